@@ -1,0 +1,1 @@
+"""Data that ships with relcon: fact tables, log signatures, styles and the demo project."""
