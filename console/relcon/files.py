@@ -1,0 +1,56 @@
+"""Writing files whole or not at all, and the versioned JSON that relcon keeps between runs."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from relcon.errors import RelconError
+
+T = TypeVar("T")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place and the mode of `path` once the block ends without error."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".relcon-{uuid.uuid4().hex}")
+    try:
+        with draft.open("x+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class _Envelope(msgspec.Struct):
+    version: int
+    data: msgspec.Raw
+
+
+def save(path: Path, data: object, *, version: int) -> None:
+    with replacing(path) as file:
+        file.write(msgspec.json.encode({"version": version, "data": data}))
+
+
+def load(path: Path, kind: type[T], *, version: int) -> T | None:
+    """What `save` wrote, or None if it wrote nothing."""
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=_Envelope)
+        if stored.version != version:
+            raise RelconError(f"{path} has format version {stored.version}", "Upgrade relcon.")
+        return msgspec.json.decode(stored.data, type=kind)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError as error:
+        raise RelconError(f"{path} is damaged: {error}", "Move it away to start anew.") from error

@@ -1,0 +1,43 @@
+"""What a rule says about a project."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from relcon.changes import Change
+
+Severity = Literal["error", "warning", "note"]
+"""An error will break. A warning may. A note is worth knowing."""
+
+GLYPHS: dict[Severity, str] = {"error": "✗", "warning": "▲", "note": "·"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    message: str
+    path: str | None = None
+    """Relative to the root of the repository or the archive."""
+    line: int | None = None
+    fix: str = ""
+    evidence: tuple[str, ...] = ()
+    remedy: Callable[[], Change] | None = field(default=None, compare=False)
+    """Plans the fix, where relcon can make it."""
+    rule: str = ""
+    target: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path or ""
+
+    def __str__(self) -> str:
+        head = " ".join(filter(None, [self.severity, self.rule, self.place]))
+        return "\n".join([f"{head}: {self.message}", *self.evidence, f"Fix: {self.fix}"])
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """What a rule could not judge, so that it never looks like a pass."""
+
+    why: str
+    rule: str = ""

@@ -1,0 +1,43 @@
+"""Words for people: outside text made harmless, and small pieces of English."""
+
+import re
+from collections.abc import Iterable
+
+# Controls other than tab and newline, bidirectional overrides, and undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|#~&$!]")
+
+
+def printable(text: str) -> str:
+    """Text that cannot command a terminal."""
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def markdown(text: str) -> str:
+    """One line that Markdown shows as it is, and that mentions nobody."""
+    escaped = _MARKDOWN.sub(r"\\\g<0>", " ".join(printable(text).split()))
+    return re.sub(r"(?<!\w)@", "@&#8203;", escaped)
+
+
+def markdown_block(text: str, language: str = "") -> str:
+    """A code block that its content cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def markdown_table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    titles = [markdown(title) for title in header]
+    lines = [titles, ["---"] * len(titles), *([markdown(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def listing(items: Iterable[object], most: int | None = None) -> str:
+    """`a, b, c`, or with `most` set, `a, b and 4 more`."""
+    names = [str(item) for item in items]
+    if most is not None and len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return ", ".join(names)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
