@@ -1,0 +1,1 @@
+"""`relcon.toml`, or `[tool.relcon]` in `pyproject.toml`."""

@@ -1,0 +1,61 @@
+"""Turning TOML tables into typed records, with errors that name the key."""
+
+import re
+from typing import Any, TypeVar, dataclass_transform
+
+import msgspec
+from msgspec import inspect
+from packaging.version import Version
+
+from relcon.errors import RelconError, unknown_name
+from relcon.units import parse_size
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True)
+class Record(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    """A table that a user can write. Its keys are its field names, with dashes."""
+
+
+class Size(int):
+    """Bytes, written as `"300MiB"` or as a number."""
+
+
+def convert(value: object, kind: type[T], where: str) -> T:
+    """`value` as a `kind`. `where` is the dotted key that errors start from."""
+    _check_keys(value, inspect.type_info(kind), where)
+    try:
+        return msgspec.convert(value, kind, dec_hook=_from_text)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$")
+        raise RelconError(f"{where}{key.rstrip('`')}: {problem}".lstrip(".: ")) from error
+
+
+def _check_keys(value: object, expected: inspect.Type, where: str) -> None:
+    """msgspec refuses unknown keys too, but suggests none and hides the names of tables."""
+    match value, expected:
+        case dict(table), inspect.StructType(fields=fields):
+            types = {field.encode_name: field.type for field in fields}
+            for key, item in table.items():
+                if key not in types:
+                    problem = unknown_name("key", key, types)
+                    raise RelconError(f"{where}: {problem}".lstrip(".: "))
+                _check_keys(item, types[key], f"{where}.{key}")
+        case dict(table), inspect.DictType(value_type=inspect.StructType(cls=record)):
+            for key, item in table.items():
+                convert(item, record, f"{where}.{key}")
+        case list(items), inspect.CollectionType(item_type=item_type):
+            for index, item in enumerate(items):
+                _check_keys(item, item_type, f"{where}[{index}]")
+
+
+def _from_text(kind: type, value: Any) -> object:
+    if kind is Size:
+        try:
+            return Size(parse_size(str(value)))
+        except RelconError as error:
+            raise ValueError(str(error)) from error
+    if not re.fullmatch(r"\d+(\.\d+)+", str(value)):
+        raise ValueError(f"'{value}' is not a version such as \"12.8\"")
+    return Version(value)

@@ -1,0 +1,59 @@
+"""The folder that relcon works in, with its configuration and facts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from relcon.config.loading import find_config, load_config
+from relcon.config.model import Config, Target
+from relcon.cuda.facts import Facts
+from relcon.errors import RelconError, unknown_name
+from relcon.text import listing
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    root: Path
+    config: Config
+    facts: Facts
+
+    @classmethod
+    def open(cls, start: Path = Path()) -> "Project":
+        """The nearest folder from `start` up with a configuration or a `.git`; else `start`."""
+        start = start.resolve()
+        for folder in (start, *start.parents):
+            if path := find_config(folder):
+                config = load_config(path)
+                return cls(folder, config, Facts(config.facts))
+            if (folder / ".git").exists():
+                return cls(folder, Config(), Facts())
+        return cls(start, Config(), Facts())
+
+    @property
+    def state_dir(self) -> Path:
+        """Where relcon remembers builds and edits: inside `.git`, so that no status shows it."""
+        for folder in (self.root, *self.root.parents):
+            if (git := folder / ".git").is_file():
+                git = folder / git.read_text().removeprefix("gitdir:").strip()
+            if git.is_dir():
+                return git / "relcon" / self.root.relative_to(folder)
+        return self.root / ".relcon"
+
+    def target(self, name: str) -> Target:
+        if name not in self.config.targets:
+            raise unknown_name("target", name, self.config.targets)
+        return self.config.targets[name]
+
+    def only_target(self) -> str:
+        """The name of the target that a command means when it is given none."""
+        match list(self.config.targets):
+            case [name]:
+                return name
+            case []:
+                raise RelconError("no target is configured", "Run `relcon init` to propose one.")
+            case names:
+                raise RelconError("there are several targets", f"Name one of {listing(names)}.")
+
+    def matching(self, pattern: str) -> list[Path]:
+        """What a configured path or glob names."""
+        anchor = Path(pattern).anchor
+        return sorted((self.root / anchor).glob(pattern.removeprefix(anchor)))
