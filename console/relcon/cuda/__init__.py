@@ -1,0 +1,1 @@
+"""Archs, toolkits, GPUs, and what runs where."""
