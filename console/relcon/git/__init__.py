@@ -1,0 +1,1 @@
+"""Git, through GitPython, which no other package imports."""

@@ -1,0 +1,87 @@
+"""A project's files, as they are or as a pending change would leave them."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from relcon.changes import Change, FileEdit, Splice, spliced
+from relcon.git.search import matching_files
+from relcon.units import MIB
+
+MAX_FILE_BYTES = 4 * MIB
+
+_BOM = "\ufeff"
+_NOT_SOURCES = re.compile(r"\.(git|venv|tox|relcon|.*_cache)|venv|node_modules|site-packages")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file. Offsets count characters of `text`, which keeps its line ends but not its BOM."""
+
+    path: str
+    content: bytes
+
+    @cached_property
+    def text(self) -> str:
+        return self.content.decode("utf-8-sig", "surrogateescape")
+
+    def line_of(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def edited(self, splices: Iterable[Splice]) -> FileEdit:
+        bom = _BOM if self.content.startswith(_BOM.encode()) else ""
+        after = (bom + spliced(self.text, splices)).encode("utf-8", "surrogateescape")
+        return FileEdit(self.path, self.content, after)
+
+
+@dataclass(frozen=True, eq=False)
+class Worktree:
+    """Compared by identity, so what is read from one can be cached. To read anew, make another."""
+
+    root: Path
+    pending: Change = Change()  # noqa: RUF009
+
+    def after(self, change: Change) -> "Worktree":
+        return Worktree(self.root, self.pending.then(change))
+
+    def read(self, path: str) -> Source | None:
+        """None where there is no such file."""
+        for edit in self.pending.edits:
+            if edit.path == path:
+                return None if edit.after is None else Source(path, edit.after)
+        file = self.root / path
+        return Source(path, file.read_bytes()) if file.is_file() else None
+
+    def search(self, words: Sequence[str], globs: Sequence[str] = ()) -> list[Source]:
+        """The text files that hold any of the words, in any letter case, by path.
+
+        `globs` are matched against the whole path, and `*` crosses folders. What git ignores is
+        left out, and so are files over `MAX_FILE_BYTES`.
+        """
+        in_git = any((folder / ".git").exists() for folder in (self.root, *self.root.parents))
+        if in_git and shutil.which("git"):
+            paths = matching_files(self.root, words, globs)
+        else:
+            paths = self._walk()
+        small = {path for path in paths if (self.root / path).stat().st_size <= MAX_FILE_BYTES}
+        candidates = small | {edit.path for edit in self.pending.edits}
+        wanted = [path for path in candidates if any(fnmatchcase(path, g) for g in globs or "*")]
+        needles = [word.lower().encode() for word in words]
+        sources = filter(None, map(self.read, sorted(wanted)))
+        return [source for source in sources if _holds(source.content.lower(), needles)]
+
+    def _walk(self) -> list[str]:
+        paths = []
+        for folder, folders, names in os.walk(self.root):
+            folders[:] = [name for name in folders if not _NOT_SOURCES.fullmatch(name)]
+            paths += [Path(folder, name) for name in names]
+        return [path.relative_to(self.root).as_posix() for path in paths if path.is_file()]
+
+
+def _holds(content: bytes, needles: list[bytes]) -> bool:
+    return b"\0" not in content[:8000] and any(needle in content for needle in needles)
