@@ -1,0 +1,3 @@
+from relcon.cli.main import main
+
+main()

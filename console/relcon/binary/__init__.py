@@ -1,0 +1,1 @@
+"""Artifacts: archives, ELF, PE, fatbins, sizes, linkage and pruning. Nothing is ever loaded."""

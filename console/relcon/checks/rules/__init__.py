@@ -1,0 +1,1 @@
+"""Every module here is imported, and its `@rule` functions are the rules."""

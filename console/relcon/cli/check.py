@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import click
+from packaging.version import Version
+
+from relcon.checks.runner import Request, check
+from relcon.cli import options
+from relcon.cli.blocks import Findings, Line
+from relcon.cli.report import FindingOutput, Output, Report, findings_output, reporting
+from relcon.findings import Skipped
+from relcon.project import Project
+
+
+class CheckOutput(Output):
+    findings: list[FindingOutput]
+    skipped: list[Skipped]
+
+
+@click.command("check")
+@click.argument("artifacts", metavar="[ARTIFACT]...", nargs=-1)
+@options.target
+@options.limit
+@options.gpus
+@options.cuda
+@click.option(
+    "--baseline",
+    metavar="FILE",
+    type=options.one_path,
+    help="An earlier artifact, or the JSON that `inspect` printed for it.",
+)
+@click.option(
+    "--libraries",
+    metavar="PATH",
+    multiple=True,
+    help="A wheel or folder that supplies libraries, and is not itself checked.",
+)
+@click.option("--select", metavar="RULE", multiple=True, help="Run only these rules.")
+@click.option("--ignore", metavar="RULE", multiple=True, help="Leave these rules out.")
+@click.option("--sources-only", is_flag=True, help="Leave out the rules that read artifacts.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@reporting
+def command(
+    artifacts: tuple[str, ...],
+    target_name: str | None,
+    limit: int | None,
+    gpus: tuple[str, ...],
+    cuda: Version | None,
+    baseline: Path | None,
+    libraries: tuple[str, ...],
+    select: tuple[str, ...],
+    ignore: tuple[str, ...],
+    sources_only: bool,
+    strict: bool,
+) -> Report[CheckOutput]:
+    """Check the ARTIFACTs as one install; with none, the worktree and its targets."""
+    flags = {
+        "limit": limit,
+        "gpus": gpus,
+        "cuda": cuda,
+        "baseline": baseline and str(baseline.resolve()),
+        "libraries": tuple(str(path.resolve()) for path in options.expand(libraries)),
+    }
+    request = Request(
+        artifacts=options.expand(artifacts),
+        target=target_name,
+        overrides={key: value for key, value in flags.items() if value not in (None, ())},
+        select=_names(select),
+        ignore=_names(ignore),
+        sources_only=sources_only,
+    )
+    checked = check(Project.open(), request)
+    failed = checked.failed(strict=strict)
+    verdict = f"{'Failed' if failed else 'Passed'}: {checked.summary}"
+    return Report(
+        CheckOutput(findings_output(checked.findings), list(checked.skipped)),
+        [Findings(checked.findings, checked.skipped), Line(verdict, "error" if failed else "good")],
+        failed,
+    )
+
+
+def _names(values: tuple[str, ...]) -> list[str]:
+    return [name for value in values for name in value.lower().replace(",", " ").split()]

@@ -1,0 +1,39 @@
+"""Options that mean the same in every command that takes them."""
+
+import glob
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from relcon.cuda.toolkits import cuda_version
+from relcon.errors import RelconError
+from relcon.units import parse_size
+
+dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done, and stop.")
+target = click.option("--target", "target_name", metavar="T", help="A configured target.")
+cuda = click.option("--cuda", metavar="VERSION", type=cuda_version, help="A toolkit, such as 12.8.")
+limit = click.option("--limit", metavar="SIZE", type=parse_size, help="Such as 300MiB or 1.5GB.")
+gpus = click.option(
+    "--gpu", "gpus", metavar="NAME", multiple=True, help="A GPU that must keep working."
+)
+
+
+def expand(patterns: Iterable[str]) -> list[Path]:
+    """Paths from the command line. A glob that the shell left alone must match something."""
+    paths = []
+    for pattern in patterns:
+        matches = [pattern] if Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+        if not matches:
+            is_glob = glob.escape(pattern) != pattern
+            raise RelconError(f"{pattern} {'matches nothing' if is_glob else 'does not exist'}")
+        paths += sorted(map(Path, matches))
+    return paths
+
+
+def one_path(pattern: str) -> Path:
+    """A click type for an argument that names one file or folder."""
+    first, *others = expand([str(pattern)])
+    if others:
+        raise RelconError(f"{pattern} matches {len(others) + 1} files", "Name one.")
+    return first

@@ -1,0 +1,1 @@
+"""Where arch lists, artifacts and runners meet: targets, what-if, the size solver."""

@@ -1,0 +1,41 @@
+"""A target's artifacts, and the GPUs that it answers for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from relcon.config.model import Target
+from relcon.cuda.gpus import Gpu, find_gpu
+from relcon.errors import RelconError
+from relcon.project import Project
+
+
+class NotBuilt(RelconError):
+    """A configured artifact is not there."""
+
+
+def artifact_paths(project: Project, target: Target) -> list[Path]:
+    """Each of the target's patterns must match something."""
+    paths = []
+    for pattern in target.artifacts:
+        if not (matches := project.matching(pattern)):
+            raise NotBuilt(
+                f"{pattern} matches nothing",
+                "Run `relcon build` first; `relcon check --sources-only` needs no artifacts.",
+            )
+        paths += matches
+    return list(dict.fromkeys(paths))
+
+
+def owning_target(project: Project, artifacts: Sequence[Path]) -> str | None:
+    """The one target whose patterns match all of these artifacts, if there is one."""
+    given = {path.resolve() for path in artifacts}
+    owners = [
+        name
+        for name, target in project.config.targets.items()
+        if given <= {path.resolve() for glob in target.artifacts for path in project.matching(glob)}
+    ]
+    return owners[0] if len(owners) == 1 else None
+
+
+def promised_gpus(project: Project, target: Target) -> list[Gpu]:
+    return list(dict.fromkeys(find_gpu(project.facts, name) for name in target.gpus))

@@ -1,0 +1,35 @@
+import functools
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+
+def need(tool):
+    """The path of a program. Without it a test is skipped, except in CI, where it fails."""
+    if not (path := shutil.which(tool)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+    return path
+
+
+@functools.cache
+def nvcc_command():
+    wheel = Path(sysconfig.get_path("purelib"), "nvidia", "cu13")
+    if not shutil.which("nvcc") and (wheel / "bin/nvcc").exists():
+        return [str(wheel / "bin/nvcc"), f"-L{wheel / 'lib'}"]
+    return [need("nvcc")]
+
+
+def nvcc(folder, *arguments):
+    done = subprocess.run(
+        [*nvcc_command(), *map(str, arguments)], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def gencode(codes):
+    """nvcc's flags for `sm_80,compute_90`."""
+    return [f"-gencode=arch=compute_{code.split('_')[1]},code={code}" for code in codes.split(",")]
