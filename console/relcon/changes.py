@@ -38,6 +38,10 @@ class FileEdit:
     before: bytes | None
     after: bytes | None
 
+    def on_disk(self, root: Path) -> bytes | None:
+        path = root / self.path
+        return path.read_bytes() if path.exists() else None
+
     @property
     def diff(self) -> str:
         lines = difflib.unified_diff(
@@ -60,6 +64,10 @@ class Change:
         return bool(self.edits)
 
     @property
+    def paths(self) -> set[str]:
+        return {edit.path for edit in self.edits}
+
+    @property
     def diff(self) -> str:
         return "".join(edit.diff for edit in self.edits)
 
@@ -80,8 +88,7 @@ class Change:
     def apply(self, root: Path) -> None:
         """Write every file or none, and refuse a file that changed since this was planned."""
         for edit in self.edits:
-            path = root / edit.path
-            if (path.read_bytes() if path.exists() else None) != edit.before:
+            if edit.on_disk(root) != edit.before:
                 raise RelconError(
                     f"{edit.path} changed since the preview", "Nothing was written; plan it again."
                 )

@@ -1,0 +1,73 @@
+"""The edits that relcon has written and not yet proposed: what `pr` commits and undo takes back."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from pathlib import Path
+
+from relcon import files
+from relcon.changes import Change
+from relcon.project import Project
+from relcon.release.targets import NotBuilt, artifact_paths
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Journal:
+    changes: tuple[Change, ...] = ()
+    sizes_before: dict[str, int] = field(default_factory=dict)
+    """Of each built target, when the first of these changes was written."""
+    written_at: float = 0
+
+    @property
+    def total(self) -> Change:
+        return reduce(Change.then, self.changes, Change())
+
+
+def read(project: Project) -> Journal:
+    """Without the changes that the user has since taken back by other means."""
+    journal = files.load(_path(project), Journal, version=_VERSION) or Journal()
+    undone = {
+        edit.path for edit in journal.total.edits if edit.before == edit.on_disk(project.root)
+    }
+    changes = (change for change in journal.changes if change.paths - undone)
+    return replace(journal, changes=tuple(changes))
+
+
+def apply(project: Project, change: Change) -> None:
+    """Write a change, and remember it."""
+    journal = read(project)
+    change.apply(project.root)
+    if change:
+        sizes = journal.sizes_before if journal.total else _sizes(project)
+        _save(project, Journal((*journal.changes, change), sizes, time.time()))
+
+
+def undo(project: Project) -> None:
+    """Take back the last change."""
+    journal = read(project)
+    journal.changes[-1].undone().apply(project.root)
+    _save(project, replace(journal, changes=journal.changes[:-1], written_at=time.time()))
+
+
+def clear(project: Project) -> None:
+    _path(project).unlink(missing_ok=True)
+
+
+def _sizes(project: Project) -> dict[str, int]:
+    sizes = {}
+    for name, target in project.config.targets.items():
+        with suppress(NotBuilt):
+            if paths := [path for path in artifact_paths(project, target) if path.is_file()]:
+                sizes[name] = sum(path.stat().st_size for path in paths)
+    return sizes
+
+
+def _save(project: Project, journal: Journal) -> None:
+    files.save(_path(project), journal, version=_VERSION)
+
+
+def _path(project: Project) -> Path:
+    return project.state_dir / "edits.json"
