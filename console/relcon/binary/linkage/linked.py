@@ -1,0 +1,111 @@
+"""Reading a shared library or a program."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any, BinaryIO
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection
+from elftools.elf.sections import Section
+
+from relcon.binary.linkage import tables
+from relcon.binary.linkage.model import DEVICE_SECTIONS, Linking, Span, Symbols
+
+_SHF_X86_64_LARGE = 0x10000000
+_VERSION_INDEX = 0x7FFF
+_REACHING = (".rodata", ".eh_frame", ".gcc_except_table")
+"""With code, the sections that hold 32-bit references or are their lowest targets."""
+
+
+def read_linked(file: BinaryIO) -> Linking | None:
+    """None for a file of debug information, which keeps a library's headers but no content."""
+    elf = ELFFile(file)
+    segments = list(elf.iter_segments())
+    dynamic = next((each for each in segments if isinstance(each, DynamicSegment)), None)
+    sections = list(elf.iter_sections())
+    if any(each.name == ".text" and each["sh_type"] == "SHT_NOBITS" for each in sections):
+        return None
+    tags: list[Any] = list(dynamic.iter_tags()) if dynamic else []
+
+    def values(name: str) -> list[str]:
+        return [getattr(tag, name) for tag in tags if tag["d_tag"] == f"DT_{name.upper()}"]
+
+    # Only a program has DT_DEBUG. An interpreter says less: libc has one too.
+    is_program = elf["e_type"] == "ET_EXEC" or any(tag["d_tag"] == "DT_DEBUG" for tag in tags)
+    imports, exports = _dynamic_symbols(elf, sections)
+    return Linking(
+        kind="program" if is_program else "library",
+        machine=elf.get_machine_arch(),
+        soname=next(iter(values("soname")), None),
+        needed=tuple(values("needed")),
+        rpath=tuple(folder for path in values("rpath") for folder in path.split(":")),
+        runpath=tuple(folder for path in values("runpath") for folder in path.split(":")),
+        imports=imports,
+        exports=exports,
+        span=_span(sections) if sections else None,
+    )
+
+
+def _dynamic_symbols(
+    elf: ELFFile, sections: Sequence[Section]
+) -> tuple[tuple[Symbols, ...], tuple[Symbols, ...]]:
+    by_type = {section["sh_type"]: section for section in sections}
+    if (table := by_type.get("SHT_DYNSYM")) is None:
+        return (), ()
+    entries = tables.symbols(table.data(), elf.get_section(table["sh_link"]).data())
+    versym = by_type.get("SHT_GNU_versym")
+    indexes = struct.iter_unpack("<H", versym.data()) if versym else repeat((0,))
+    versions = _versions(sections)
+
+    imports = defaultdict[tuple[str, str], list[str]](list)
+    exports: dict[str, list[str]] = {name: [] for name, library in versions.values() if not library}
+    for (name, binding, _, section), (index,) in zip(entries, indexes, strict=False):
+        version, library = versions.get(index & _VERSION_INDEX, ("", ""))
+        if section != tables.UNDEFINED and binding != tables.LOCAL:
+            exports.setdefault(version, []).append(name)
+        elif binding == tables.GLOBAL:
+            imports[version, library].append(name)
+    return (
+        tuple(Symbols("\n".join(names), *key) for key, names in imports.items()),
+        tuple(Symbols("\n".join(names), version) for version, names in exports.items()),
+    )
+
+
+def _versions(sections: Sequence[Section]) -> dict[int, tuple[str, str]]:
+    """Each version's name by index, with the library that has it unless this file does."""
+    versions = {}
+    for section in sections:
+        if isinstance(section, GNUVerNeedSection):
+            for library, wanted in section.iter_versions():
+                versions |= {each["vna_other"]: (each.name, library.name or "") for each in wanted}
+        elif isinstance(section, GNUVerDefSection):
+            for version, names in section.iter_versions():
+                if version["vd_ndx"] > 1:  # The first only names the file.
+                    versions[version["vd_ndx"]] = (next(names).name, "")
+    return versions
+
+
+def _span(sections: Sequence[Section]) -> Span:
+    loaded = [each for each in sections if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+    # patchelf moves the loader's own tables to the end, where no code refers to them.
+    host = [
+        each
+        for each in loaded
+        if each["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS")
+        and each.name not in (*DEVICE_SECTIONS, ".interp")
+        and not each["sh_flags"] & _SHF_X86_64_LARGE
+    ]
+    starts = [
+        each["sh_addr"]
+        for each in host
+        if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR or each.name.startswith(_REACHING)
+    ]
+    if not starts:
+        return Span(0)
+    start, end = min(starts), max(each["sh_addr"] + each["sh_size"] for each in host)
+    inside = [s for s in loaded if s.name in DEVICE_SECTIONS and start <= s["sh_addr"] < end]
+    return Span(end - start, tuple(s.name for s in inside), sum(s["sh_size"] for s in inside))
