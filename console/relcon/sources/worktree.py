@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from relcon.changes import Change, FileEdit, Splice, spliced
+from relcon.errors import RelconError
 from relcon.git.search import matching_files
 from relcon.units import MIB
 
@@ -37,6 +38,14 @@ class Source:
         bom = _BOM if self.content.startswith(_BOM.encode()) else ""
         after = (bom + spliced(self.text, splices)).encode("utf-8", "surrogateescape")
         return FileEdit(self.path, self.content, after)
+
+
+class Unparsable(RelconError):
+    """A file that a reader gives up on. It is reported as skipped, and the rest goes on."""
+
+    def __init__(self, source: Source, offset: int, problem: str) -> None:
+        self.path, self.line, self.problem = source.path, source.line_of(offset), problem
+        super().__init__(f"{self.path}:{self.line} cannot be parsed: {problem}")
 
 
 @dataclass(frozen=True, eq=False)
