@@ -1,0 +1,1 @@
+"""Build matrices: finding their rows in a worktree, and editing them."""
