@@ -1,0 +1,1 @@
+"""GitHub's REST API, through PyGithub, which no other package imports."""

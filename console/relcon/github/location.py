@@ -1,0 +1,125 @@
+"""Where a repository lives: its API, its web pages, its owner and its name."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import quote, urlsplit
+
+from relcon.config.backport import GitHubSettings
+from relcon.errors import RelconError
+from relcon.git.command import run_git
+from relcon.project import Project
+
+PUBLIC_HOST = "github.com"
+
+# Credentials in a remote's URL match no group, so they go no further than this.
+_REMOTE = re.compile(
+    r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>[\w.-]+|\[[\da-f:]+\])"
+    r"(?(scheme)(?P<port>:\d+)?/|:/?)(?:.*/)?(?P<repository>[\w.-]+/[\w.-]+?)(?:\.git)?/*",
+    re.IGNORECASE,
+)
+# With the names that people give github.com in ~/.ssh/config, to keep two accounts apart.
+_PUBLIC_ALIAS = re.compile(r"((www|ssh)\.)?github\.com([-_][\w-]+)?|github([-_][\w-]+)?")
+
+
+@dataclass(frozen=True)
+class Remote:
+    """What a remote's URL says."""
+
+    site: str
+    repository: str
+
+    @classmethod
+    def parse(cls, url: str) -> "Remote | None":
+        """None for a folder."""
+        if not (found := _REMOTE.fullmatch(url.strip())):
+            return None
+        host = found["host"].lower()
+        if _PUBLIC_ALIAS.fullmatch(host):
+            site = f"https://{PUBLIC_HOST}"
+        elif found["scheme"] in ("http", "https"):
+            site = f"{found['scheme']}://{host}{found['port'] or ''}"
+        else:
+            site = f"https://{host}"
+        return cls(site, found["repository"])
+
+
+@dataclass(frozen=True)
+class Location:
+    api_url: str
+    repository: str
+    """`owner/name`, where pull requests are opened."""
+    fork: str | None = None
+    """`owner/name`, where their branches are pushed, if that is elsewhere."""
+
+    @property
+    def site(self) -> str:
+        return site_of(self.api_url)
+
+    @property
+    def web_url(self) -> str:
+        return f"{self.site}/{self.repository}"
+
+    def head(self, branch: str) -> str:
+        """A pushed branch, as the API names it."""
+        return f"{(self.fork or self.repository).partition('/')[0]}:{branch}"
+
+    def compare_url(self, base: str, branch: str) -> str:
+        """The page on which a person opens the pull request."""
+        head = self.head(branch) if self.fork else branch
+        return f"{self.web_url}/compare/{quote(base)}...{quote(head, safe='/:')}?expand=1"
+
+
+def site_of(api_url: str) -> str:
+    """The scheme and host of the web pages that go with an API."""
+    parts = urlsplit(api_url)
+    host = parts.netloc.lower().rpartition("@")[2]
+    if _is_hosted(bare := host.removeprefix("api.")):
+        host = bare
+    return f"{parts.scheme}://{host}"
+
+
+def locate(project: Project) -> Location | None:
+    """None when nothing names a repository, as when the only remote is a folder."""
+    settings = project.config.github
+    fork = _remote(project, settings.fork) if settings.fork else None
+    return resolve(settings, _remote(project, settings.remote), fork, os.environ)
+
+
+def resolve(
+    settings: GitHubSettings, remote: Remote | None, fork: Remote | None, env: Mapping[str, str]
+) -> Location | None:
+    """The configuration comes first. The environment fills in what a remote cannot say."""
+    repository = settings.repository or (
+        remote.repository if remote else env.get("GITHUB_REPOSITORY")
+    )
+    if not repository:
+        return None
+    site = remote.site if remote else f"https://{env.get('GH_HOST') or PUBLIC_HOST}"
+    api_url = (settings.api_url or env.get("GITHUB_API_URL") or _api_of(site)).strip().rstrip("/")
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./-]*)?", api_url):
+        raise RelconError(
+            "the address of GitHub's API is not a plain http(s) URL",
+            "Check `api-url` under [github], GITHUB_API_URL and GH_HOST.",
+        )
+    is_forked = fork and fork.repository.lower() != repository.lower()
+    return Location(api_url, repository, fork.repository if fork and is_forked else None)
+
+
+def _is_hosted(host: str) -> bool:
+    return host == PUBLIC_HOST or host.endswith(".ghe.com")
+
+
+def _api_of(site: str) -> str:
+    host = urlsplit(site).netloc
+    return f"https://api.{host}" if _is_hosted(host) else f"{site}/api/v3"
+
+
+def _remote(project: Project, name: str) -> Remote | None:
+    """The URL as it was written says most; a shorthand needs `url.*.insteadOf` applied."""
+    written = run_git(project.root, "config", "--get", f"remote.{name}.url", ok=(0, 1)).decode()
+    remote = Remote.parse(written)
+    if not written or (remote and "." in remote.site):
+        return remote
+    return Remote.parse(run_git(project.root, "remote", "get-url", "--", name).decode())
