@@ -1,28 +1,86 @@
-"""Running git."""
+"""Running git: never with a prompt, and only for as long as the user lets it."""
 
+import os
+import re
 import shutil
-from collections.abc import Container
+import signal
+import subprocess
+import tempfile
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from relcon import activity
 from relcon.errors import RelconError
 
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2
+_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_EDITOR": "true"}
+# Git sets these for hooks and aliases. They would aim every command at the user's own index.
+_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
-def run_git(folder: Path, *arguments: str, ok: Container[int] = (0,)) -> bytes:
-    """What git printed. An exit status outside `ok` is an error."""
+
+class GitError(RelconError):
+    """Git ended with a status that the caller did not expect."""
+
+    def __init__(self, verb: str, complaint: str) -> None:
+        self.complaint = _URL_CREDENTIALS.sub("", complaint.strip())
+        super().__init__(f"git {verb} failed: {self.complaint}")
+
+
+def run_git(
+    folder: Path,
+    *arguments: str,
+    ok: Container[int] = (0,),
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    config: Sequence[str] = (),
+) -> bytes:
+    """What git printed. An exit status outside `ok` is a `GitError`.
+
+    `env` is added to the environment and never logged. `config` holds `key=value` settings.
+    """
     if not shutil.which("git"):
         raise RelconError("git is not installed", "Install it, or put it on PATH.")
     import git  # Slow to import, and fails without git on PATH.
 
+    if not folder.is_dir():  # GitPython would run in the current folder instead.
+        raise RelconError(f"{folder} is not a folder")
     activity.stop_if_cancelled()
-    activity.log_command(["git", *arguments])
-    status, output, complaint = git.Git(folder).execute(
-        ["git", *arguments],
-        with_extended_output=True,
-        with_exceptions=False,
-        stdout_as_string=False,
-        strip_newline_in_stdout=False,
-    )
-    if status not in ok:
-        raise RelconError(f"git {arguments[0]} failed: {complaint.strip()}")
-    return bytes(output)
+    activity.log_command(["git", *(_URL_CREDENTIALS.sub("", word) for word in arguments)])
+    env = {**_UNATTENDED, **(env or {})}
+    unset = [f"-u{name}" for name in _LOCATORS if name in os.environ and name not in env]
+    settings = [word for setting in config for word in ("-c", setting)]
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        running = git.Git(folder).execute(  # type: ignore[call-overload]
+            [*(["env", *unset] if unset else []), "git", *settings, *arguments],
+            istream=source,
+            env=env,
+            as_process=True,
+            start_new_session=True,  # With no terminal, ssh and gpg cannot prompt either.
+        )
+    output, complaint = _finish(running.proc)
+    if running.proc.returncode not in ok:
+        raise GitError(arguments[0], complaint.decode(errors="replace"))
+    return output
+
+
+def names(output: bytes) -> list[str]:
+    """The entries that a command printed with `-z`."""
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
+
+
+def _finish(child: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return child.communicate(timeout=_POLL_SECONDS)
+            activity.stop_if_cancelled()
+    except BaseException:
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, signal.SIGTERM)  # Git removes its lock files on this signal.
+            child.wait(_GRACE_SECONDS)
+        raise

@@ -1,0 +1,1 @@
+"""Queues, picks and reverts: workflows over git and GitHub."""

@@ -1,0 +1,153 @@
+"""Reading and writing commits and trees, with no checkout and none of the user's index."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from relcon.errors import RelconError
+from relcon.git.command import GitError, run_git
+
+FILE_MODE = "100644"
+
+_LOG_FORMAT = "--format=%H%x00%P%x00%T%x00%an%x00%ae%x00%ad%x00%B"
+_LOG_FIELDS = 7
+
+
+class Author(NamedTuple):
+    name: str
+    email: str
+    date: str
+
+
+class Commit(NamedTuple):
+    """A tuple, because a history holds a hundred thousand of them."""
+
+    id: str
+    parents: tuple[str, ...]
+    tree: str
+    author: Author
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.lstrip().partition("\n")[0].strip()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a tree holds under a path."""
+
+    mode: str
+    id: str
+
+
+# Drafts are the same objects on every run, and need no identity.
+DRAFT_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in {"NAME": "relcon", "EMAIL": "relcon@invalid", "DATE": "@1 +0000"}.items()
+}
+
+
+def short(commit: str) -> str:
+    return commit[:10]
+
+
+@dataclass(frozen=True)
+class Objects:
+    """A repository's object store. Revisions are ids or ranges of ids, never a user's words."""
+
+    root: Path
+
+    def log(self, *revisions: str, walk: bool = True) -> list[Commit]:
+        """Newest first; without `walk`, just the commits named, in their order."""
+        options = ["-z", "--date=raw", "--encoding=UTF-8", "--no-show-signature", _LOG_FORMAT]
+        order = [] if walk else ["--no-walk=unsorted"]
+        printed = run_git(self.root, "log", *options, *order, *revisions, "--")
+        fields = iter(printed.decode(errors="replace").split("\0"))
+        return [
+            Commit(id, tuple(parents.split()), tree, Author(name, email, date), message)
+            for id, parents, tree, name, email, date, message in zip(
+                *[fields] * _LOG_FIELDS, strict=False
+            )
+        ]
+
+    def commit(self, id: str) -> Commit:
+        return self.log(id, walk=False)[0]
+
+    def patch_ids(self, commits: Iterable[str]) -> dict[str, str]:
+        """By commit. Merges and empty commits have none."""
+        patches = run_git(
+            self.root, "diff-tree", "--stdin", "-p", "--full-index", stdin=_one_a_line(commits)
+        )
+        pairs = run_git(self.root, "patch-id", "--stable", stdin=patches).decode().splitlines()
+        return {commit: patch for patch, commit in map(str.split, pairs)}
+
+    def merges_with_edits(self, merges: Iterable[str]) -> set[str]:
+        """The merges that hold lines which none of their parents has."""
+        printed = run_git(
+            self.root, "diff-tree", "--stdin", "--cc", "--format=%x00%H", stdin=_one_a_line(merges)
+        )
+        patches = (patch.partition(b"\n") for patch in printed.split(b"\0"))
+        return {merge.decode() for merge, _, patch in patches if b"\n@@@ " in patch}
+
+    def read(self, blob: str) -> bytes:
+        return run_git(self.root, "cat-file", "blob", blob)
+
+    def write(self, content: bytes, *, filtered_as: str | None = None) -> str:
+        """Store a blob; `filtered_as` applies that path's line-end and LFS filters."""
+        filters = f"--path={filtered_as}" if filtered_as else "--no-filters"
+        return self._id("hash-object", "-w", "--stdin", filters, stdin=content)
+
+    def tree_with(self, base: str, entries: Mapping[str, Entry | None]) -> str:
+        """The tree of `base` with these paths replaced, or removed where None."""
+        gone = Entry("0", "0" * len(base))
+        records = [
+            f"{(entry or gone).mode} {(entry or gone).id}\t{path}\0"
+            for path, entry in entries.items()
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            run_git(self.root, "read-tree", base, env=env)
+            listing = os.fsencode("".join(records))
+            run_git(self.root, "update-index", "-z", "--index-info", stdin=listing, env=env)
+            return self._id("write-tree", env=env)
+
+    def draft(self, tree: str, parent: str | None, message: str = "draft") -> str:
+        """A commit for merging with, which no branch will hold."""
+        parents = ["-p", parent] if parent else []
+        return self._id("commit-tree", tree, *parents, stdin=message.encode(), env=DRAFT_IDENTITY)
+
+    def record(self, tree: str, parent: str, message: str, author: Author | None = None) -> str:
+        """A commit by the user, signed if git is set to sign. The message is kept verbatim."""
+        self.identity()
+        fields = (author.name, author.email, f"@{author.date}") if author else ()
+        keys = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
+        signs = run_git(self.root, "config", "--type=bool", "commit.gpgSign", ok=(0, 1))
+        return self._id(
+            "commit-tree",
+            *(["-S"] if signs.strip() == b"true" else []),
+            *("-p", parent, tree),
+            stdin=os.fsencode(message.rstrip("\n") + "\n"),
+            env=dict(zip(keys, fields, strict=False)),
+        )
+
+    def identity(self) -> str:
+        """The user, as `Name <email>`."""
+        try:
+            return self._id("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
+        except GitError as error:
+            raise RelconError(
+                "git has no identity to commit with",
+                "Set user.name and user.email with `git config`, then run this again.",
+            ) from error
+
+    def _id(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(run_git(self.root, *arguments, stdin=stdin, env=env)).strip()
+
+
+def _one_a_line(ids: Iterable[str]) -> bytes:
+    return "".join(f"{id}\n" for id in ids).encode()

@@ -1,0 +1,230 @@
+"""A repository's branches and remotes. Nothing here touches a checkout or an index."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from relcon.errors import RelconError, unknown_name
+from relcon.git.command import GitError, names, run_git
+from relcon.git.objects import FILE_MODE, Entry, Objects
+
+_USUAL_TRUNKS = ("main", "master", "trunk", "develop")
+
+
+@dataclass(frozen=True)
+class Status:
+    """The checkout at a glance."""
+
+    branch: str | None
+    """None on a detached HEAD."""
+    commit: str | None
+    """None before the first commit."""
+    changed: int
+    """Tracked files that differ from HEAD."""
+    ahead: int = 0
+    behind: int = 0
+
+
+@dataclass(frozen=True)
+class Branch:
+    name: str
+    """Without the remote's name."""
+    commit: str
+    unpushed: bool = False
+    """The local branch has commits that its remote-tracking branch lacks."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    common_dir: Path
+    """The `.git` folder that all worktrees share."""
+    remote: str = "origin"
+    """Where trunk and the release branches live."""
+
+    @classmethod
+    def open(cls, start: Path, remote: str = "origin") -> "Repository":
+        places = ("--path-format=absolute", "--git-common-dir", "--show-cdup")
+        try:
+            common_dir, *up = os.fsdecode(run_git(start, "rev-parse", *places)).splitlines()
+        except GitError as error:
+            if "not a git repository" not in error.complaint:
+                raise
+            raise RelconError(f"{start} is not in a git repository") from error
+        return cls(start.joinpath(*up).resolve(), Path(common_dir), remote)
+
+    @property
+    def objects(self) -> Objects:
+        return Objects(self.root)
+
+    def current_branch(self) -> str | None:
+        return self._ask("branch", "--show-current") or None
+
+    def status(self) -> Status:
+        report = ("status", "--porcelain=v2", "--branch", "--untracked-files=no")
+        # Without this, `status` would rewrite the user's index.
+        printed = run_git(self.root, *report, env={"GIT_OPTIONAL_LOCKS": "0"})
+        lines = os.fsdecode(printed).splitlines()
+        facts = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# "))
+        ahead, behind = (abs(int(count)) for count in facts.get("branch.ab", "0 0").split())
+        return Status(
+            branch=None if facts["branch.head"] == "(detached)" else facts["branch.head"],
+            commit=None if facts["branch.oid"] == "(initial)" else facts["branch.oid"],
+            changed=len(lines) - len(facts),
+            ahead=ahead,
+            behind=behind,
+        )
+
+    def find(self, revision: str) -> str | None:
+        """The commit that a user's words name, if any."""
+        verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+        found = run_git(self.root, *verify, f"{revision}^{{commit}}", ok=(0, 1, 128))
+        return found.decode().strip() if re.fullmatch(rb"[0-9a-f]+\n", found) else None
+
+    def resolve(self, revision: str) -> str:
+        if commit := self.find(revision):
+            return commit
+        fetch = "git fetch --unshallow" if self.shallow_ends() else "git fetch"
+        raise RelconError(f"'{revision}' names no commit here", f"Check it, or run `{fetch}`.")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return not self._ask("rev-list", "-1", older, f"^{newer}", "--")
+
+    def shallow_ends(self) -> set[str]:
+        """The commits whose parents a shallow clone left out."""
+        file = self.common_dir / "shallow"
+        return set(file.read_text().split()) if file.exists() else set()
+
+    def remotes(self) -> dict[str, str]:
+        """URLs by name, as configured: before any `insteadOf` rewrites them."""
+        urls = run_git(self.root, "config", "-z", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1))
+        pairs = (entry.partition("\n") for entry in names(urls))
+        return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+
+    def branch_names(self) -> list[str]:
+        """Local branches and those of the remote, highest version first."""
+        found = {*self._refs("refs/heads/"), *self._refs(f"refs/remotes/{self.remote}/")}
+        return sorted(found - {"HEAD"}, key=_version_order, reverse=True)
+
+    def release_branches(self, patterns: Sequence[str]) -> list[str]:
+        return [name for name in self.branch_names() if _matches(name, patterns)]
+
+    def find_branch(self, name: str) -> Branch | None:
+        """The local branch, unless it is missing or merely behind the remote's."""
+        local = self._refs("refs/heads/").get(name)
+        tracked = self._refs(f"refs/remotes/{self.remote}/")
+        if not local and name not in tracked:
+            name = name.removeprefix(f"{self.remote}/")
+        pushed = tracked.get(name)
+        if pushed and (local in (None, pushed) or self.is_ancestor(str(local), pushed)):
+            return Branch(name, pushed)
+        return Branch(name, local, unpushed=bool(pushed)) if local else None
+
+    def branch(self, name: str) -> Branch:
+        if branch := self.find_branch(name):
+            return branch
+        if self.shallow_ends():
+            raise RelconError(
+                f"this shallow clone has no branch '{name}'",
+                f"Run `git remote set-branches {self.remote} '*'` and `git fetch --unshallow`.",
+            )
+        raise unknown_name("branch", name, self.branch_names()[:200])
+
+    def trunk(self, configured: str | None = None, releases: Sequence[str] = ()) -> Branch:
+        """The configured branch, else the remote's default unless a release, else a usual name."""
+        if configured:
+            return self.branch(configured)
+        tracked = f"refs/remotes/{self.remote}/"
+        head = run_git(self.root, "symbolic-ref", "--quiet", f"{tracked}HEAD", ok=(0, 1, 128))
+        for name in (os.fsdecode(head).strip().removeprefix(tracked), *_USUAL_TRUNKS):
+            if name and not _matches(name, releases) and (branch := self.find_branch(name)):
+                return branch
+        raise RelconError("cannot tell which branch is trunk", "Set `trunk` under [backport].")
+
+    def check_branch_name(self, name: str) -> None:
+        try:
+            valid = self._ask("check-ref-format", "--branch", name) == name
+        except GitError:
+            valid = False
+        if not valid:
+            raise RelconError(f"'{name}' is not a valid branch name")
+
+    def set_branch(self, name: str, commit: str, *, expected: str | None = None) -> None:
+        """Create a branch, or move it from `expected`. One that is checked out is never moved."""
+        self.check_branch_name(name)
+        ref = f"refs/heads/{name}"
+        if expected and (checkout := self._ask("for-each-ref", "--format=%(worktreepath)", ref)):
+            raise RelconError(f"{name} is checked out in {checkout}", "Switch away from it first.")
+        run_git(self.root, "update-ref", "-m", "relcon", ref, commit, expected or "")
+
+    def commit_files(
+        self, branch: str, base: str, message: str, files: Mapping[str, bytes | None]
+    ) -> str:
+        """Commit files (None deletes) over `base` on a new branch, and return the commit.
+
+        Paths are relative to `root`. A branch that already holds just this change is kept.
+        """
+        self.check_branch_name(branch)
+        objects, parent = self.objects, self.resolve(base)
+        listed = run_git(
+            self.root, "ls-tree", "-z", parent, "--", *files, env={"GIT_LITERAL_PATHSPECS": "1"}
+        )
+        modes = {entry.partition("\t")[2]: entry.split()[0] for entry in names(listed)}
+        entries = {
+            path: None
+            if content is None
+            else Entry(modes.get(path, FILE_MODE), objects.write(content, filtered_as=path))
+            for path, content in files.items()
+        }
+        tree = objects.tree_with(parent, entries)
+        if tree == objects.commit(parent).tree:
+            raise RelconError(f"{base} already holds these edits")
+        if existing := self._refs("refs/heads/").get(branch):
+            earlier = objects.commit(existing)
+            if (earlier.tree, earlier.parents) != (tree, (parent,)):
+                raise RelconError(f"branch {branch} holds other work", "Name another branch.")
+            return existing
+        commit = objects.record(tree, parent, message)
+        self.set_branch(branch, commit)
+        return commit
+
+    def fetch(self, *refspecs: str, env: Mapping[str, str] | None = None) -> None:
+        """With no refspec, update the remote-tracking branches."""
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        run_git(self.root, "fetch", *options, "--", self.remote, *refspecs, env=env)
+
+    def push(
+        self,
+        remote: str,
+        branch: str,
+        *,
+        commit: str | None = None,
+        lease: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        """Push a branch, or `commit` under its name. A refusal is a `GitError`.
+
+        With `lease`, the remote's branch is replaced only if it is still at that commit.
+        """
+        ref = f"refs/heads/{branch}"
+        force = [f"--force-with-lease={ref}:{lease}"] if lease else []
+        options = ("--no-follow-tags", "--no-recurse-submodules", *force)
+        run_git(self.root, "push", *options, "--", remote, f"{commit or ref}:{ref}", env=env)
+
+    def _refs(self, prefix: str) -> dict[str, str]:
+        lines = self._ask("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
+        return dict(line.removeprefix(prefix).split(" ") for line in lines)
+
+    def _ask(self, *arguments: str) -> str:
+        return os.fsdecode(run_git(self.root, *arguments)).strip()
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _version_order(name: str) -> tuple[list[int], str]:
+    return [int(number) for number in re.findall(r"\d+", name)], name
