@@ -1,0 +1,1 @@
+"""Toolkits, running a build, and remembering it."""

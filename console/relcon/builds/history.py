@@ -1,0 +1,108 @@
+"""What relcon remembers of each build: one record and one log, side by side."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from relcon import files
+from relcon.config.model import Target
+from relcon.project import Project
+
+KEPT_BUILDS = 20
+"""For each target."""
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A file or folder as it was at one moment."""
+
+    path: str
+    size: int
+    changed_ns: int
+    """The inode's change time, which no build can set back."""
+
+
+@dataclass(frozen=True)
+class Build:
+    target: str
+    started: datetime
+    seconds: float
+    status: int
+    """The command's exit status."""
+    toolkit: str
+    log: str
+    """A name in the target's folder."""
+    commit: str | None = None
+    archs: str | None = None
+    """The list that was asked for, where it is known."""
+    trial: bool = False
+    before: tuple[Artifact, ...] = ()
+    """What the target's patterns matched when the build started."""
+    artifacts: tuple[Artifact, ...] = ()
+    predicted_size: int | None = None
+
+    @property
+    def size(self) -> int | None:
+        return _total(self.artifacts)
+
+    @property
+    def size_before(self) -> int | None:
+        return _total(self.before)
+
+    def made(self, artifact: Artifact) -> bool:
+        return artifact in self.artifacts and artifact not in self.before
+
+
+def builds_of(project: Project, target: str) -> list[Build]:
+    """Newest first."""
+    records = sorted(_folder(project, target).glob("*.json"), reverse=True)
+    return [build for path in records if (build := files.load(path, Build, version=_VERSION))]
+
+
+def new_log(project: Project, target: str) -> Path:
+    """A path that sorts after those of earlier builds."""
+    numbers = (int(log.name.partition("-")[0]) for log in _logs(_folder(project, target)))
+    return _folder(project, target) / f"{max(numbers, default=0) + 1:06}-{uuid.uuid4().hex[:4]}.log"
+
+
+def log_of(project: Project, build: Build) -> Path:
+    return _folder(project, build.target) / build.log
+
+
+def remember(project: Project, build: Build) -> None:
+    log = log_of(project, build)
+    files.save(log.with_suffix(".json"), build, version=_VERSION)
+    for old in _logs(log.parent)[:-KEPT_BUILDS]:
+        old.with_suffix(".json").unlink(missing_ok=True)
+        old.unlink(missing_ok=True)
+
+
+def present_artifacts(project: Project, target: Target) -> tuple[Artifact, ...]:
+    paths = (path for pattern in target.artifacts for path in project.matching(pattern))
+    return tuple(_artifact(project, path) for path in dict.fromkeys(paths) if path.exists())
+
+
+def _artifact(project: Project, path: Path) -> Artifact:
+    inside = [file.lstat() for file in path.rglob("*") if file.is_symlink() or file.is_file()]
+    stats = inside if path.is_dir() else [path.stat()]
+    name = path.relative_to(project.root) if path.is_relative_to(project.root) else path
+    size = sum(stat.st_size for stat in stats)
+    return Artifact(str(name), size, max((stat.st_ctime_ns for stat in stats), default=0))
+
+
+def _total(artifacts: Iterable[Artifact]) -> int | None:
+    sizes = [artifact.size for artifact in artifacts]
+    return sum(sizes) if sizes else None
+
+
+def _folder(project: Project, target: str) -> Path:
+    return project.state_dir / "builds" / quote(target, safe="").replace(".", "%2E")
+
+
+def _logs(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]" * 6 + "-*.log"))
