@@ -26,8 +26,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> RelconError:
     return RelconError(f"unknown {kind} '{name}'", advice)
 
 
-def explain(error: RelconError | OSError) -> str:
+def explain(error: Exception) -> str:
     """The one message that a user sees for a failure."""
+    if not isinstance(error, RelconError | OSError):
+        return f"this is a bug in relcon: {error!r}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)

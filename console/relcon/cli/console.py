@@ -1,0 +1,20 @@
+import sys
+from pathlib import Path
+
+import click
+
+from relcon.cli import options
+from relcon.errors import RelconError
+
+
+@click.command("console")
+@click.argument("file", required=False, type=options.one_path)
+def command(file: Path | None = None) -> int:
+    """Open the console, on an artifact or a log if FILE is given. `relcon FILE` does the same."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise RelconError("the console needs a terminal", "`relcon --help` lists the commands.")
+    from relcon_screens.app import RelconApp
+
+    app = RelconApp(opened=file)
+    app.run()
+    return app.return_code or 0

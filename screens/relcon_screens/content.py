@@ -1,0 +1,72 @@
+"""The only way that words reach the screen: never parsed as markup, never with control codes."""
+
+from collections.abc import Iterable
+
+from textual.content import Content
+
+from relcon.findings import GLYPHS, Finding
+from relcon.text import printable
+
+_STYLES = {
+    "good": "$text-success",
+    "error": "$text-error",
+    "warning": "$text-warning",
+    "note": "$text-muted",
+    "muted": "$text-muted",
+    "accent": "$text-primary",
+}
+_GLYPHS = {"good": "✓", "muted": "?"} | {str(tone): glyph for tone, glyph in GLYPHS.items()}
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def plain(text: object, style: str = "") -> Content:
+    """`style` is good, error, warning, muted or accent; or a Textual style such as bold."""
+    content = Content(printable(str(text)).expandtabs(4))
+    return content.stylize(_STYLES.get(style, style)) if style else content
+
+
+def marked(tone: str, text: object = "") -> Content:
+    """A status, with a glyph so that colour is not the only signal. `muted` means unknown."""
+    return plain(f"{_GLYPHS[tone]} {text}".rstrip(), tone)
+
+
+def as_content(text: str | Content) -> Content:
+    return text if isinstance(text, Content) else plain(text)
+
+
+def lines(parts: Iterable[str | Content]) -> Content:
+    return Content("\n").join(map(as_content, parts))
+
+
+def bar(fraction: float, width: int, style: str = "accent") -> Content:
+    full, eighths = divmod(round(min(max(fraction, 0), 1) * width * 8), 8)
+    return plain(("█" * full + _EIGHTHS[eighths]).ljust(width)[:width], style)
+
+
+def gauge(amount: float, limit: float, scale: float, width: int) -> Content:
+    """A bar with a mark where the limit is. `scale` is the amount that fills it."""
+    within = max(round(limit / scale * (width - 1)), 1)
+    tone = "error" if amount > limit else "good"
+    beyond = bar((amount - limit) / max(scale - limit, 1), width - 1 - within, tone)
+    return Content.assemble(bar(amount / max(limit, 1), within, tone), "┃", beyond)
+
+
+def diff(text: str) -> Content:
+    styles = {"+": "good", "-": "error", "@": "accent"}
+    return lines(
+        plain(line, "bold" if line.startswith(("+++ ", "--- ")) else styles.get(line[:1], ""))
+        for line in printable(text).splitlines()
+    )
+
+
+def finding_in_full(finding: Finding) -> Content:
+    place = "  ".join(filter(None, [finding.place, finding.target and f"({finding.target})"]))
+    parts = [
+        Content.assemble(marked(finding.severity, finding.rule), "  ", plain(place, "muted")),
+        plain(finding.message),
+    ]
+    if finding.evidence:
+        parts += [plain("\nEvidence", "bold"), *map(plain, finding.evidence)]
+    if finding.fix:
+        parts += [plain("\nFix", "bold"), plain(finding.fix)]
+    return lines(parts)

@@ -1,0 +1,103 @@
+"""Modal dialogs. Each closes with None on escape."""
+
+from collections.abc import Mapping
+from typing import Generic, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Button, Footer, Input, OptionList
+
+from relcon_screens.content import plain
+from relcon_screens.widgets.reader import Reader
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    BINDINGS = [Binding("escape", "dismiss", "Close", id="dialog.close")]
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._heading = title
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="dialog") as frame:
+            frame.border_title = plain(self._heading)
+            yield from self.body()
+        yield Footer(show_command_palette=False, compact=True)
+
+    def body(self) -> ComposeResult:
+        yield from ()
+
+
+class Notice(Dialog[bool]):
+    def __init__(self, title: str, text: str | Content) -> None:
+        super().__init__(title)
+        self._text = text
+
+    def body(self) -> ComposeResult:
+        yield Reader(text=self._text)
+
+
+class Confirm(Notice):
+    """Shows exactly what will be written or pushed. Cancel has the focus, so enter is safe."""
+
+    AUTO_FOCUS = "#cancel"
+    BINDINGS = [
+        Binding("y", "dismiss(True)", "Yes", priority=True, id="dialog.yes"),
+        Binding("n", "dismiss", "No", id="dialog.no"),
+        Binding("j,down", "scroll(1)", "Scroll down", show=False, id="dialog.down"),
+        Binding("k,up", "scroll(-1)", "Scroll up", show=False, id="dialog.up"),
+    ]
+
+    def __init__(self, title: str, text: str | Content, verb: str) -> None:
+        super().__init__(title, text)
+        self._verb = verb
+
+    def body(self) -> ComposeResult:
+        yield from super().body()
+        with Horizontal(id="buttons"):
+            yield Button("Cancel", id="cancel", compact=True)
+            yield Button(plain(self._verb), id="yes", variant="primary", compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.dismiss(event.button.id == "yes" or None)
+
+    def action_scroll(self, lines: int) -> None:
+        self.query_one(Reader).scroll_relative(y=lines, animate=False)
+
+
+class Prompt(Dialog[str]):
+    def __init__(self, title: str, value: str = "", placeholder: str = "") -> None:
+        super().__init__(title)
+        self._input = Input(value, placeholder=placeholder, compact=True)
+
+    def body(self) -> ComposeResult:
+        yield self._input
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)
+
+
+class Choose(Dialog[T], Generic[T]):
+    BINDINGS = [
+        Binding("j", "step(1)", "Down", show=False, id="choose.down"),
+        Binding("k", "step(-1)", "Up", show=False, id="choose.up"),
+    ]
+
+    def __init__(self, title: str, choices: Mapping[str, T]) -> None:
+        super().__init__(title)
+        self._values = list(choices.values())
+        self._options = OptionList(*map(plain, choices), compact=True)
+
+    def body(self) -> ComposeResult:
+        yield self._options
+
+    def action_step(self, by: int) -> None:
+        self._options.highlighted = (self._options.highlighted or 0) + by
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(self._values[event.option_index])

@@ -1,0 +1,74 @@
+"""A list of findings, from which enter leads to the evidence and one key to the fix."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from textual.binding import Binding
+from textual.content import Content
+
+from relcon.findings import Finding
+from relcon_screens.content import finding_in_full, marked, plain
+from relcon_screens.dialogs import Notice
+from relcon_screens.widgets.rows import Column, Rows
+
+if TYPE_CHECKING:
+    from relcon_screens.desk import Desk
+
+_FIX = Binding(
+    "f", "fix", "Fix", tooltip="Preview the edit that mends the finding", id="finding.fix"
+)
+
+
+class Evidence(Notice):
+    """Closes with True when the user asks for the fix."""
+
+    BINDINGS = [_FIX]
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.rule, finding_in_full(finding))
+        self._fixable = finding.remedy is not None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "fix" or self._fixable
+
+    def action_fix(self) -> None:
+        self.dismiss(True)
+
+
+class FindingRows(Rows[Finding]):
+    BINDINGS = [
+        Binding(
+            "enter", "select", "Evidence", tooltip="Show the finding in full", id="finding.open"
+        ),
+        _FIX,
+        Binding("e", "edit", "Edit", tooltip="Open $EDITOR at the finding", id="finding.edit"),
+    ]
+
+    def __init__(
+        self, title: str = "Findings", *, id: str | None = None, classes: str = ""
+    ) -> None:
+        columns = [Column(width=24), Column()]
+        super().__init__(title, columns, _cells, words=str, id=id, classes=classes)
+
+    @property
+    def _desk(self) -> "Desk":
+        return cast("Desk", self.screen)
+
+    def action_select(self) -> None:
+        if self.current:
+            self._desk.ask(Evidence(self.current), lambda _: self.action_fix())
+
+    def action_fix(self) -> None:
+        if self.current and self.current.remedy:
+            self._desk.console.work("Plan the fix", self.current.remedy, self._desk.editing.review)
+        elif self.current:
+            self._desk.console.tell(f"relcon cannot make this fix itself. {self.current.fix}")
+
+    def action_edit(self) -> None:
+        if self.current and self.current.path:
+            self._desk.edit(self.current.path, self.current.line)
+
+
+def _cells(finding: Finding) -> Sequence[Content]:
+    place = f"{finding.place.rpartition('/')[2]}  " if finding.line else ""
+    return [marked(finding.severity, finding.rule), plain(place, "muted") + plain(finding.message)]

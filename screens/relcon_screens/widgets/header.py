@@ -1,0 +1,71 @@
+"""The two lines above every pane: where you are, and what is going on."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Grid
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.checks.runner import Checked, check
+from relcon.text import counted
+from relcon_screens.content import marked, plain
+
+if TYPE_CHECKING:
+    from relcon_screens.desk import Desk
+
+
+class Header(Grid):
+    def __init__(self, desk: "Desk") -> None:
+        super().__init__()
+        self._desk = desk
+        self._place, self._tabs = Static(), Static()
+        self._verdict, self._status = Static(classes="right"), Static(classes="right")
+        self._branch = ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self._place, self._verdict, self._tabs, self._status)
+
+    def on_mount(self) -> None:
+        self.set_interval(0.2, self._show_status)
+
+    def load(self) -> None:
+        session, work = self._desk.session, self._desk.console.work
+        self._verdict.update(marked("muted", "checking"))
+        job = partial(check, session.project, session.request, session.tree)
+        work("Check", job, self._show_verdict, self._show_failure)
+        self.redraw()
+
+    def redraw(self) -> None:
+        session = self._desk.session
+        opened = session.artifact or session.log
+        parts = [
+            plain("relcon", "bold"),
+            plain(session.project.root.name),
+            plain(self._branch, "muted"),
+        ]
+        parts.append(plain(opened.name if opened else session.target_name or "", "accent"))
+        if unsaved := len(session.unsaved):
+            parts.append(marked("warning", counted(unsaved, "unsaved edit")))
+        self._place.update(Content("  ").join(filter(None, parts)))
+        self._tabs.update(
+            Content().join(
+                plain(f"[{key} {name.title()}]", "bold $text-primary")
+                if name == self._desk.pane.id
+                else plain(f" {key} {name.title()} ", "muted")
+                for key, name in enumerate(self._desk.panes, 1)
+            )
+        )
+
+    def _show_status(self) -> None:
+        if (status := plain(self._desk.console.jobs.status, "muted")) != self._status.content:
+            self._status.update(status, layout=False)
+
+    def _show_verdict(self, checked: Checked) -> None:
+        counts = [(tone, checked.count(tone)) for tone in ("error", "warning")]
+        marks = [marked(tone, counted(count, tone)) for tone, count in counts if count]
+        self._verdict.update(Content("  ").join(marks or [marked("good", "check passes")]))
+
+    def _show_failure(self, why: str) -> None:
+        self._verdict.update(marked("error", "cannot check"))
