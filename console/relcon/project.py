@@ -53,6 +53,11 @@ class Project:
             case names:
                 raise RelconError("there are several targets", f"Name one of {listing(names)}.")
 
+    def relative(self, path: Path) -> str:
+        """How findings name a file: from the root, or by its name alone if it lies outside."""
+        path = path.parent.resolve() / path.name
+        return path.relative_to(self.root).as_posix() if self.root in path.parents else path.name
+
     def matching(self, pattern: str) -> list[Path]:
         """What a configured path or glob names."""
         anchor = Path(pattern).anchor

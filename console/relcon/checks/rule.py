@@ -39,20 +39,23 @@ class Rule:
     judge: Judge
 
 
-_RULES: dict[str, Rule] = {}
+_RULES: list[Rule] = []
 
 
 def rule(name: str, *, reads: Reads) -> Callable[[Judge], Judge]:
-    """Make a function a rule. The runner puts the rule's name on what it yields."""
+    """Make a function a rule. The runner puts the rule's name on what it yields.
+
+    Its docstring is its entry in the manual. Functions that read different things may share a name.
+    """
 
     def register(judge: Judge) -> Judge:
-        _RULES[name] = Rule(name, reads, judge)
+        _RULES.append(Rule(name, reads, judge))
         return judge
 
     return register
 
 
-def all_rules() -> dict[str, Rule]:
+def all_rules() -> list[Rule]:
     for module in pkgutil.iter_modules(rules.__path__):
         import_module(f"{rules.__name__}.{module.name}")
-    return dict(sorted(_RULES.items()))
+    return sorted(_RULES, key=lambda rule: rule.name)

@@ -94,10 +94,12 @@ def _results(project: Project, request: Request, tree: Worktree) -> Iterator[Fin
             yield from _run_on_artifacts(on_artifacts, scope, request)
     if not request.artifacts:
         yield from _run((rule for rule in rules if rule.reads == "worktree"), scope_of(None))
-    for rule in rules:
-        judged = not request.artifacts or (rule.reads == "target" and reads_sources)
-        if request.select and rule.reads != "artifacts" and not judged:
-            yield Skipped("it reads the worktree: check without naming artifacts", rule.name)
+    else:
+        ran = {
+            r.name for r in rules if r in on_artifacts or (r.reads == "target" and reads_sources)
+        }
+        for name in (name for name in request.select if name not in ran):
+            yield Skipped("it reads the worktree: check without naming artifacts", name)
 
 
 def _target_names(project: Project, request: Request) -> Sequence[str | None]:
@@ -136,13 +138,14 @@ def _run(rules: Iterable[Rule], scope: Scope) -> Iterator[Finding | Skipped]:
 
 def _chosen_rules(project: Project, request: Request) -> list[Rule]:
     rules = all_rules()
+    names = [rule.name for rule in rules]
     for name in (*request.select, *request.ignore, *(w.rule for w in project.config.waive)):
-        if name not in rules:
-            raise unknown_name("rule", name, rules)
+        if name not in names:
+            raise unknown_name("rule", name, names)
     chosen = [
         rule
-        for name, rule in rules.items()
-        if name in (request.select or rules) and name not in request.ignore
+        for rule in rules
+        if rule.name in (request.select or names) and rule.name not in request.ignore
         if not (request.sources_only and rule.reads == "artifacts")
     ]
     if not chosen:

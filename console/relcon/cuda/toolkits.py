@@ -29,6 +29,11 @@ class Release(Record):
     windows_jit_driver: str | None = None
     max_gcc: int | None = None
 
+    def oldest_driver(self, *, windows: bool, jit: bool) -> str | None:
+        if windows:
+            return self.windows_jit_driver if jit else self.windows_driver
+        return self.jit_driver if jit else self.driver
+
     def accepts(self, arch: Arch) -> bool:
         return arch.name in self.archs
 

@@ -1,0 +1,90 @@
+"""Whether the GPUs that users have can run what ships."""
+
+import re
+from collections.abc import Iterator
+
+from relcon.binary.model import Inspection
+from relcon.checks.rule import Scope, rule
+from relcon.cuda.arch import PTX, SASS
+from relcon.cuda.coverage import Verdict, judge
+from relcon.findings import Finding, Severity, Skipped
+from relcon.release.targets import promised_gpus
+from relcon.text import counted, listing
+
+_SEVERITIES: dict[str, Severity] = {"none": "error", "partial": "warning", "jit": "note"}
+
+
+@rule("no-device-code", reads="artifacts")
+def no_device_code(scope: Scope) -> Iterator[Finding]:
+    """No artifact holds device code, as when a build misses the toolkit and carries on.
+
+    An error for a configured target, with `--gpu` or `--cuda`, or for a wheel whose version ends
+    like `+cu128`; otherwise a warning, since the artifact may not be meant to hold any.
+    """
+    empty = [artifact for artifact in scope.artifacts if not _has_device_code(artifact)]
+    alone = len(empty) == len(scope.artifacts)
+    promised = scope.name or scope.target.gpus or scope.target.cuda
+    for artifact in empty:
+        meant_to = (alone and promised) or re.search(r"\+cu\d", artifact.path.name)
+        if meant_to or alone:
+            yield Finding(
+                "error" if meant_to else "warning",
+                f"{artifact.path.name} holds no device code",
+                scope.project.relative(artifact.path),
+                fix="See that the build finds nvcc: some fall back to CPU code without failing.",
+                evidence=(f"No fatbin or cubin in {counted(len(artifact.files), 'file')}.",),
+            )
+
+
+@rule("gpu-unsupported", reads="artifacts")
+def gpu_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
+    """A GPU promised with `--gpu` or in the target has no code in an artifact: an error.
+
+    A warning when only some fatbin containers have code for it; a note when it runs only by JIT.
+    """
+    if not (gpus := promised_gpus(scope.project, scope.target)):
+        yield Skipped("no GPU is promised: name some with --gpu, or `gpus` in the target")
+    for artifact in filter(_has_device_code, scope.artifacts):
+        for gpu in gpus:
+            verdict = judge(artifact.containers, gpu)
+            if verdict.runs == "unknown":
+                yield Skipped(f"{gpu} {verdict.detail} in {artifact.path.name}")
+            elif verdict.runs != "native":
+                yield _unsupported(scope, artifact, verdict)
+
+
+@rule("no-forward-ptx", reads="artifacts")
+def no_forward_ptx(scope: Scope) -> Iterator[Finding]:
+    """An artifact has no plain PTX, so GPUs newer than its SASS cannot run it: a warning.
+
+    PTX with an `a` or `f` suffix does not count, since it stays within one GPU or family.
+    """
+    for artifact in scope.artifacts:
+        archs = frozenset().union(*artifact.containers)
+        sass = [arch for arch in archs if arch.kind == SASS]
+        if sass and not any(arch.kind == PTX and not arch.suffix for arch in archs):
+            yield Finding(
+                "warning",
+                f"{artifact.path.name} has no PTX that a future GPU could compile",
+                scope.project.relative(artifact.path),
+                fix=f"Add compute_{max(sass).number} to the arch list.",
+                evidence=(f"It ships {listing(sorted(archs))}.",),
+            )
+
+
+def _has_device_code(artifact: Inspection) -> bool:
+    return bool(artifact.archs or artifact.bare_cubins)
+
+
+def _unsupported(scope: Scope, artifact: Inspection, verdict: Verdict) -> Finding:
+    gpu = verdict.gpu
+    by_file = {file.path: judge(file.containers, gpu) for file in artifact.files}
+    gaps = [f"{path}: {one.detail}" for path, one in by_file.items() if one.runs in _SEVERITIES]
+    why = " JIT delays the first run." * (verdict.runs == "jit")
+    return Finding(
+        _SEVERITIES[verdict.runs],
+        f"{gpu} ({gpu.capability}) {verdict.detail}",
+        scope.project.relative(artifact.path),
+        fix=f"Add sm_{gpu.number} to the arch list.{why}",
+        evidence=(f"It ships {listing(artifact.archs)}.", *gaps[:8]),
+    )

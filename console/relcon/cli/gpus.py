@@ -1,0 +1,52 @@
+import re
+from pathlib import Path
+
+import click
+import msgspec
+from packaging.version import Version
+
+from relcon.cli import options
+from relcon.cli.blocks import Line, Table
+from relcon.cli.report import Output, Report, reporting
+from relcon.cuda.arch import parse_codes
+from relcon.cuda.coverage import Runs
+from relcon.project import Project
+from relcon.release.support import support
+
+
+class GpuOutput(msgspec.Struct):
+    name: str
+    capability: str
+    runs: Runs
+    detail: str
+    min_driver: str | None
+
+
+class GpusOutput(Output):
+    gpus: list[GpuOutput]
+    cuda: str | None
+
+
+@click.command("gpus")
+@click.argument("code", metavar="CODES|ARTIFACT")
+@click.option("--gpu", "names", metavar="NAME", multiple=True, help="Only these GPUs.")
+@options.cuda
+@reporting
+def command(code: str, names: tuple[str, ...], cuda: Version | None) -> Report[GpusOutput]:
+    """Say how each GPU runs an arch list such as `sm_80,compute_90`, or an artifact."""
+    like_a_file = Path(code).exists() or re.search(r"[/*]|\.[A-Za-z]", code)
+    subject = options.one_path(code) if like_a_file else parse_codes(code)
+    found = support(Project.open(), subject, names, cuda)
+    gpus = [
+        GpuOutput(verdict.gpu.name, verdict.gpu.capability, verdict.runs, verdict.detail, driver)
+        for verdict, driver in found.verdicts
+    ]
+    rows = [[gpu.name, gpu.capability, gpu.runs, gpu.min_driver or "", gpu.detail] for gpu in gpus]
+    guess = "" if cuda else ", the oldest that has these archs; name the real one with --cuda"
+    return Report(
+        GpusOutput(gpus, str(found.cuda) if found.cuda else None),
+        [
+            Table(["GPU", "capability", "runs", "driver", ""], rows),
+            Line(f"Drivers are the oldest for CUDA {found.cuda}{guess}." if found.cuda else ""),
+        ],
+    )
