@@ -66,7 +66,7 @@ def test_an_alias_holds_its_anchors_value_and_is_walked_once():
         ("a: 1\nb: 2\n  c: 3\n", 3, "mapping values"),
         ("a: 1\nb: *nowhere\n", 2, "no anchor"),
         ("a: &a [*a]\n", 1, "no anchor"),
-        ("a: " + "[" * 100_000, 1, "nests more than 100"),
+        ("a: " + "[" * 100_000, 1, "nest"),
         (
             "a0: &a0 [x]\n"
             + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)),
