@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relcon.errors import RelconError
-from relcon.files import replacing
+from relcon.files import replacing, sync
 
 
 @dataclass(frozen=True, order=True)
@@ -97,7 +97,7 @@ class Change:
                 if edit.after is not None:
                     draft = drafts.enter_context(replacing(root / edit.path))
                     draft.write(edit.after)
-                    draft.flush()  # A full disk must show before the first file is replaced.
+                    sync(draft)  # A full disk must show before the first file is replaced.
         for edit in self.edits:
             if edit.after is None:
                 (root / edit.path).unlink()

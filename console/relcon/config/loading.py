@@ -45,7 +45,10 @@ def _table(path: Path) -> Any:
         raise RelconError(f"{path.name} is not UTF-8", "Save it as UTF-8.") from error
     except TOMLKitError as error:
         raise RelconError(f"{path.name} is not valid TOML: {error}") from error
-    return document.get("tool", {}).get("relcon", document if path.name == FILE_NAME else None)
+    match document:
+        case {"tool": {"relcon": dict(table)}}:
+            return table
+    return document if path.name == FILE_NAME else None
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,49 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from relcon import process
+from relcon.activity import Watcher, watched_by
+from relcon.errors import Cancelled, RelconError
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+def test_output_status_and_the_command_log():
+    commands = []
+    with watched_by(Watcher(on_command=commands.append)):
+        result = process.capture(["sh", "-c", "echo $A; echo 2 >&2; exit 3"], env={"A": "1"})
+    assert result == (3, "1\n2\n")
+    assert commands == ["sh -c 'echo $A; echo 2 >&2; exit 3'"]
+
+
+def test_cancelling_ends_grandchildren_that_ignore_sigterm():
+    watcher, pids = Watcher(), []
+
+    def cancel(output):
+        pids.append(int(output))
+        watcher.cancelled.set()
+
+    script = "sh -c 'trap \"\" TERM; echo $$; exec sleep 600' & wait"
+    with watched_by(watcher), pytest.raises(Cancelled):
+        process.stream(["sh", "-c", script], cancel)
+    assert any(not is_running(pids[0]) for _ in range(1_000_000))
+
+
+def test_a_daemon_that_keeps_the_pipe_does_not_hold_the_caller():
+    status, output = process.capture(["sh", "-c", "sleep 600 & echo $!"])
+    assert status == 0
+    assert is_running(int(output))
+    os.kill(int(output), signal.SIGKILL)
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(RelconError, match="cannot run no-such-nvcc"):
+        process.capture(["no-such-nvcc"])
