@@ -1,16 +1,25 @@
 """What an inspection finds."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from relcon.cuda.arch import Arch
 from relcon.cuda.coverage import Containers
 
+Kind = Literal["library", "program", "object", "static", "dll", "fatbin", "cubin", "link", "data"]
+"""`library`, `program` and `object` are ELF; `dll` is any PE or COFF file; `static` is ar."""
 
-@dataclass(frozen=True)
+NESTED = "!"
+"""Stands between the path of an archive inside the artifact and the path of its member."""
+
+
+@dataclass(frozen=True, slots=True)
 class Code:
-    """All the entries of one arch in one section."""
+    """All the entries of one arch in one section, or a sum of those."""
 
     arch: Arch
     entries: int
@@ -25,27 +34,54 @@ class Code:
 
 
 @dataclass(frozen=True)
+class UnknownCode:
+    """Entries of a kind that is not SASS, PTX or LTO-IR."""
+
+    name: str
+    """Such as `kind16_100`: the kind's number, then the arch's."""
+    entries: int
+    size: int
+    packed_size: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    name: str
+    """Demangled, with its template arguments and parameters."""
+    codes: tuple[Code, ...]
+    """Its share of the entries that hold it."""
+
+
+@dataclass(frozen=True)
 class Section:
-    """A named part of a file. The sections of a file add up to it."""
+    """A named part of a file. The sections of a binary add up to it."""
 
     name: str
     size: int
     packed_size: int | None
     codes: tuple[Code, ...] = ()
     bare_cubins: tuple[Code, ...] = ()
+    unknown: tuple[UnknownCode, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
+    """Of `codes`; empty unless they were asked for."""
+    bare_kernels: tuple[Kernel, ...] = ()
+    """Of `bare_cubins`."""
 
 
 @dataclass(frozen=True)
 class File:
     path: str
     """From the root of the archive."""
-    kind: str
+    kind: Kind
     size: int
     packed_size: int | None
     cpu: str | None = None
     checksum: int | None = None
+    """CRC-32."""
     link_target: str | None = None
+    """As a symlink spells it: from the link's own folder."""
     sections: tuple[Section, ...] = ()
+    """Empty unless the file is a binary."""
     loadable: tuple[tuple[frozenset[Arch], int], ...] = ()
     """Each set of archs that the driver chooses from, and how many containers hold it."""
 
@@ -53,23 +89,92 @@ class File:
     def containers(self) -> Containers:
         return dict(self.loadable)
 
+    @property
+    def archs(self) -> dict[Arch, Code]:
+        return by_arch(code for section in self.sections for code in section.codes)
+
+    @property
+    def bare_cubins(self) -> dict[Arch, Code]:
+        return by_arch(code for section in self.sections for code in section.bare_cubins)
+
 
 @dataclass(frozen=True)
 class Inspection:
     path: Path
     format: str
+    """`zip`, `conda`, `tar`, `tar.gz` and the like, `folder`, or `file` for a lone binary."""
     size: int
     files: tuple[File, ...]
+    requires: tuple[str, ...] = ()
+    """A wheel's `Requires-Dist`, as written."""
+    has_kernels: bool = False
+
+    @cached_property
+    def archs(self) -> dict[Arch, Code]:
+        """The entries of every container, in order of arch."""
+        return by_arch(code for file in self.files for code in file.archs.values())
+
+    @cached_property
+    def bare_cubins(self) -> dict[Arch, Code]:
+        return by_arch(code for file in self.files for code in file.bare_cubins.values())
 
     @property
     def containers(self) -> Containers:
+        """Bare cubins count only where there is nothing else, as one set to choose from."""
         total = Counter[frozenset[Arch]]()
         for file in self.files:
             total.update(file.containers)
+        if not total and self.bare_cubins:
+            total[frozenset(self.bare_cubins)] = 1
         return total
 
     @property
     def cpu(self) -> str | None:
-        """The CPU that the host code is for; None if there is none, or several."""
-        cpus = {file.cpu for file in self.files if file.cpu}
+        """The CPU that the host code is for; None if there is none, or several.
+
+        Files with device code decide, since a wheel may carry launchers for other CPUs.
+        """
+        deciding = [file for file in self.files if file.cpu and file.loadable] or self.files
+        cpus = {file.cpu for file in deciding if file.cpu}
         return cpus.pop() if len(cpus) == 1 else None
+
+    @property
+    def expanded_size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def overhead(self) -> int | None:
+        """The archive's headers and padding: what the files' packed sizes leave of `size`."""
+        packed = packed_sum(file.packed_size for file in self.files)
+        return None if packed is None else self.size - packed
+
+
+def packed_sum(sizes: Iterable[int | None]) -> int | None:
+    """Unknown as soon as one part is."""
+    total = 0
+    for size in sizes:
+        if size is None:
+            return None
+        total += size
+    return total
+
+
+def by_arch(codes: Iterable[Code]) -> dict[Arch, Code]:
+    """The codes added up, in order of arch."""
+    groups: dict[Arch, list[Code]] = {}
+    for code in codes:
+        groups.setdefault(code.arch, []).append(code)
+    return {arch: _total(arch, groups[arch]) for arch in sorted(groups)}
+
+
+def _total(arch: Arch, codes: list[Code]) -> Code:
+    if len(codes) == 1:
+        return codes[0]
+    return Code(
+        arch,
+        sum(code.entries for code in codes),
+        sum(code.size for code in codes),
+        packed_sum(code.packed_size for code in codes),
+        sum(code.uncompressed_size for code in codes),
+        sum(code.debug_size for code in codes),
+    )

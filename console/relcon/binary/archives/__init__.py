@@ -1,0 +1,1 @@
+"""The members of an artifact, as streams. Nothing is unpacked under a name."""

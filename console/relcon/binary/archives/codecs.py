@@ -1,0 +1,142 @@
+"""Decompression as a stream of chunks, noting for deflate what each stretch of output cost."""
+
+import bz2
+import contextvars
+import lzma
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Protocol
+
+from zlib_ng import zlib_ng
+
+from relcon.binary.blob import CHUNK, Blob, Damaged
+
+# Input is credited to the output that it produced. In steps of 4 KiB that predicts a wheel's size
+# within 1%; in steps of 64 KiB, within 6%.
+_DEFLATE_STEP = 4096
+# The step is all that bounds the output, and zstd can expand 32,000 times.
+_ZSTD_STEP = 1024
+
+
+class Meter:
+    """Maps offsets in the output to offsets in the input, as far as decoding has come."""
+
+    def __init__(self) -> None:
+        self._outputs, self._inputs = array("q", [0]), array("q", [0])
+
+    def record(self, consumed: int, produced: int) -> None:
+        self._inputs.append(consumed)
+        self._outputs.append(self._outputs[-1] + produced)
+
+    def input_at(self, offset: int) -> int:
+        if not (step := bisect_left(self._outputs, offset)):
+            return 0
+        before, after = self._outputs[step - 1 : step + 1]
+        start, end = self._inputs[step - 1 : step + 1]
+        return start + (end - start) * (offset - before) // (after - before)
+
+
+class _Decoder(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: memoryview, /) -> bytes: ...
+
+
+def inflate(blob: Blob, meter: Meter) -> Iterator[bytes]:
+    decoder = partial(zlib_ng.decompressobj, -zlib_ng.MAX_WBITS)
+    with failing_as_damaged(zlib_ng.error):
+        yield from _decode(blob, decoder, _DEFLATE_STEP, meter)
+
+
+def gunzip(blob: Blob, meter: Meter) -> Iterator[bytes]:
+    decoder = partial(zlib_ng.decompressobj, 16 + zlib_ng.MAX_WBITS)
+    with failing_as_damaged(zlib_ng.error):
+        yield from _decode(blob, decoder, _DEFLATE_STEP, meter)
+
+
+def unzstd(blob: Blob) -> Iterator[bytes]:
+    import zstandard  # Few artifacts need it.
+
+    decoder = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj
+    with failing_as_damaged(zstandard.ZstdError):
+        yield from _decode(blob, decoder, _ZSTD_STEP, None)
+
+
+def unxz(blob: Blob) -> Iterator[bytes]:
+    return read_through(partial(lzma.LZMAFile, blob.as_file()))
+
+
+def bunzip(blob: Blob) -> Iterator[bytes]:
+    return read_through(partial(bz2.BZ2File, blob.as_file()))
+
+
+def read_through(opener: Callable[[], IO[bytes]]) -> Iterator[bytes]:
+    """The chunks of one of the standard library's decompressing files."""
+    with failing_as_damaged(EOFError, OSError, lzma.LZMAError), opener() as file:
+        yield from iter(partial(file.read, CHUNK), b"")
+
+
+@contextmanager
+def failing_as_damaged(*errors: type[Exception]) -> Iterator[None]:
+    """A failure of the system, which has an errno, is no fault of the artifact."""
+    try:
+        yield
+    except errors as error:
+        if getattr(error, "errno", None):
+            raise
+        raise Damaged(f"truncated or corrupt: {error}") from error
+
+
+def ahead(chunks: Iterable[bytes]) -> Generator[bytes, None, None]:
+    """The same chunks, with the next few being made in another thread meanwhile."""
+    fetch = partial(contextvars.copy_context().run, next, iter(chunks), b"")
+    with ThreadPoolExecutor(1) as thread:
+        coming = [thread.submit(fetch) for _ in range(4)]
+        while chunk := coming.pop(0).result():
+            coming.append(thread.submit(fetch))
+            yield chunk
+
+
+def _decode(
+    blob: Blob, new_decoder: Callable[[], _Decoder], step: int, meter: Meter | None
+) -> Iterator[bytes]:
+    pieces: list[bytes] = []
+    waiting = 0
+    for consumed, piece in _steps(blob, new_decoder, step):
+        if meter:
+            meter.record(consumed, len(piece))
+        pieces.append(piece)
+        if (waiting := waiting + len(piece)) >= CHUNK:
+            yield b"".join(pieces)
+            pieces, waiting = [], 0
+    if pieces:
+        yield b"".join(pieces)
+
+
+def _steps(
+    blob: Blob, new_decoder: Callable[[], _Decoder], step: int
+) -> Iterator[tuple[int, bytes]]:
+    """How much input has gone in, and what its last step gave.
+
+    Streams that follow one another are one stream, and zeros after the last are padding.
+    """
+    decoder, consumed = new_decoder(), 0
+    for chunk in map(memoryview, blob.chunks()):
+        for offset in range(0, len(chunk), step):
+            data = chunk[offset : offset + step]
+            consumed += len(data)
+            while not decoder.eof or any(data):
+                decoder = new_decoder() if decoder.eof else decoder
+                if piece := decoder.decompress(data):
+                    yield consumed, piece
+                if not decoder.eof:
+                    break
+                data = memoryview(decoder.unused_data)
+    if not decoder.eof:
+        raise Damaged("truncated: the compressed data stops short")

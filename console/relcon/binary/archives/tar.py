@@ -1,0 +1,102 @@
+"""Tar archives, plain or compressed, read in one pass."""
+
+import posixpath
+import sys
+import tarfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import IO, Self, cast
+
+from relcon.binary.archives import codecs
+from relcon.binary.archives.limits import Allowance
+from relcon.binary.archives.member import Archive, Cost, Member
+from relcon.binary.archives.spool import Stream
+from relcon.binary.blob import CHUNK, Blob, Damaged
+
+_GZIP = b"\x1f\x8b"
+# These match across megabytes, so no stretch of their input belongs to one stretch of output.
+_SOLID: dict[bytes, tuple[str, Callable[[Blob], Iterator[bytes]]]] = {
+    b"\xfd7zXZ\0": ("tar.xz", codecs.unxz),
+    b"\x28\xb5\x2f\xfd": ("tar.zst", codecs.unzstd),
+    b"\x50\x2a\x4d\x18": ("tar.zst", codecs.unzstd),  # pzstd starts with a skippable frame.
+    b"BZh": ("tar.bz2", codecs.bunzip),
+}
+_LONGEST_READ = 8 * CHUNK
+
+
+def is_tar(head: bytes) -> bool:
+    return head.startswith((_GZIP, *_SOLID)) or head.startswith(b"ustar", 257)
+
+
+def read(blob: Blob, cost: Cost, allowance: Allowance) -> Archive:
+    head = blob.peek(0, 8)
+    if head.startswith(_GZIP):
+        meter = codecs.Meter()
+
+        def metered(start: int, end: int) -> int | None:
+            return cost(meter.input_at(start), meter.input_at(end))
+
+        return Archive("tar.gz", _members(codecs.gunzip(blob, meter), metered, allowance))
+    for magic, (name, decode) in _SOLID.items():
+        if head.startswith(magic):
+            return Archive(name, _members(decode(blob), _unknown, allowance))
+    return Archive("tar", _members(blob.chunks(), cost, allowance))
+
+
+class _StrictInfo(tarfile.TarInfo):
+    """`tarfile` takes a missing or garbled header for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise Damaged(f"truncated, corrupt or not a tar archive: {error}") from error
+
+
+def _members(chunks: Iterator[bytes], cost: Cost, allowance: Allowance) -> Iterator[Member]:
+    errors = codecs.failing_as_damaged(tarfile.TarError, ValueError, IndexError, RecursionError)
+    with closing(codecs.ahead(chunks)) as decoded, errors:
+        stream = Stream(decoded)
+        file = Blob(sys.maxsize, partial(_read, stream)).as_file()
+        with tarfile.TarFile(fileobj=file, tarinfo=_StrictInfo, errors="replace") as archive:
+            for info in archive:
+                allowance.spend(members=1, size=max(info.size, 0))
+                if info.isfile() or info.issym() or info.islnk():
+                    yield _member(archive, info, cost)
+        # The codec's own checksum comes last.
+        for piece in stream.pieces(file.tell(), sys.maxsize):
+            allowance.spend(size=len(piece))
+            if bytes(piece).strip(b"\0"):
+                raise Damaged("corrupt: data follows the end of the tar archive")
+
+
+def _member(archive: tarfile.TarFile, info: tarfile.TarInfo, outer: Cost) -> Member:
+    name = info.name.removeprefix("./")
+
+    def chunks() -> Iterator[bytes]:
+        with codecs.failing_as_damaged(tarfile.TarError):
+            yield from codecs.read_through(lambda: cast(IO[bytes], archive.extractfile(info)))
+
+    def cost(start: int, end: int) -> int | None:
+        return outer(info.offset_data + start, info.offset_data + end)
+
+    if info.isfile():
+        return Member(name, info.size, chunks, _unknown if info.issparse() else cost)
+    target = info.linkname
+    if info.islnk():  # A hard link is spelled from the root of the archive.
+        target = posixpath.relpath(f"/{target}", f"/{posixpath.dirname(name)}")
+    return Member(name, 0, lambda: iter(()), link_target=target)
+
+
+def _read(stream: Stream, offset: int, count: int) -> bytes:
+    if count > _LONGEST_READ:
+        raise Damaged(f"corrupt: a tar header claims {count:,} bytes")
+    return b"".join(stream.pieces(offset, offset + count))
+
+
+def _unknown(start: int, end: int) -> None:
+    return None

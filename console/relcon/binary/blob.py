@@ -1,0 +1,113 @@
+"""Bytes that are read by offset, wherever they are kept."""
+
+import io
+import os
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from relcon.errors import RelconError
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+CHUNK = 1 << 19
+
+
+class Damaged(RelconError):
+    """The bytes are not what they claim to be. `naming` says whose they are."""
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Put the name of a file or member before any error about its content."""
+    try:
+        yield
+    except RelconError as error:
+        raise type(error)(f"{name}: {error}") from error
+
+
+class Blob:
+    """It has no cursor, so threads can share one that is on disk."""
+
+    def __init__(self, size: int, reader: Callable[[int, int], bytes]) -> None:
+        self.size = size
+        self._reader = reader
+
+    @staticmethod
+    def of(data: bytes | bytearray) -> "Blob":
+        return Blob(len(data), lambda offset, count: bytes(data[offset : offset + count]))
+
+    @staticmethod
+    def of_file(file: BinaryIO) -> "Blob":
+        """An open file on disk, with nothing waiting in its write buffer."""
+        descriptor = file.fileno()
+        size = os.fstat(descriptor).st_size
+        return Blob(size, lambda offset, count: os.pread(descriptor, count, offset))
+
+    @staticmethod
+    @contextmanager
+    def open(path: Path) -> Iterator["Blob"]:
+        with path.open("rb", buffering=0) as file:
+            yield Blob.of_file(file)
+
+    def peek(self, offset: int, count: int) -> bytes:
+        """Up to `count` bytes: fewer at the end."""
+        count = min(count, self.size - offset)
+        return self._reader(offset, count) if count > 0 else b""
+
+    def read(self, offset: int, count: int, what: str) -> bytes:
+        self.require(offset, count, what)
+        if len(data := self.peek(offset, count)) < count:
+            raise Damaged("it shrank while it was being read")
+        return data
+
+    def unpack(self, layout: struct.Struct, offset: int, what: str) -> tuple[Any, ...]:
+        return layout.unpack(self.read(offset, layout.size, what))
+
+    def require(self, offset: int, count: int, what: str) -> None:
+        if offset < 0 or offset + count > self.size:
+            raise Damaged(
+                f"truncated or corrupt: {what} ends at byte {offset + count:,} of {self.size:,}"
+            )
+
+    def part(self, offset: int, size: int, what: str) -> "Blob":
+        self.require(offset, size, what)
+        return Blob(size, lambda start, count: self._reader(offset + start, count))
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.peek(offset, CHUNK) for offset in range(0, self.size, CHUNK))
+
+    def as_file(self) -> BinaryIO:
+        """For libraries that want a seekable file. It reads no further than it is asked to."""
+        return cast(BinaryIO, _Cursor(self))
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._position = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (position := offset + (0, self._position, self._blob.size)[whence]) < 0:
+            raise OSError("seek before the start")
+        self._position = position
+        return position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._blob.peek(self._position, self._blob.size if size < 0 else size)
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer)
+        data = self.read(len(view))
+        view[: len(data)] = data
+        return len(data)
