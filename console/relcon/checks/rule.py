@@ -14,8 +14,10 @@ from relcon.project import Project
 from relcon.sources.worktree import Worktree
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
+    """Compared by identity, so that rules can share what they work out from one."""
+
     project: Project
     tree: Worktree
     """With any pending edits."""
