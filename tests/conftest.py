@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from support.cli import run_relcon
 
+pytest_plugins = ["support.gitea", "support.github"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

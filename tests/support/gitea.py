@@ -1,0 +1,135 @@
+"""A real Gitea on loopback: real pushes, and real merges of all three kinds."""
+
+import getpass
+import json
+import os
+import socket
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+import pytest
+
+from support.nvcc import need
+from support.repos import git
+
+USER = "releng"
+_SETTINGS = """\
+RUN_USER = {login}
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+[queue]
+TYPE = channel
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+[oauth2]
+ENABLED = false
+[log]
+LEVEL = Warn
+"""
+
+
+@dataclass
+class Gitea:
+    url: str
+    token: str
+
+    def call(self, verb, path, body=None):
+        headers = {"Authorization": f"token {self.token}", "Content-Type": "application/json"}
+        content = body and json.dumps(body).encode()
+        with urlopen(Request(f"{self.url}/api/v1{path}", content, headers, method=verb)) as reply:
+            return json.loads(reply.read() or "null")
+
+
+@dataclass
+class Hosted:
+    """A repository on the server, and a clone in which its contributors work."""
+
+    server: Gitea
+    name: str
+    folder: Path
+
+    @property
+    def url(self):
+        return f"{self.server.url}/{USER}/{self.name}.git"
+
+    def call(self, verb, path, body=None):
+        return self.server.call(verb, f"/repos/{USER}/{self.name}{path}", body)
+
+    def git(self, *arguments):
+        header = f"http.extraHeader=Authorization: token {self.server.token}"
+        return git(self.folder, "-c", header, *arguments)
+
+    def open_pull(self, branch, title, labels=()):
+        """Push `HEAD` as `branch`, and return the number of its pull request."""
+        self.git("push", self.url, f"HEAD:refs/heads/{branch}")
+        pull = self.call("POST", "/pulls", {"head": branch, "base": "main", "title": title})
+        if labels:
+            self.call("POST", f"/issues/{pull['number']}/labels", {"labels": labels})
+        return pull["number"]
+
+    def merge(self, number, style):
+        # Gitea refuses until it has tried the merge in the background.
+        _once_ready(lambda: self.call("POST", f"/pulls/{number}/merge", {"Do": style}), HTTPError)
+
+
+def _once_ready(call, not_yet):
+    deadline = time.monotonic() + 90
+    while True:
+        try:
+            return call()
+        except not_yet:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+@pytest.fixture(scope="session")
+def gitea_server(tmp_path_factory):
+    home = tmp_path_factory.mktemp("gitea")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (home / "app.ini").write_text(_SETTINGS.format(login=getpass.getuser(), port=port))
+    program = [need("gitea"), "--work-path", home, "--config", home / "app.ini"]
+    env = {"PATH": os.environ["PATH"], "HOME": str(home), "USER": getpass.getuser()}
+    account = f"--username {USER} --email {USER}@example.invalid --must-change-password=false"
+    for command in (
+        "migrate",
+        f"admin user create {account} --random-password",
+        f"admin user generate-access-token --username {USER} --scopes all --raw",
+    ):
+        printed = subprocess.check_output([*program, *command.split()], env=env, text=True)
+    server = Gitea(f"http://127.0.0.1:{port}", token=printed.split()[-1])
+    with (
+        (home / "log.txt").open("wb") as log,
+        subprocess.Popen([*program, "web"], env=env, stdout=log, stderr=log) as process,
+    ):
+        try:
+            _once_ready(lambda: server.call("GET", "/user"), OSError)
+            yield server
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def gitea(gitea_server, tmp_path, monkeypatch):
+    """An empty repository on Gitea, with the environment pointing relcon at that server."""
+    gitea_server.call("POST", "/user/repos", {"name": tmp_path.name, "default_branch": "main"})
+    monkeypatch.setenv("GITHUB_API_URL", f"{gitea_server.url}/api/v1")
+    monkeypatch.setenv("GH_TOKEN", gitea_server.token)
+    return Hosted(gitea_server, tmp_path.name, tmp_path / "contributor")
