@@ -129,7 +129,11 @@ class Hub:
             raise
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
-        self._api.request("POST", f"{self._root}/issues/{number}/labels", {"labels": labels})
+        try:
+            self._api.request("POST", f"{self._root}/issues/{number}/labels", {"labels": labels})
+        except ApiError:
+            if not all(map(self.pull(number).has_label, labels)):
+                raise
 
     def comment_once(self, number: int, text: str, key: str) -> None:
         """Comment on an issue, unless a comment with the same `key` is there."""

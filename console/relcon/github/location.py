@@ -16,8 +16,11 @@ PUBLIC_HOST = "github.com"
 # Credentials in a remote's URL match no group, so they go no further than this.
 _REMOTE = re.compile(
     r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>[\w.-]+|\[[\da-f:]+\])"
-    r"(?(scheme)(?P<port>:\d+)?/|:/?)(?:.*/)?(?P<repository>[\w.-]+/[\w.-]+?)(?:\.git)?/*",
+    r"(?(scheme)(?P<port>:\d+)?/|:(?!//)/?)(?:.*/)?(?P<repository>[\w.-]+/[\w.-]+?)(?:\.git)?/*",
     re.IGNORECASE,
+)
+_PULL = re.compile(
+    r"(?:#?|https?://.*/(?P<repository>[^/]+/[^/]+)/pulls?/)(?P<number>\d{1,9})(?:[/?#].*)?"
 )
 # With the names that people give github.com in ~/.ssh/config, to keep two accounts apart.
 _PUBLIC_ALIAS = re.compile(r"((www|ssh)\.)?github\.com([-_][\w-]+)?|github([-_][\w-]+)?")
@@ -105,6 +108,16 @@ def resolve(
         )
     is_forked = fork and fork.repository.lower() != repository.lower()
     return Location(api_url, repository, fork.repository if fork and is_forked else None)
+
+
+def pull_number(project: Project, reference: str) -> int:
+    """Of `123`, `#123`, or the URL of one of this repository's pull requests."""
+    if not (found := _PULL.fullmatch(reference.strip())):
+        raise RelconError(f"'{reference}' is not a pull request", "Give its number or its URL.")
+    location = locate(project) if found["repository"] else None
+    if location and found["repository"].lower() != location.repository.lower():
+        raise RelconError(f"{reference} does not belong to {location.repository}")
+    return int(found["number"])
 
 
 def _is_hosted(host: str) -> bool:

@@ -44,10 +44,12 @@ def variables_for(site: str, env: Mapping[str, str]) -> tuple[str, ...]:
         return _ENTERPRISE + _PUBLIC
     if parts.scheme != "https":
         return ()
+    # In an Actions job, GITHUB_TOKEN belongs to the server that runs the job.
+    job_site = site_of(env.get("GITHUB_API_URL") or site)
     if parts.netloc == PUBLIC_HOST:
-        return _PUBLIC
+        return _PUBLIC if job_site == site else ("GH_TOKEN",)
     is_hosted = parts.netloc.endswith(".ghe.com")
-    if site == site_of(env.get("GITHUB_API_URL", "")):  # As in a job on that server.
+    if env.get("GITHUB_API_URL") and job_site == site:
         return _PUBLIC if is_hosted else _ENTERPRISE + _PUBLIC
     if parts.netloc == env.get("GH_HOST", "").lower():
         return _PUBLIC if is_hosted else _ENTERPRISE
@@ -80,3 +82,15 @@ def _stored_login(host: str) -> Token | None:
     status, output = process.capture(["gh", "auth", "token", f"--hostname={host}"], env=hidden)
     secret = next(filter(_ONE_WORD.fullmatch, output.splitlines()), None)
     return Token(secret, "gh") if secret and status == 0 else None
+
+
+def for_git(site: str, token: Token) -> dict[str, str]:
+    """An environment in which git offers the token to `site` alone, after the user's own logins."""
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    helper = r'!f() { printf "username=x-access-token\npassword=%s\n" "$RELCON_TOKEN"; }; f'
+    return {
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": f"credential.{site}.helper",
+        f"GIT_CONFIG_VALUE_{count}": helper,
+        "RELCON_TOKEN": token.secret,
+    }
