@@ -1,0 +1,89 @@
+"""A pull request as a value: what `--dry-run` and the review dialog show, and what is published."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from relcon.backport.model import Item, Kind, Outcome
+from relcon.config.backport import PickTemplates, fill
+from relcon.errors import RelconError
+from relcon.project import Project
+from relcon.text import counted, listing, markdown, markdown_block, printable
+
+_NAMED_IN_FULL = 4
+
+
+@dataclass(frozen=True)
+class Proposal:
+    branch: str
+    """A local branch. It is pushed under the same name."""
+    base: str
+    title: str
+    body: str = ""
+    labels: tuple[str, ...] = ()
+    draft: bool = False
+    tracker: int | None = None
+    """The issue that gets a comment about it."""
+    replaces: str | None = None
+    """The pushed commit that the user agreed to replace."""
+
+    def __str__(self) -> str:
+        lines = [
+            f"{'Draft pull request' if self.draft else 'Pull request'}: {self.title}",
+            f"From {self.branch} into {self.base}",
+            *([f"Labels: {listing(self.labels)}"] if self.labels else []),
+            *([f"With a comment on issue #{self.tracker}"] if self.tracker else []),
+        ]
+        return "\n".join([*lines, "", self.body]).rstrip()
+
+
+def branch_name(project: Project, kind: Kind, onto: str, items: Sequence[Item]) -> str:
+    """The same for the same changes, so that a second run finds the work of the first."""
+    slug = "-".join(re.findall(r"[a-z0-9]+", items[0].title.lower())[:6])[:48]
+    return fill(_templates(project, kind).branch, onto, id=_id(items), title=slug, changes="")
+
+
+def propose(project: Project, outcome: Outcome, *, draft: bool = False) -> Proposal:
+    """The pull request for a pick or a revert, from the templates."""
+    if not outcome.branch:
+        raise RelconError(f"there is nothing to open a pull request for: {outcome.status}")
+    settings, onto, items = project.config.backport, outcome.onto, outcome.items
+    templates = _templates(project, outcome.kind)
+    subject, _, explanation = outcome.message.partition("\n")
+    title = " ".join(printable(subject or _title(outcome.kind, items)).split())
+    changes = "\n".join(f"- {item.name} {markdown(item.title)}" for item in items)
+    if explanation.strip():
+        changes += "\n\n" + markdown_block(explanation.strip())
+    plain = {"id": _id(items), "title": title, "changes": listing(item.name for item in items)}
+    return Proposal(
+        branch=outcome.branch,
+        base=onto,
+        title=fill(templates.title, onto, **plain),
+        body=fill(templates.body, onto, id=plain["id"], title=markdown(title), changes=changes),
+        labels=tuple(fill(label, onto, **plain) for label in templates.labels),
+        draft=draft or settings.draft,
+        tracker=settings.trackers.get(onto),
+    )
+
+
+def _templates(project: Project, kind: Kind) -> PickTemplates:
+    return project.config.backport.pick if kind == "pick" else project.config.backport.revert
+
+
+def _id(items: Sequence[Item]) -> str:
+    names = [item.name.removeprefix("#") for item in items]
+    if len(names) <= _NAMED_IN_FULL:
+        return "-".join(names)
+    digest = hashlib.sha256(" ".join(names).encode()).hexdigest()[:6]
+    return f"{names[0]}-and-{len(names) - 1}-more-{digest}"
+
+
+def _title(kind: Kind, items: Sequence[Item]) -> str:
+    """It names the source pull requests, so that a squashed pick can still be traced to them."""
+    if len(items) > 1:
+        names = listing((item.name for item in items), most=12)
+        return f"{kind.capitalize()} {counted(len(items), 'change')}: {names}"
+    (item,) = items
+    is_named = not item.pr or f"({item.name})" in item.title
+    return item.title if is_named else f"{item.title} ({item.name})"
