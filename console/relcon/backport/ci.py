@@ -1,0 +1,123 @@
+"""How a pull request's checks stand, and the logs of those that failed."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from relcon import activity
+from relcon.errors import RelconError
+from relcon.github.hub import Hub, require
+from relcon.github.model import CheckRun, PullRequest, Status
+from relcon.project import Project
+from relcon.text import listing
+
+State = Literal["failed", "pending", "unknown", "passed", "skipped"]
+
+WORST_FIRST: tuple[State, ...] = ("failed", "pending", "unknown", "passed", "skipped")
+
+_STATES: dict[str, State] = {
+    **dict.fromkeys(("failure", "error", "cancelled", "timed_out", "startup_failure"), "failed"),
+    **dict.fromkeys(("queued", "in_progress", "waiting", "requested", "pending"), "pending"),
+    **dict.fromkeys(("neutral", "skipped"), "skipped"),
+    "action_required": "pending",
+    "success": "passed",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check run or a commit status."""
+
+    name: str
+    result: str
+    """In GitHub's word, such as `timed_out`."""
+    url: str | None = None
+    job: int | None = None
+    """The Actions job that has its log."""
+
+    @property
+    def state(self) -> State:
+        return _STATES.get(self.result.lower(), "unknown")
+
+
+@dataclass(frozen=True)
+class PullChecks:
+    number: int
+    title: str
+    url: str
+    commit: str
+    checks: tuple[Check, ...]
+    """Worst first."""
+
+    @property
+    def state(self) -> State:
+        """Passed only if something passed and all else was skipped."""
+        worst = self.checks[0].state if self.checks else "unknown"
+        return "unknown" if worst == "skipped" else worst
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(check.state for check in self.checks)
+        return listing(f"{count} {state}" for state, count in counts.items()) or "no checks"
+
+    @property
+    def failed(self) -> list[Check]:
+        return [check for check in self.checks if check.state == "failed"]
+
+
+@dataclass(frozen=True)
+class JobLog:
+    name: str
+    content: bytes | None
+    missing: str = ""
+    """Why there is no content."""
+
+
+def checks_of(hub: Hub, pull: PullRequest) -> PullChecks:
+    commit = pull.head.sha
+    checks = [*map(_from_run, hub.check_runs(commit)), *map(_from_status, hub.statuses(commit))]
+    checks.sort(key=lambda check: (WORST_FIRST.index(check.state), check.name))
+    return PullChecks(pull.number, pull.title, pull.html_url, commit, tuple(checks))
+
+
+def pull_checks(project: Project, numbers: Iterable[int]) -> list[PullChecks]:
+    hub = require(project)
+    return [checks_of(hub, pull) for pull in hub.pulls(numbers)]
+
+
+def open_pull_checks(project: Project, base: str) -> list[PullChecks]:
+    """Of every open pull request into a branch."""
+    hub = require(project)
+    pulls, found = hub.open_pulls(base), list[PullChecks]()
+    for pull in pulls:
+        activity.progress("Reading checks", len(found), len(pulls))
+        found.append(checks_of(hub, pull))
+    return found
+
+
+def job_log(hub: Hub, check: Check) -> JobLog:
+    if check.job is None:
+        return JobLog(
+            check.name, None, f"its log is not on GitHub; see {check.url or 'its service'}"
+        )
+    content = hub.job_log(check.job)
+    return JobLog(check.name, content, "GitHub no longer has its log" if content is None else "")
+
+
+def failed_job_logs(project: Project, number: int) -> Iterator[JobLog]:
+    """Downloaded one at a time. It is an error if nothing failed."""
+    hub = require(project)
+    checks = checks_of(hub, hub.pull(number))
+    if not checks.failed:
+        raise RelconError(f"no check of #{number} has failed: {checks.summary}")
+    return (job_log(hub, check) for check in checks.failed)
+
+
+def _from_run(run: CheckRun) -> Check:
+    result = run.conclusion if run.status == "completed" else run.status
+    return Check(run.name, result or "unknown", run.html_url, run.job)
+
+
+def _from_status(status: Status) -> Check:
+    return Check(status.context, status.state or status.status, status.target_url or None)
