@@ -1,0 +1,109 @@
+"""Reviewing a pull request, then pushing and opening it. Any pane can start this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.binding import Binding
+from textual.content import Content
+
+from relcon.backport.proposals import Proposal
+from relcon.backport.publishing import Published, publish
+from relcon.backport.pushing import NeedsUpdate
+from relcon.project import Project
+from relcon_screens.content import diff, lines, plain
+from relcon_screens.dialogs import Choose, Confirm, Prompt
+from relcon_screens.widgets.reader import Reader
+
+if TYPE_CHECKING:
+    from relcon_screens.desk import Desk
+
+PUBLISH = "Publish"
+
+
+class Review(Confirm):
+    """Once confirmed, `proposal` is what the user saw last."""
+
+    BINDINGS = [
+        Binding("d", "draft", "Draft", tooltip="Open it as a draft, or not", id="review.draft"),
+        Binding("B", "base", "Base", tooltip="Open it on any other branch", id="review.base"),
+        Binding("e", "title", "Title", tooltip="Edit its title", id="review.title"),
+    ]
+
+    def __init__(
+        self, desk: "Desk", proposal: Proposal, changes: str, bases: Sequence[str]
+    ) -> None:
+        self._desk = desk
+        self.proposal, self._changes, self._bases = proposal, diff(changes), bases
+        super().__init__("Push and open a pull request", self._described(), "Push and open")
+
+    def action_draft(self) -> None:
+        self._show(replace(self.proposal, draft=not self.proposal.draft))
+
+    def action_base(self) -> None:
+        bases = {name: name for name in self._bases if name != self.proposal.branch}
+        self._desk.ask(
+            Choose("Base", bases), lambda base: self._show(replace(self.proposal, base=base))
+        )
+
+    def action_title(self) -> None:
+        def retitle(title: str) -> None:
+            self._show(replace(self.proposal, title=title.strip() or self.proposal.title))
+
+        self._desk.ask(Prompt("Title", self.proposal.title), retitle)
+
+    def _show(self, proposal: Proposal) -> None:
+        self.proposal = proposal
+        self.query_one(Reader).show(self._described())
+
+    def _described(self) -> Content:
+        heading, _, rest = str(self.proposal).partition("\n")
+        return lines([plain(heading, "bold"), rest, "", self._changes])
+
+
+def offer(
+    desk: "Desk",
+    proposal: Proposal,
+    changes: str,
+    bases: Sequence[str],
+    then: Callable[[Published], object],
+    prepare: Callable[[Proposal], object] = lambda proposal: None,
+) -> None:
+    """Show the proposal with its diff, and publish it if the user agrees.
+
+    `prepare` runs first, off the UI thread, for a caller that has yet to make the branch.
+    """
+    review = Review(desk, proposal, changes, bases)
+
+    def start(agreed: Proposal) -> None:
+        job = partial(_attempt, desk.session.project, agreed, prepare)
+        desk.console.work(PUBLISH, job, finish, fail)
+
+    def finish(result: Published | NeedsUpdate) -> None:
+        if isinstance(result, NeedsUpdate):
+            desk.ask(_replacing(result), lambda _: start(result.confirmed))
+        else:
+            desk.console.tell(result.summary)
+            then(result)
+
+    def fail(why: str) -> None:
+        desk.ask(Confirm("Not published", why, "Try again"), lambda _: start(review.proposal))
+
+    desk.ask(review, lambda _: start(review.proposal))
+
+
+def _attempt(
+    project: Project, proposal: Proposal, prepare: Callable[[Proposal], object]
+) -> Published | NeedsUpdate:
+    prepare(proposal)
+    try:
+        return publish(project, proposal)
+    except NeedsUpdate as question:
+        return question
+
+
+def _replacing(question: NeedsUpdate) -> Confirm:
+    branch = question.confirmed.branch
+    text = [f"{branch} was pushed before. These commits of yours would be replaced:", ""]
+    return Confirm("Update the pushed branch?", lines([*text, *question.dropped]), "Replace")
