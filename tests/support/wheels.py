@@ -1,0 +1,38 @@
+"""The public wheels of tests/data/wheels.json, downloaded once and verified."""
+
+import functools
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).parents[1]
+WHEELS = json.loads((TESTS / "data/wheels.json").read_text())
+
+
+def downloads():
+    return Path(os.environ.get("RELCON_DOWNLOADS") or TESTS.parent / ".downloads")
+
+
+def facts(word):
+    """What is known of the one wheel whose file name holds `word`, such as `cufft` or `win_`."""
+    [match] = [wheel for wheel in WHEELS if word in wheel["file"]]
+    return match
+
+
+@functools.cache
+def public_wheel(word):
+    """Its path."""
+    wheel = facts(word)
+    path = downloads() / wheel["file"]
+    if not path.exists():
+        platform = path.stem.rpartition("-")[2].split(".")[0]
+        only = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "--platform", platform]
+        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", str(path.parent)]
+        subprocess.run([*pip, *only, wheel["requirement"]], check=True)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    assert digest == wheel["sha256"], f"{path} is not the published wheel: delete it"
+    return path
