@@ -3,8 +3,11 @@
 from collections import Counter
 
 from relcon.binary.anatomy import LOADED, PRELINK, WRAPPERS, Anatomy
+from relcon.binary.archives.spool import SHORT_JUMP
 from relcon.binary.blob import Blob
+from relcon.binary.fatbin import Container
 from relcon.binary.formats.layout import UNSECTIONED
+from relcon.binary.payloads import is_hollow
 from relcon.cuda.arch import PTX, Arch
 
 _LINKED_WRAPPER = b"\xb1\x43\x62\x46\x02\0\0\0"
@@ -23,15 +26,23 @@ def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int],
     stock: list[frozenset[Arch]] = []
     for name, part in anatomy.parts.items():
         role = loaded if name in (*LOADED, UNSECTIONED) else prelink if name in PRELINK else stock
-        # Nothing can be said of a container that holds only unknown kinds.
-        role += [archs for c in part.containers if (archs := c.archs) or not c.entries]
+        role += [c.archs for c in part.containers if role is stock or _is_judged(c, blob)]
     if prelink and loaded:
         loaded = _with_prelink_ptx(loaded, frozenset().union(*prelink), _links(anatomy, blob))
     if not (loaded and anatomy.layout.linked):
         loaded += prelink
-    if stock:
-        loaded.append(frozenset().union(*stock))
+    if pooled := frozenset[Arch]().union(*stock):
+        loaded.append(pooled)
     return tuple(Counter(loaded).items())
+
+
+def _is_judged(container: Container, blob: Blob) -> bool:
+    """Not if it holds only unknown kinds, or no device code that a GPU could miss."""
+    if not container.archs:
+        return not container.entries
+    return not all(
+        entry.size <= SHORT_JUMP and is_hollow(blob, entry) for entry in container.entries
+    )
 
 
 def _with_prelink_ptx(

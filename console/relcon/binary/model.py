@@ -1,12 +1,13 @@
 """What an inspection finds."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from relcon.binary.linkage.model import Linking
 from relcon.cuda.arch import Arch
 from relcon.cuda.coverage import Containers
 
@@ -84,6 +85,8 @@ class File:
     """Empty unless the file is a binary."""
     loadable: tuple[tuple[frozenset[Arch], int], ...] = ()
     """Each set of archs that the driver chooses from, and how many containers hold it."""
+    linking: Linking | None = None
+    """For ELF files and static libraries. A saved inspection has none."""
 
     @property
     def containers(self) -> Containers:
@@ -119,6 +122,14 @@ class Inspection:
         return by_arch(code for file in self.files for code in file.bare_cubins.values())
 
     @property
+    def unknown(self) -> list[UnknownCode]:
+        codes = (c for file in self.files for section in file.sections for c in section.unknown)
+        groups: dict[str, list[UnknownCode]] = {}
+        for code in codes:
+            groups.setdefault(code.name, []).append(code)
+        return [UnknownCode(name, *_sums(group)) for name, group in sorted(groups.items())]
+
+    @property
     def containers(self) -> Containers:
         """Bare cubins count only where there is nothing else, as one set to choose from."""
         total = Counter[frozenset[Arch]]()
@@ -137,6 +148,10 @@ class Inspection:
         deciding = [file for file in self.files if file.cpu and file.loadable] or self.files
         cpus = {file.cpu for file in deciding if file.cpu}
         return cpus.pop() if len(cpus) == 1 else None
+
+    @property
+    def is_archive(self) -> bool:
+        return self.format not in ("file", "folder")
 
     @property
     def expanded_size(self) -> int:
@@ -172,9 +187,12 @@ def _total(arch: Arch, codes: list[Code]) -> Code:
         return codes[0]
     return Code(
         arch,
-        sum(code.entries for code in codes),
-        sum(code.size for code in codes),
-        packed_sum(code.packed_size for code in codes),
+        *_sums(codes),
         sum(code.uncompressed_size for code in codes),
         sum(code.debug_size for code in codes),
     )
+
+
+def _sums(codes: Sequence[Code | UnknownCode]) -> tuple[int, int, int | None]:
+    packed = packed_sum(code.packed_size for code in codes)
+    return sum(code.entries for code in codes), sum(code.size for code in codes), packed

@@ -8,14 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from relcon import activity
-from relcon.binary.anatomy import dissect
 from relcon.binary.archives.artifact import has_archive_name, open_archive, open_artifact
 from relcon.binary.archives.limits import Allowance, require_depth
 from relcon.binary.archives.member import Archive, Member
 from relcon.binary.blob import Blob, naming
-from relcon.binary.loading import loadable
+from relcon.binary.description import describe
 from relcon.binary.model import NESTED, File, Inspection
-from relcon.binary.sections import section
 from relcon.errors import Cancelled
 from relcon.units import MIB
 
@@ -28,7 +26,7 @@ class Survey:
     def __init__(self, path: Path, *, kernels: bool) -> None:
         self._path, self._kernels = path, kernels
         self._allowance = Allowance()
-        self._requires: list[str] = []
+        self._requires: dict[str, list[str]] = {}
         self._done, self._total = 0, 0
         self._abandoned = False
 
@@ -43,7 +41,7 @@ class Survey:
                 files = self._in_parallel(archive)
             else:
                 files = self._in_order(archive, depth=1)
-        requires = tuple(self._requires)
+        requires = tuple(line for _, lines in sorted(self._requires.items()) for line in lines)
         return Inspection(path, archive.format, self._total, tuple(files), requires, self._kernels)
 
     def _watched(self, blob: Blob) -> Blob:
@@ -85,7 +83,7 @@ class Survey:
         """The member itself or, if it is an archive, all that it holds."""
         with naming(member.name):
             if member.link_target is not None or not has_archive_name(member.name):
-                return [self._file(member, is_metadata=depth == 1)]
+                return [self._file(member)]
             require_depth(depth + 1)
             with member.open() as content:
                 archive = open_archive(content, member.cost, self._allowance)
@@ -94,32 +92,12 @@ class Survey:
             return files
         return [replace(file, path=member.name + NESTED + file.path) for file in files]
 
-    def _file(self, member: Member, is_metadata: bool = False) -> File:
-        is_link = member.link_target is not None
+    def _file(self, member: Member) -> File:
         with member.open(sparse=not self._kernels) as content:
-            if anatomy := None if is_link else dissect(member.name, content):
-                layout, parts = anatomy.layout, anatomy.parts.items()
-                sections = tuple(section(name, part, member.cost) for name, part in parts)
-                sets = loadable(anatomy, content)
-                file = File(
-                    member.name,
-                    layout.kind,
-                    member.size,
-                    None,
-                    layout.cpu,
-                    sections=sections,
-                    loadable=sets,
-                )
-            else:
-                file = File(member.name, "link" if is_link else "data", member.size, None)
-            if is_metadata and _METADATA.fullmatch(member.name):
-                self._requires += _requirements(content)
-        return replace(
-            file,
-            packed_size=member.cost(0, member.size),
-            checksum=content.checksum,
-            link_target=member.link_target,
-        )
+            file = describe(member, content, kernels=self._kernels)
+            if _METADATA.fullmatch(member.name):
+                self._requires[member.name] = _requirements(content)
+        return replace(file, packed_size=member.cost(0, member.size), checksum=content.checksum)
 
 
 def _requirements(metadata: Blob) -> list[str]:

@@ -14,7 +14,9 @@ from relcon.binary.blob import Blob
 from relcon.binary.formats.recognition import HEAD, impostor, reader_for
 from relcon.errors import RelconError
 
-_ARCHIVE_NAME = re.compile(r"\.(whl|zip|conda|jar|nupkg|t[gx]z|tar(\.(gz|xz|zst|bz2))?)$", re.I)
+_ARCHIVE_NAME = re.compile(
+    r"\.(whl|zip|conda|jar|nupkg|t[gx]z|tar(\.(gz|xz|zst|bz2))?)$", re.IGNORECASE
+)
 
 Watch = Callable[[Blob], Blob]
 """Wraps what is read from the disk, to follow the progress."""

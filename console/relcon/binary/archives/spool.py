@@ -9,6 +9,8 @@ from zlib_ng import zlib_ng
 
 from relcon.binary.blob import Blob, Damaged
 
+SHORT_JUMP = 4096
+
 
 class Stream:
     """Chunks that can be asked for by offset, as long as the offsets go forward."""
@@ -37,7 +39,7 @@ class Stream:
 class Spool(Blob):
     """A stream of known size that keeps what has gone by in `store`.
 
-    A sparse spool keeps only what was read; whatever was jumped over reads as zeros from then on.
+    A sparse spool keeps only what was read, and short jumps; the rest reads as zeros from then on.
     Device code is most of a CUDA library, and sizing it takes only its headers.
     """
 
@@ -75,7 +77,7 @@ class Spool(Blob):
         return self._recall(offset, end)
 
     def _keep(self, start: int, end: int) -> None:
-        if self._sparse and start > self._kept:
+        if self._sparse and start - self._kept > SHORT_JUMP:
             self._places.append(self._stored)
             self._offsets.append(start)
             self._kept = start

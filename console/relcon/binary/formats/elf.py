@@ -17,7 +17,9 @@ MAGIC = b"\x7fELF"
 
 _CPUS = {3: "x86", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64"}
 _ET_REL, _ET_EXEC, _PT_INTERP = 1, 2, 3
-_SHT_NULL, _SHT_NOBITS, _SHN_XINDEX = 0, 8, 0xFFFF
+_SHN_XINDEX = 0xFFFF
+# NULL and NOBITS; then a relocatable cubin's types for global, local and shared memory.
+_ROOMLESS = frozenset({0, 8, 0x70000007, 0x70000009, 0x7000000A})
 _PER_SYMBOL = re.compile(
     r"((?:\.rela?)?\.(?:text|l?rodata|data\.rel\.ro|l?data|gcc_except_table))\..*", re.DOTALL
 )
@@ -50,6 +52,9 @@ def layout(blob: Blob) -> Layout:
             raise Damaged("truncated or corrupt: the cubin's tables lie outside it")
         return Layout("cubin", None, tile((), blob.size))
     cpu, regions = _CPUS.get(machine), sections(blob)
+    if regions:
+        start, end, name = max(regions, key=lambda region: region.end)
+        blob.require(start, end - start, f"section {name}")
     if file_type == _ET_REL:
         merged = (Region(start, end, _merged(name)) for start, end, name in regions)
         return Layout("object", cpu, tile(merged, blob.size))
@@ -81,12 +86,10 @@ def sections(blob: Blob) -> list[Region]:
     regions = [
         Region(offset, offset + size, names[at : names.find(0, at)].decode(errors="replace"))
         for at, section_type, offset, size, _ in headers
-        if size and section_type not in (_SHT_NULL, _SHT_NOBITS)
+        if size and section_type not in _ROOMLESS
     ]
     if not regions:
         raise Damaged("corrupt: the ELF section table is blank")
-    start, end, name = max(regions, key=lambda region: region.end)
-    blob.require(start, end - start, f"section {name}")
     return regions
 
 

@@ -11,8 +11,10 @@ from relcon.binary.formats.layout import Layout, tile
 HEAD = 4096
 """How many of the first bytes decide."""
 
-_LIBRARY_NAME = re.compile(r"(\.so(\.\d+)*|\.dll|\.pyd|\.cubin|\.fatbin|(^|/)lib[^/]*\.a)$", re.I)
-_HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.I)
+_LIBRARY_NAME = re.compile(
+    r"(\.so(\.\d+)*|\.dll|\.pyd|\.cubin|\.fatbin|(^|/)lib[^/]*\.a)$", re.IGNORECASE
+)
+_HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
 # What honestly goes by a library's name without being one that relcon reads.
 _FOREIGN = re.compile(
     rb"""[\xce\xcf]\xfa\xed\xfe | \xca\xfe\xba[\xbe\xbf]  # Mach-O

@@ -1,0 +1,78 @@
+"""Results that are costly to make, kept under a key that names all they were made from.
+
+Every entry is one file, which appears whole and starts with its own checksum. So processes need
+no lock, and a damaged entry is only a miss. A cache that cannot be used is no error.
+"""
+
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from relcon.units import MIB
+
+LARGEST = 256 * MIB
+MOST_ENTRIES = 1000
+
+_CHECKSUM_SIZE = 16
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("RELCON_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("relcon")
+
+
+def recall(key: str) -> bytes | None:
+    path = _entry(key)
+    try:
+        with path.open("rb") as file:
+            checksum, value = file.read(_CHECKSUM_SIZE), file.read(LARGEST)
+    except OSError:
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    return value if checksum == _checksum(key, value) else None
+
+
+def remember(key: str, value: bytes) -> None:
+    path = _entry(key)
+    # A draft that a killed process leaves behind is evicted like any entry.
+    draft = path.with_name(f"{uuid.uuid4().hex}.entry")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(_checksum(key, value) + value)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        _evict(path.parent)
+
+
+def _evict(entries: Path) -> None:
+    """Keep what was used last."""
+    found = []
+    for path in entries.glob("*.entry"):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            found.append((status.st_mtime_ns, status.st_size, path))
+    total = 0
+    for count, (_, size, path) in enumerate(sorted(found, reverse=True), 1):
+        if count > MOST_ENTRIES or total + size > LARGEST:
+            path.unlink(missing_ok=True)
+        else:
+            total += size
+
+
+def _entry(key: str) -> Path:
+    return folder() / "results" / f"{xxhash.xxh3_128_hexdigest(os.fsencode(key))}.entry"
+
+
+def _checksum(key: str, value: bytes) -> bytes:
+    checksum = xxhash.xxh3_128(os.fsencode(key))
+    checksum.update(value)
+    return checksum.digest()

@@ -1,0 +1,131 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import get_args
+
+import click
+import msgspec
+
+from relcon.binary import baseline
+from relcon.binary.baseline import BareRecord, CodeRecord, FileRecord
+from relcon.binary.breakdown import By, Row, breakdown, fold
+from relcon.binary.inspection import inspect
+from relcon.binary.model import Inspection
+from relcon.cli import options
+from relcon.cli.blocks import Block, Line, Table
+from relcon.cli.report import Output, Report, reporting
+from relcon.text import counted
+from relcon.units import format_size
+
+_WIDEST_NAME = 100
+
+
+class RowOutput(msgspec.Struct):
+    name: str
+    entries: int
+    bytes: int
+    packed_bytes: int | None
+
+
+class InspectOutput(Output):
+    name: str
+    format: str
+    size: int
+    expanded_bytes: int
+    overhead_bytes: int | None
+    cpu: str | None
+    requires: tuple[str, ...]
+    archs: list[CodeRecord]
+    bare_cubins: list[BareRecord]
+    unknown_entries: list[CodeRecord]
+    by: By
+    rows: list[RowOutput]
+    has_kernels: bool
+    files: list[FileRecord]
+
+
+@click.command("inspect")
+@click.argument("artifact", type=options.one_path)
+@click.option(
+    "--by",
+    type=click.Choice(get_args(By), case_sensitive=False),
+    default="arch",
+    help="What the rows are. Kernels take several times as long.",
+)
+@click.option(
+    "--top",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=20,
+    help="Fold all but the N largest files, sections or kernels into one row; 0 folds none.",
+)
+@reporting
+def command(artifact: Path, by: By, top: int) -> Report[InspectOutput]:
+    """Show where the bytes of a wheel, an archive, a folder or a binary are."""
+    found = inspect(artifact, kernels=by == "kernel")
+    rows = breakdown(found, by)
+    shown = fold(rows, top) if top and by != "arch" else rows
+    output = InspectOutput(
+        name=artifact.resolve().name,
+        format=found.format,
+        size=found.size,
+        expanded_bytes=found.expanded_size,
+        overhead_bytes=found.overhead,
+        cpu=found.cpu,
+        requires=found.requires,
+        archs=baseline.code_records(found.archs.values()),
+        bare_cubins=baseline.bare_records(found.bare_cubins.values()),
+        unknown_entries=baseline.unknown_records(found.unknown),
+        by=by,
+        rows=[RowOutput(row.name, row.entries, row.size, row.packed_size) for row in shown],
+        has_kernels=found.has_kernels,
+        files=[baseline.file_record(file) for file in found.files],
+    )
+    return Report(output, [_heading(found), *_table(found, by, shown), *_notes(found)])
+
+
+def _heading(found: Inspection) -> Line:
+    facts = [f"{format_size(found.size)} ({found.size:,} bytes)"]
+    if found.format != "file":
+        facts.append(counted(len(found.files), "file"))
+    if found.is_archive:
+        facts.append(f"{format_size(found.expanded_size)} unpacked")
+    return Line(f"{found.path}: {', '.join(filter(None, [*facts, found.cpu]))}", "heading")
+
+
+def _table(found: Inspection, by: By, rows: Sequence[Row]) -> Iterator[Table]:
+    if not rows:
+        return
+    packed = [row.packed_size for row in rows if row.packed_size is not None]
+    has_packed = len(packed) == len(rows) and packed != [row.size for row in rows]
+    weights = packed if has_packed else [row.size for row in rows]
+    total = sum(weights) or 1
+    # A zip states the packed size of each file; any finer figure is an estimate.
+    estimate = by != "file" or found.format != "zip"
+    columns = {
+        "Entries": [f"{row.entries:,}" if row.entries else "" for row in rows],
+        "Size": [format_size(row.size) for row in rows],
+        "Packed": [format_size(size, estimate=estimate) for size in packed if has_packed],
+        "Share": [f"{weight / total:.1%}" for weight in weights],
+    }
+    names = {by.capitalize(): [_name(row, by) for row in rows]}
+    columns = names | columns if by in ("arch", "section") else columns | names
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    yield Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _name(row: Row, by: By) -> str:
+    if by != "kernel" or row.name.startswith("["):
+        return row.name
+    name = row.name if len(row.name) <= _WIDEST_NAME else row.name[: _WIDEST_NAME - 1] + "…"
+    return f"{name} ({count:,} instances)" if (count := len(row.children)) > 1 else name
+
+
+def _notes(found: Inspection) -> Iterator[Block]:
+    if not (found.archs or found.bare_cubins or found.unknown):
+        yield Line("It holds no device code.", "note")
+    if found.bare_cubins:
+        yield Line("Bare cubins lie outside any fatbin, so no arch list governs them.", "note")
+    if found.unknown:
+        yield Line("Rows named kindN are entries of a kind that relcon does not know.", "note")
+    if any(code.packed_size is None for code in found.archs.values()) or found.overhead is None:
+        yield Line("No packed sizes: only deflate tells what each part costs.", "note")
