@@ -13,9 +13,8 @@ from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection
 from elftools.elf.sections import Section
 
 from relcon.binary.linkage import tables
-from relcon.binary.linkage.model import DEVICE_SECTIONS, Linking, Span, Symbols
+from relcon.binary.linkage.model import DEVICE_SECTIONS, LARGE_SECTION, Linking, Span, Symbols
 
-_SHF_X86_64_LARGE = 0x10000000
 _VERSION_INDEX = 0x7FFF
 _REACHING = (".rodata", ".eh_frame", ".gcc_except_table")
 """With code, the sections that hold 32-bit references or are their lowest targets."""
@@ -56,22 +55,28 @@ def _dynamic_symbols(
     by_type = {section["sh_type"]: section for section in sections}
     if (table := by_type.get("SHT_DYNSYM")) is None:
         return (), ()
-    entries = tables.symbols(table.data(), elf.get_section(table["sh_link"]).data())
+    entries = tables.SYMBOL.iter_unpack(table.data())
+    strings: bytes = elf.get_section(table["sh_link"]).data()
     versym = by_type.get("SHT_GNU_versym")
     indexes = struct.iter_unpack("<H", versym.data()) if versym else repeat((0,))
     versions = _versions(sections)
 
-    imports = defaultdict[tuple[str, str], list[str]](list)
-    exports: dict[str, list[str]] = {name: [] for name, library in versions.values() if not library}
-    for (name, binding, _, section), (index,) in zip(entries, indexes, strict=False):
+    imports = defaultdict[tuple[str, str], list[int]](list)
+    exports: dict[str, list[int]] = {name: [] for name, library in versions.values() if not library}
+    for (at, info, _, section), (index,) in zip(entries, indexes, strict=False):
         version, library = versions.get(index & _VERSION_INDEX, ("", ""))
-        if section != tables.UNDEFINED and binding != tables.LOCAL:
-            exports.setdefault(version, []).append(name)
-        elif binding == tables.GLOBAL:
-            imports[version, library].append(name)
+        if section != tables.UNDEFINED and info >> 4 != tables.LOCAL:
+            exports.setdefault(version, []).append(at)
+        elif info >> 4 == tables.GLOBAL:
+            imports[version, library].append(at)
+
+    def lines(offsets: list[int]) -> str:
+        names = [strings[at : strings.index(0, at)] for at in offsets]
+        return b"\n".join(names).decode(errors="replace")
+
     return (
-        tuple(Symbols("\n".join(names), *key) for key, names in imports.items()),
-        tuple(Symbols("\n".join(names), version) for version, names in exports.items()),
+        tuple(Symbols(lines(offsets), *key) for key, offsets in imports.items()),
+        tuple(Symbols(lines(offsets), version) for version, offsets in exports.items()),
     )
 
 
@@ -97,7 +102,7 @@ def _span(sections: Sequence[Section]) -> Span:
         for each in loaded
         if each["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS")
         and each.name not in (*DEVICE_SECTIONS, ".interp")
-        and not each["sh_flags"] & _SHF_X86_64_LARGE
+        and not each["sh_flags"] & LARGE_SECTION
     ]
     starts = [
         each["sh_addr"]

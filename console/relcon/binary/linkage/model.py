@@ -6,9 +6,14 @@ from typing import Literal
 REACH = 1 << 31
 """How far a signed 32-bit relocation reaches."""
 
+LARGE_SECTION = 0x10000000
+"""SHF_X86_64_LARGE: code reaches such a section with 64-bit addresses."""
+
 DEVICE_SECTIONS = (".nv_fatbin", "__nv_relfatbin")
-DEVICE_LINK_PREFIXES = ("__cudaRegisterLinkedBinary_", "__fatbinwrap_")
-"""Of the symbols that tie `-rdc` objects to the output of their device link."""
+REGISTRATION = "__cudaRegisterLinkedBinary_"
+"""Starts the symbol that an `-rdc` object needs and that its device link defines."""
+WRAPPER = "__fatbinwrap_"
+"""Starts the symbol that an `-rdc` object defines and that its device link needs."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Symbols:
 
     @property
     def names(self) -> list[str]:
-        return self.lines.splitlines()
+        return self.lines.split("\n") if self.lines else []
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,9 @@ class Span:
     """The sections of device code that lie inside it."""
     device_size: int = 0
 
-    @property
-    def headroom(self) -> int:
-        return REACH - self.size
+    def __add__(self, other: "Span") -> "Span":
+        sections = tuple(dict.fromkeys(self.device_sections + other.device_sections))
+        return Span(self.size + other.size, sections, self.device_size + other.device_size)
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,8 @@ class Member:
 
     name: str
     fixed_address: FixedAddress | None = None
-    device_imports: tuple[str, ...] = ()
-    """Device-link symbols that nothing in its archive defines."""
-    device_exports: tuple[str, ...] = ()
+    registration_imports: tuple[str, ...] = ()
+    registration_exports: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,7 @@ class Linking:
     exports: tuple[Symbols, ...] = ()
     """A group for each version that the file defines, even an empty one."""
     span: Span | None = None
-    """None without section headers; the symbols are then unknown too."""
+    """For objects, what their sections add up to. None without section headers, and the symbols
+    are then unknown too."""
 
     members: tuple[Member, ...] = ()
-
-    @property
-    def is_linked(self) -> bool:
-        return self.kind in ("library", "program")

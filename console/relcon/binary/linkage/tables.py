@@ -1,19 +1,14 @@
-"""The long tables of an ELF file, unpacked in bulk: pyelftools takes thirty times as long."""
+"""The long tables of a 64-bit ELF file. Unpacked in bulk, they read 30 times as fast."""
 
 import struct
-from collections.abc import Iterator
+
+SYMBOL = struct.Struct("<IBBH16x")
+"""Name, info (binding << 4 | type), visibility and section."""
+RELOCATION = struct.Struct("<8xII8x")
+"""Type and symbol."""
 
 UNDEFINED = 0
-LOCAL, GLOBAL, WEAK = 0, 1, 2
-DEFAULT_VISIBILITY, PROTECTED = 0, 3
-
-_SYMBOL = struct.Struct("<IBBH16x")
-
-
-def symbols(table: bytes, strings: bytes) -> Iterator[tuple[str, int, int, int]]:
-    """The name, binding, visibility and section index of each entry."""
-    for name, info, other, section in _SYMBOL.iter_unpack(table):
-        yield string_at(strings, name), info >> 4, other & 3, section
+LOCAL, GLOBAL = 0, 1
 
 
 def string_at(strings: bytes, offset: int) -> str:
