@@ -1,0 +1,58 @@
+"""A target's artifacts as one install, with every load that can start in it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from relcon.binary.inspection import inspect
+from relcon.binary.linkage.install import Binary, Install
+from relcon.binary.linkage.libraries import Libraries
+from relcon.binary.linkage.loader import Load, load_all
+from relcon.binary.model import Inspection
+from relcon.config.model import Target
+from relcon.errors import RelconError
+from relcon.project import Project
+
+
+@dataclass(frozen=True, eq=False)
+class Linkage:
+    install: Install
+    libraries: Libraries
+    loads: Sequence[Load]
+    """Entries first."""
+
+    @cached_property
+    def loads_with(self) -> dict[Binary, list[Load]]:
+        loads = defaultdict(list)
+        for load in self.loads:
+            for binary in load.binaries:
+                loads[binary].append(load)
+        return dict(loads)
+
+    def beside(self, binary: Binary) -> list[Binary]:
+        """All that can be in a process with it, and so lend it symbols."""
+        loads = self.loads_with[binary]
+        return list(dict.fromkeys(other for load in loads for other in load.binaries))
+
+    @cached_property
+    def found_by_loader(self) -> set[Binary]:
+        """The libraries that some binary finds on its own search path."""
+        needs = (need for load in self.loads for need in load.needs)
+        return {need.found for need in needs if need.found and need.on_path}
+
+
+def analyse(project: Project, target: Target, artifacts: Sequence[Inspection]) -> Linkage:
+    install = Install(artifacts, [inspect(path) for path in _suppliers(project, target)])
+    return Linkage(install, Libraries(project.facts), load_all(install, target.entry_points))
+
+
+def _suppliers(project: Project, target: Target) -> list[Path]:
+    paths = []
+    for pattern in target.libraries:
+        exact = project.root / pattern
+        if not (matches := [exact] if exact.exists() else project.matching(pattern)):
+            raise RelconError(f"{pattern} matches nothing", "Mend the target's `libraries`.")
+        paths += matches
+    return paths

@@ -1,0 +1,123 @@
+"""Which DT_NEEDED entries go unmet, and whether that is on purpose."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from relcon.binary.linkage.analysis import Linkage
+from relcon.binary.linkage.install import SITE_PACKAGES, Binary
+from relcon.binary.linkage.libraries import Library
+from relcon.binary.linkage.loader import Load, Need
+from relcon.findings import Severity
+
+_WORST_FIRST = ("error", "warning", "note", None)
+
+
+class Standing(Enum):
+    FOUND = "found"
+    SUPPLIED = "supplied by another artifact"
+    PRELOADED = "loaded first by the package"
+    SYSTEM = "part of the system"
+    DRIVER = "part of the driver"
+    OUTSIDE = "installed separately"
+    REQUIRED_WHEEL = "may come with a required wheel"
+    NOT_GIVEN = "beside it, but not given"
+    OPTIONAL = "optional back end, not shipped"
+    OFF_PATH = "shipped, but not on the search path"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    need: Need
+    standing: Standing
+    severity: Severity | None = None
+    """None where there is nothing to say."""
+
+
+def worst_verdicts(linkage: Linkage) -> list[Verdict]:
+    """For each DT_NEEDED entry, the worst that any load makes of it."""
+    verdicts = [judge(linkage, load, need) for load in linkage.loads for need in load.needs]
+    worst: dict[tuple[Binary, str], Verdict] = {}
+    for verdict in sorted(verdicts, key=lambda each: _WORST_FIRST.index(each.severity)):
+        worst.setdefault((verdict.need.user, verdict.need.name), verdict)
+    return list(worst.values())
+
+
+def judge(linkage: Linkage, load: Load, need: Need) -> Verdict:
+    row = linkage.libraries.find(need.name)
+    if need.on_path:
+        return Verdict(need, Standing.FOUND)
+    if row and row.is_on_every_host:
+        return Verdict(need, Standing.SYSTEM if row.kind == "system" else Standing.DRIVER)
+    if need.found:
+        return _judge_off_path(linkage, load, need, row)
+    if _lies_beside(need):
+        return Verdict(need, Standing.NOT_GIVEN)
+    if row and _is_installed_separately(linkage, row):
+        return Verdict(need, Standing.OUTSIDE, "note")
+    if not (row and row.kind in ("required", "framework")) and _may_be_required(linkage, need):
+        return Verdict(need, Standing.REQUIRED_WHEEL, "note")
+    if row and row.kind == "optional":
+        return Verdict(need, Standing.OPTIONAL, "warning")
+    return Verdict(need, Standing.MISSING, "error" if load.relies_on(need.user) else "warning")
+
+
+def _judge_off_path(linkage: Linkage, load: Load, need: Need, row: Library | None) -> Verdict:
+    """The loader takes such a library only if it is loaded already, or if the user points to it."""
+    if need.found and need.found.artifact is not need.user.artifact:
+        return Verdict(need, Standing.SUPPLIED)
+    may_be_loaded = need.found in linkage.found_by_loader
+    if may_be_loaded and not load.is_entry:
+        return Verdict(need, Standing.PRELOADED)
+    # Where the link above is off the path too, LD_LIBRARY_PATH is the plan.
+    above = [each for each in load.needs if (*each.chain, each.found) == need.chain]
+    is_self_contained = all(each.on_path for each in above)
+    may_be_outside = row is not None and row.kind != "required"
+    breaks = load.relies_on(need.user) and is_self_contained and not may_be_loaded
+    return Verdict(need, Standing.OFF_PATH, "error" if breaks and not may_be_outside else "warning")
+
+
+def _lies_beside(need: Need) -> bool:
+    """Whether a file that was named by itself has the library in its own tree, on disk."""
+    if not need.user.is_loose:
+        return False
+    origin = posixpath.dirname(need.user.place)
+    folders = [origin, *(folder for folder in need.folders if folder.startswith(f"{origin}/"))]
+    return "/" not in need.name and any(Path(folder, need.name).exists() for folder in folders)
+
+
+def _is_installed_separately(linkage: Linkage, row: Library) -> bool:
+    """A framework is whole or absent: an install with part of one must have the rest."""
+    if row.kind != "framework":
+        return row.kind == "shared"
+    bundled = (each for each in linkage.install.binaries if not each.is_loose)
+    return not any(linkage.libraries.find(each.name) is row for each in bundled)
+
+
+def _may_be_required(linkage: Linkage, need: Need) -> bool:
+    """Whether a wheel that this one requires, and that was not given, is likely to bring it.
+
+    The signs are a search path that leads into another package, and a name in common.
+    """
+    if not (absent := linkage.install.absent_requirements(need.user.artifact)):
+        return False
+    packages = {_package(folder) for folder in linkage.install.folders}
+    if any(_package(folder) not in {*packages, None} for folder in need.folders):
+        return True
+    stem = need.name.lower().removeprefix("lib")
+    first_word = re.split(r"[^a-z0-9]", stem)[0]
+    words = {word.removeprefix("lib") for name in absent for word in name.split("-")}
+    return any(
+        (len(word) >= 3 and stem.startswith(word))
+        or (len(first_word) >= 4 and word.endswith(first_word))
+        for word in words
+    )
+
+
+def _package(folder: str) -> str | None:
+    """The folder under site-packages that this is in."""
+    _, is_inside, rest = posixpath.normpath(folder).partition(f"{SITE_PACKAGES}/")
+    return rest.split("/")[0] if is_inside else None
