@@ -1,0 +1,97 @@
+from collections.abc import Iterator
+from functools import partial
+
+from relcon.binary.linkage.headroom import Headroom, headrooms
+from relcon.binary.linkage.install import Binary
+from relcon.binary.linkage.script import DEFAULT_PATH, plan_script
+from relcon.binary.symbols import demangle
+from relcon.changes import Change
+from relcon.checks.linkage import linkage_of, path_of, shortened, unread
+from relcon.checks.rule import Scope, rule
+from relcon.findings import Finding, Severity, Skipped
+from relcon.text import listing
+from relcon.units import format_size
+
+_WORTH_A_NOTE = 0.25
+
+
+@rule("not-pic", reads="artifacts")
+def not_pic(scope: Scope) -> Iterator[Finding | Skipped]:
+    """A static archive has members that were not compiled with `-fPIC`.
+
+    A shared library that pulls one in fails to link, which is an error. It is a warning where
+    binding symbols locally would let the link succeed, and for archives inside wheels, which
+    installing never links.
+    """
+    for archive in linkage_of(scope).install.judged("archive"):
+        if finding := _not_pic(scope, archive):
+            yield finding
+    yield from unread(scope)
+
+
+def _not_pic(scope: Scope, archive: Binary) -> Finding | None:
+    faults = [(m.name, m.fixed_address) for m in archive.linking.members if m.fixed_address]
+    if not faults:
+        return None
+    faults.sort(key=lambda fault: not fault[1].certain)
+    (member, worst), *others = faults
+    evidence = [
+        f"{archive.name}({name}): {fault.relocation} against {demangle(fault.symbol)}"
+        for name, fault in faults
+    ]
+    message = (
+        f"{archive.name}({member}) is not position-independent: it has {worst.relocation} against "
+        f"{demangle(worst.symbol)}, so a shared library that uses it "
+        f"{'will' if worst.certain else 'is likely to'} fail to link"
+    )
+    if others:
+        message += f"; likewise {listing((name for name, _ in others), 3)}"
+    fix = (
+        "Compile with -fPIC (nvcc: -Xcompiler -fPIC; CMake: POSITION_INDEPENDENT_CODE ON). "
+        "For a vendor's archive, link its shared library instead."
+    )
+    if not worst.certain:
+        fix += " For the archive's own symbols, -Wl,--exclude-libs,ALL also does."
+    severity: Severity = "error" if worst.certain and not archive.in_wheel else "warning"
+    return Finding(severity, message, path_of(scope, archive), None, fix, shortened(evidence))
+
+
+@rule("relocation-headroom", reads="artifacts")
+def relocation_headroom(scope: Scope) -> Iterator[Finding | Skipped]:
+    """A binary's code and data are nearing the 2 GiB that 32-bit relocations can cross.
+
+    Device code counts for as long as it lies between them. It is a warning when nine tenths are
+    used or no further arch would fit, and a note from a quarter. Objects and archives are judged by
+    what they add up to.
+    """
+    for headroom in headrooms(linkage_of(scope).install):
+        if headroom.is_tight or (headroom.used >= _WORTH_A_NOTE and headroom.span.device_size):
+            yield _headroom(scope, headroom)
+    yield from unread(scope)
+
+
+def _headroom(scope: Scope, headroom: Headroom) -> Finding:
+    binary, span = headroom.binaries[0], headroom.span
+    size = partial(format_size, estimate=headroom.is_estimate)
+    evidence = [f"Code and data span {size(span.size)}, {headroom.used:.0%} of the reach"]
+    if span.device_size:
+        evidence.append(f"{size(span.device_size)} of that is {listing(span.device_sections)}")
+        fix = (
+            "Move device code out of the span: `relcon linker-script`, then link with "
+            f"-Wl,-T,{DEFAULT_PATH} (GNU ld or lld). Or shrink it: drop archs, or compress with "
+            "--compress-mode=size (nvcc 12.8 on) or -Xfatbin -compress-all."
+        )
+    else:
+        fix = "Split the library, or move large data out of the span with -mcmodel=medium."
+
+    def remedy() -> Change:
+        return plan_script(scope.tree, library=binary.name).change
+
+    return Finding(
+        "warning" if headroom.is_tight else "note",
+        f"{headroom.name} {headroom}",
+        path_of(scope, binary),
+        fix=fix,
+        evidence=tuple(evidence),
+        remedy=remedy if span.device_size else None,
+    )

@@ -1,0 +1,112 @@
+from collections.abc import Iterator
+
+from relcon.binary.linkage.analysis import Linkage
+from relcon.binary.linkage.device_link import Unlinked, missing_device_links, source_of
+from relcon.binary.linkage.undefined import Undefined, undefined_symbols
+from relcon.binary.symbols import demangle
+from relcon.checks.linkage import linkage_of, path_of, shortened, unread
+from relcon.checks.rule import Scope, rule
+from relcon.findings import Finding, Severity, Skipped
+from relcon.text import counted, listing
+
+_DEVICE_LINK = "`nvcc -dlink` (in CMake, CUDA_RESOLVE_DEVICE_SYMBOLS ON)"
+
+
+@rule("undefined-symbol", reads="artifacts")
+def undefined_symbol(scope: Scope) -> Iterator[Finding | Skipped]:
+    """A binary uses a symbol, or a symbol version, that nothing loaded with it defines.
+
+    The finding names the library that exports it, or its twin under the other C++ ABI. It is a
+    warning where the program that loads the binary may supply it. Weak symbols, Python's, and those
+    that an absent library could define are left alone.
+    """
+    linkage = linkage_of(scope)
+    unknown = []
+    for undefined in undefined_symbols(linkage):
+        if undefined.reason == "unknown":
+            unknown.append(undefined.user.name)
+        else:
+            yield _undefined(scope, linkage, undefined)
+    if unknown:
+        yield Skipped(f"absent libraries may define what {listing(unknown, 3)} leave undefined")
+    for binary in linkage.install.judged("library", "program"):
+        if binary.linking.span is None:
+            yield Skipped(f"{binary.path} has no section headers to find its symbols by")
+    yield from unread(scope)
+
+
+def _undefined(scope: Scope, linkage: Linkage, undefined: Undefined) -> Finding:
+    user, other = undefined.user, undefined.other
+    version = f"@{undefined.version}" * bool(undefined.version)
+    names = [demangle(symbol) + version for symbol in undefined.symbols]
+    evidence = [symbol + version for symbol in undefined.symbols]
+    is_relied_on = any(load.relies_on(user) for load in linkage.loads_with[user])
+    breaks = undefined.certain and (is_relied_on or other is not None)
+    them = "it" if len(names) == 1 else "them"
+    if other is None:
+        problem = "which nothing in the install defines"
+        fix = (
+            f"Link the object or library that defines {them}; -Wl,--no-undefined shows this early."
+        )
+    elif undefined.reason == "unlinked":
+        problem = f"which {other.name} exports, but {user.name} does not link that"
+        fix = f"Link {user.name} against {other.name}, or load that first with RTLD_GLOBAL."
+    elif undefined.reason == "version":
+        problem = f"which this {other.name} lacks"
+        evidence.append(
+            f"{other.path} has versions: {listing(filter(None, other.exports)) or 'none'}"
+        )
+        fix = (
+            f"Ship the {other.name} that {user.name} was linked against, or link against this one."
+        )
+    else:
+        theirs = int("cxx11" in undefined.twins[0])
+        problem = f"which {other.name} exports only under the other C++ ABI, as "
+        problem += demangle(undefined.twins[0])
+        pairs = zip(undefined.symbols, undefined.twins, strict=True)
+        evidence = [f"needs {symbol}, has {twin}" for symbol, twin in pairs]
+        fix = f"Build {user.name} with -D_GLIBCXX_USE_CXX11_ABI={theirs}, as {other.name} was."
+    message = f"{user.name} needs {listing(names, 3)}, {problem}"
+    severity: Severity = "error" if breaks else "warning"
+    return Finding(severity, message, path_of(scope, user), None, fix, shortened(evidence))
+
+
+@rule("missing-device-link", reads="artifacts")
+def missing_device_link(scope: Scope) -> Iterator[Finding | Skipped]:
+    """Code that was compiled with `-rdc` has had no device link, or a stale one.
+
+    A shared library links without a word and then cannot be loaded, which is an error. For objects
+    and static archives it is a warning: whoever links them must do the device link.
+    """
+    for unlinked in missing_device_links(linkage_of(scope)):
+        yield _unlinked(scope, unlinked)
+    yield from unread(scope)
+
+
+def _unlinked(scope: Scope, unlinked: Unlinked) -> Finding:
+    name, sources = (
+        unlinked.binary.name,
+        listing(dict.fromkeys(map(source_of, unlinked.symbols)), 4),
+    )
+    severity: Severity = "error"
+    message = f"{name} cannot be loaded: {sources} was compiled with -rdc and never device-linked"
+    fix = f"Link with nvcc, or add the output of {_DEVICE_LINK} to the link."
+    evidence = [f"undefined: {symbol}" for symbol in unlinked.symbols]
+    if unlinked.binary.linking.kind in ("object", "archive"):
+        severity = "warning"
+        inside = f" in {counted(len(set(unlinked.members)), 'member')}" * bool(unlinked.members)
+        message = f"{name} needs a device link for {sources}{inside}; g++ alone cannot link it"
+        fix = f"Whatever links it must link with nvcc, or add the output of {_DEVICE_LINK}."
+        if unlinked.members:
+            evidence = [f"{m}: {line}" for m, line in zip(unlinked.members, evidence, strict=True)]
+    elif unlinked.exporter:
+        severity = "warning"
+        message = f"{name} loads only after {unlinked.exporter.name}, which device-links {sources}"
+    elif unlinked.is_stale:
+        message = (
+            f"{name} cannot be loaded: its device link is of a {sources} that it does not hold"
+        )
+        fix = f"Run {_DEVICE_LINK} again, and link the very objects that went into it."
+    return Finding(
+        severity, message, path_of(scope, unlinked.binary), None, fix, shortened(evidence)
+    )
