@@ -1,0 +1,1 @@
+"""Reading logs: from lines to the root causes of a failure."""

@@ -1,0 +1,133 @@
+"""Finding the few lines of a log that matter, without looking at each of the others."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+from relcon import activity
+from relcon.diagnose.logs import Chunks
+from relcon.text import printable
+from relcon.units import KIB
+
+_MARGIN = 32 * KIB
+"""How far the neighbours of a line can lie."""
+_BEFORE_TRIGGER, _AFTER_TRIGGER = 2 * KIB, 8 * KIB
+"""A longer line is read in excerpts."""
+
+# Colours and cursor moves; titles, links and Buildkite's timestamps; character sets and resets.
+_ESCAPES = re.compile(
+    rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]_P][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]*[0-~])?"
+)
+_GUTTERS = re.compile(
+    r"""(?:\s*(?:
+        [^\t]{1,200}\t[^\t]{1,200}\t(?=\ufeff?\d{4}-)      # gh run view --log
+      | \ufeff
+      | (?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d[\d.,:+Z-]*(?:\ \d\d[OE]\+?)?  # a time; GitLab
+      | \#\d+(?:\ \d+\.\d+)?(?=\ |$) | \d+\.\d+(?=\ |$)     # docker buildx
+      | (?:\#\#)?\[[^\]]{0,80}\](?:[A-Za-z\ ]?:)?           # Jenkins, TeamCity, Travis, counters
+      | (?:\d+|[a-z][\w.+-]{0,60})>(?!>)                    # MSBuild, Nix
+      | [A-Za-z][\w.-]{0,60}\ *\|(?=\ |$)                   # docker compose
+      | (?:remote|stderr|stdout):\  | cargo:warning=
+      | [│┃|](?=\ |$) | [├╰]─+[▶>] | ×                      # pip, uv, rattler-build
+    ))*\ ?""",  # noqa: RUF001
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+    """Without its gutters, but with its indent."""
+    page: bytes = field(default=b"", repr=False)
+    start: int = 0
+    end: int = 0
+
+    @property
+    def raw(self) -> str:
+        return self.page[self.start : self.end].decode(errors="replace")
+
+    def above(self, count: int) -> list["Line"]:
+        """In the order of the log."""
+        rows = self.page[max(self.start - _MARGIN, 0) : self.start].rsplit(b"\n", count + 1)
+        rows = rows[-count - 1 :]
+        return _numbered(rows, self.number - len(rows) + 1)
+
+    def below(self, count: int) -> list["Line"]:
+        rows = self.page[self.end : self.end + _MARGIN].split(b"\n", count + 1)
+        return _numbered(rows[: count + 1], self.number)
+
+
+def triggered_lines(chunks: Chunks, triggers: Collection[bytes]) -> Iterator[Line]:
+    """The lines that hold a lower-case trigger in any case; then an empty one for the end."""
+    page, number, done = b"", 1, 0
+    for body, following in pairwise(chain(_without_escapes(chunks), [b""])):
+        activity.progress("Reading the log", done := done + len(body), unit="B")
+        before = page[-_MARGIN:]
+        page = before + body + following[:_MARGIN]
+        counted, end = len(before), len(before) + len(body)
+        for start, stop, position in _spans(page, len(before), end, triggers):
+            number += page.count(b"\n", counted, position)
+            counted = position
+            yield Line(number, _without_gutters(page[start:stop]), page, start, stop)
+        number += page.count(b"\n", counted, end)
+        page = page[:end]
+    yield Line(number, "", page, len(page), len(page))
+
+
+def readable(raw: bytes) -> str:
+    """What a terminal would be left showing, less the colours."""
+    text = _ESCAPES.sub(b"", raw).replace(b"\0", b"").rstrip(b"\r\n").rpartition(b"\r")[2]
+    return printable(text.decode("utf-8-sig", "replace").replace("\ufeff", ""))
+
+
+def joined(lines: Iterable[Line]) -> str:
+    """As one line, with single spaces."""
+    return " ".join(word for line in lines for word in line.text.split())
+
+
+def _without_gutters(raw: bytes) -> str:
+    return _GUTTERS.sub("", raw.decode(errors="replace"), count=1)
+
+
+def _without_escapes(chunks: Chunks) -> Iterator[bytes]:
+    """Cut at the ends of lines where there are any, so that no code is cut in two."""
+    rest = b""
+    for chunk in chunks:
+        cut = chunk.rfind(b"\n") + 1 or len(chunk)
+        # Zeros are what is left of UTF-16 that PowerShell appended to other text.
+        whole, rest = (rest + chunk[:cut]).replace(b"\0", b""), chunk[cut:]
+        yield _ESCAPES.sub(b"", whole) if b"\x1b" in whole else whole
+    yield _ESCAPES.sub(b"", rest.replace(b"\0", b""))
+
+
+def _spans(
+    page: bytes, start: int, end: int, triggers: Collection[bytes]
+) -> Iterator[tuple[int, int, int]]:
+    """The start and the end of each line with a trigger, and where the trigger is."""
+    lower, positions = page[: end + _BEFORE_TRIGGER].lower(), []
+    for trigger in triggers:
+        position = start - 1
+        while (position := lower.find(trigger, position + 1, end + len(trigger) - 1)) >= 0:
+            positions.append(position)
+    seen = 0
+    for position in sorted(positions):
+        if position >= seen:
+            first, last = max(position - _BEFORE_TRIGGER, 0), position + _AFTER_TRIGGER
+            first = page.rfind(b"\n", first, position) + 1 or first
+            first = page.rfind(b"\r", first, position) + 1 or first
+            for ending in (b"\n", b"\r"):
+                if (found := page.find(ending, position, last)) >= 0:
+                    last = found
+            seen = min(last, position + _AFTER_TRIGGER // 2)
+            yield first, last, position
+
+
+def _numbered(rows: list[bytes], first: int) -> list[Line]:
+    lines = (
+        Line(number, _without_gutters(part[-_AFTER_TRIGGER:]))
+        for number, row in enumerate(rows, first)
+        for part in row.split(b"\r")
+    )
+    return [line for line in lines if line.text.strip()]

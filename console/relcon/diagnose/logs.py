@@ -1,0 +1,103 @@
+"""Opening logs as people get them: plain, gzipped or zipped, in UTF-8 or UTF-16."""
+
+import codecs
+import gzip
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from typing import IO
+
+from relcon.errors import RelconError
+from relcon.units import KIB, MIB
+
+Chunks = Iterable[bytes]
+"""A log as UTF-8, cut anywhere."""
+
+_CHUNK_BYTES = 256 * KIB
+_CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_MOST_CONTROLS = 0.05
+"""Random bytes have about 0.09, and a log next to none."""
+_DAMAGE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError)
+
+
+class NotALog(RelconError):
+    """The input is empty, or is not text."""
+
+
+def logs_in(stream: IO[bytes], name: str) -> Iterator[tuple[str, Chunks]]:
+    """The members of a zip by name, or else the one log, with no name. Read each in its turn."""
+    with ExitStack() as stack:
+        if not stream.seekable():
+            copy = stack.enter_context(tempfile.SpooledTemporaryFile(MIB))
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+            stream.seek(0)
+        if _starts_with(stream, b"PK\3\4"):
+            yield from _members(stream, name)
+        else:
+            yield "", _text(stream, name)
+
+
+def _members(stream: IO[bytes], name: str) -> Iterator[tuple[str, Chunks]]:
+    readable = 0
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            for member in archive.infolist():
+                if member.flag_bits & 1:
+                    raise RelconError(f"{name} is encrypted", "Unpack it first.")
+                try:
+                    chunks = _text(archive.open(member), name)
+                except NotALog:
+                    continue
+                readable += 1
+                yield member.filename, chunks
+    except _DAMAGE as error:
+        raise _damaged(name, error) from error
+    if not readable:
+        raise NotALog(f"{name} holds no log")
+
+
+def _text(stream: IO[bytes], name: str) -> Chunks:
+    chunks = _chunks(stream, name)
+    head = next(chunks, b"")
+    encoding = json.detect_encoding(head)
+    sample = head[: 8 * KIB]
+    words = sample.decode(encoding, "ignore").lower()
+    if len(_CONTROLS.findall(sample)) > _MOST_CONTROLS * len(sample) or words.startswith("\x7felf"):
+        raise NotALog(f"{name} is binary, not a log", "Give text, a gzip of it, or a zip of logs.")
+    if len(head) < _CHUNK_BYTES and not head.decode(encoding, "ignore").strip("\0 \t\r\n"):
+        raise NotALog(f"{name} is empty")
+    if not head.strip(b"\0"):
+        raise NotALog(f"{name} is binary, not a log", "It starts with nothing but zeros.")
+    if words.lstrip().startswith(("<!doctype html", "<html")):
+        raise NotALog(f"{name} is an HTML page, not a log", "Download the raw log.")
+    if encoding.startswith("utf-8"):
+        return chain([head], chunks)
+    return map(str.encode, codecs.iterdecode(chain([head], chunks), encoding, "replace"))
+
+
+def _chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
+    try:
+        packed = _starts_with(stream, b"\x1f\x8b")
+        read = gzip.GzipFile(fileobj=stream, mode="rb").read if packed else stream.read
+        yield from iter(partial(read, _CHUNK_BYTES), b"")
+    except _DAMAGE as error:
+        raise _damaged(name, error) from error
+
+
+def _starts_with(stream: IO[bytes], magic: bytes) -> bool:
+    start = stream.tell()
+    found = stream.read(len(magic)) == magic
+    stream.seek(start)
+    return found
+
+
+def _damaged(name: str, error: Exception) -> RelconError:
+    return RelconError(f"{name} is damaged or cut short: {error}", "Download it again.")

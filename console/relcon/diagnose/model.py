@@ -1,0 +1,51 @@
+"""What a log comes down to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from relcon.findings import Finding
+
+UNKNOWN = "unknown"
+"""The id of a failure that no signature explains."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One root cause, with all its repeats."""
+
+    id: str
+    line: int
+    """Where the log first shows it, counted from 1."""
+    summary: str
+    fix: str
+    details: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """The culprits by their part in it, such as `library` or `symbol`."""
+    evidence: tuple[str, ...] = ()
+    """The first few lines that show it, without gutters or escape codes."""
+    count: int = 1
+    log: str = ""
+    """Which log, where several were read."""
+    source_line: int | None = None
+    """The line of `details["source"]` that a compiler named."""
+    places: tuple[str, ...] = ()
+    """Where to change the worktree, each as `path:line`."""
+
+    @property
+    def culprits(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for names in self.details.values() for name in names))
+
+    def as_finding(self) -> Finding:
+        """Placed in the worktree where that is known, and otherwise in the log."""
+        path, _, line = self.places[0].rpartition(":") if self.places else ("", "", "")
+        repeats = f", {self.count:,} times" * (self.count > 1)
+        evidence = (f"{self.log or 'log'}, line {self.line}{repeats}:", *self.evidence)
+        others = (f"also see {place}" for place in self.places[1:])
+        return Finding(
+            "error",
+            self.summary,
+            path or None,
+            int(line) if line else None,
+            self.fix,
+            (*evidence, *others),
+            rule=self.id,
+        )

@@ -1,0 +1,71 @@
+"""Whether a log is of a failure at all, as build tools and CI systems say it."""
+
+import re
+from dataclasses import dataclass
+
+from relcon.diagnose.lines import Line
+from relcon.diagnose.signatures import is_quoted, is_warning
+
+TRIGGERS = (" error", "error:", "[error", "fatal", "failed", ": ***", "exit", "finished: ")
+
+_ERROR = re.compile(
+    r"(?<![\w=/.-])(?:[Ee]rror|ERROR|[Ff]atal|FATAL) *(?::|[A-Z]+\d+)|\w(?:Error|Exception): "
+    r"|CMake Error|\[ERROR\]|^\s*ERROR\b"
+)
+# These say that something failed, never why.
+_FAILURE = re.compile(
+    r"FAILED: |make(?:\.exe)?(?:\[\d+\])?: \*\*\* |ninja: (?:build stopped|error)|##\[error\]"
+    r"|collect2(?:\.exe)?: |(?:link|linker command|Generate step|Job|[Cc]ompilation) failed"
+    r"|(?i:build failed)|Finished: (?:FAILURE|ABORTED)|errors occurred|failed to solve"
+    r"|Failed (?:building|to build)|\b[1-9]\d* (?:tests? )?failed|tests FAILED|exited-with-error"
+    r"|errors? (?:detected in the compilation|generated)|error (?:MSB\d+|LNK1120|LNK1169)"
+    r"|(?i:exit(?:ed with)? (?:code|status)|exited with|non-zero code):? '?-?[1-9]"
+)
+_STEP_PASSED = re.compile(
+    r"Successfully (?:built|installed)|100% tests passed|\b\d+ passed\b|Built target|^DONE \d"
+    r"|Build files have been written|Cleaning up orphan processes|Finishing: "
+)
+_JOB_PASSED = re.compile(
+    r"Job succeeded|Finished: SUCCESS|Your build exited with 0|Build completed successfully"
+    r"|Build succeeded\.|BUILD SUCCESS"
+)
+_TAIL_LINES = 20
+
+
+@dataclass
+class Outcome:
+    first_error: Line | None = None
+    first_failure: Line | None = None
+    last_error: int = 0
+    last_failure: int = 0
+
+    def note(self, line: Line) -> bool:
+        """Whether the line tells of trouble."""
+        match = _FAILURE.search(line.raw) or _ERROR.search(line.text)
+        before = line.text[: max(line.text.find(match[0]), 0)] if match else ""
+        if not match or is_quoted(before) or is_warning(before):
+            return False
+        if match.re is _FAILURE:
+            self.first_failure, self.last_failure = self.first_failure or line, line.number
+        else:
+            self.first_error, self.last_error = self.first_error or line, line.number
+        return True
+
+    def forgive(self, since: int) -> None:
+        """The tool has said that it ignores what happened from that line on."""
+        if self.first_error and self.first_error.number >= since:
+            self.first_error, self.last_error = None, 0
+        if self.first_failure and self.first_failure.number >= since:
+            self.first_failure, self.last_failure = None, 0
+
+    def recovered(self, end: Line, trouble: int) -> bool:
+        """Whether the log ends well, after the line of the last trouble."""
+        last = max(trouble, self.last_error, self.last_failure)
+        tail = [line.text for line in end.above(_TAIL_LINES) if line.number > last]
+        passed = (_JOB_PASSED,) if self.first_failure else (_JOB_PASSED, _STEP_PASSED)
+        return any(pattern.search(text) for pattern in passed for text in tail)
+
+    def failed(self, end: Line) -> bool:
+        """An error far from the end, after which no tool gave up, was survived."""
+        ends_in_error = self.first_error and end.number - self.last_error <= _TAIL_LINES
+        return bool(self.first_failure or ends_in_error)
