@@ -1,15 +1,138 @@
-"""How much smaller an artifact would be if some of its files were rebuilt without some archs."""
+"""How much smaller an artifact would be if some of its files were rebuilt without some archs.
 
-from collections.abc import Sequence
+The inspection credits each entry with the packed bytes that it was inflated from. That holds while
+entries are well larger than deflate's 32 KiB window. Smaller neighbours share matches, and the
+first pays for them all, so those are deflated again.
+"""
 
-from relcon.binary.model import File, Inspection
+import functools
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relcon.binary.archives.member import Member
+from relcon.binary.cutting import Bytes, cut, find_containers, members, reported
+from relcon.binary.fatbin import CONTAINER_HEADER, Container
+from relcon.binary.model import File, Inspection, packed_sum
 from relcon.cuda.arch import Arch
+from relcon.units import KIB, MIB
+
+_SMALL_ENTRY = 128 * KIB
+_SAMPLE = 4 * MIB
+"""Device code up to this size is deflated whole; of more, about this much."""
+
+
+@dataclass(frozen=True)
+class Saving:
+    size: int | None
+    """In bytes of the artifact; None where its format allows no figure."""
+    exact: bool = False
 
 
 def saving(
     inspection: Inspection, files: Sequence[File], drop: frozenset[Arch], *, exact: bool = False
-) -> int | None:
-    """In bytes of the artifact; None where its format allows no figure."""
-    codes = [c for file in files for s in file.sections for c in s.codes if c.arch in drop]
-    sizes = [code.packed_size for code in codes if code.packed_size is not None]
-    return sum(sizes) if len(sizes) == len(codes) else None
+) -> Saving:
+    """`exact` deflates all that is left of each changed file, at about 25 MB a second."""
+    changed = [file for file in files if not drop.isdisjoint(file.archs)]
+    credited = {file.path: _credit(file, drop) for file in changed}
+    if None in credited.values():
+        return Saving(None)
+    sizes = {path: size or 0 for path, size in credited.items()}
+    packed = [file for file in changed if file.packed_size != file.size]
+    if exact and packed:
+        measured = _measure(inspection.path, packed, drop)
+        return Saving(sum((sizes | measured).values()), len(measured) == len(packed))
+    if packed:
+        # Without their symbol tables, files make a cheap key for the cache.
+        sharing = tuple(replace(file, linking=None) for file in files if _shares(file))
+        for path, sample in _samples(inspection.path, sharing).items():
+            sizes[path] = sample.saving(drop, sizes.get(path, 0))
+    return Saving(sum(sizes.values()), exact or not changed)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some of a file's containers, or all."""
+
+    pieces: Sequence[tuple[Arch | None, bytes]]
+    credits: Mapping[Arch | None, int]
+    scale: float
+    """The archive's own deflate against ours, in case it was made at another level."""
+
+    @functools.cached_property
+    def _whole(self) -> int:
+        return _deflated(data for _, data in self.pieces)
+
+    def saving(self, drop: frozenset[Arch], credit: int) -> int:
+        """The file's credit for `drop`, corrected by how far off it is in these containers."""
+        if drop.isdisjoint(self.credits):
+            return credit
+        left = _deflated(data for arch, data in self.pieces if arch not in drop)
+        share = sum(self.credits.get(arch, 0) for arch in drop)
+        return max(round((self._whole - left) * self.scale * (credit / share if share else 1)), 0)
+
+
+def _credit(file: File, drop: Collection[Arch]) -> int | None:
+    return packed_sum(code.packed_size for arch, code in file.archs.items() if arch in drop)
+
+
+def _code_size(file: File) -> int:
+    return sum(code.size for code in file.archs.values())
+
+
+def _shares(file: File) -> bool:
+    """Whether its entries are small enough to share matches. Compressed ones seldom do."""
+    codes, size = file.archs.values(), _code_size(file)
+    small = size < _SMALL_ENTRY * sum(code.entries for code in codes)
+    raw = 2 * sum(code.uncompressed_size for code in codes) > size
+    return file.packed_size != file.size and (size <= _SAMPLE // 4 or (small and raw))
+
+
+@functools.lru_cache(2)
+def _samples(path: Path, files: tuple[File, ...]) -> dict[str, _Sample]:
+    if not files:
+        return {}
+    stride = -(-sum(map(_code_size, files)) // _SAMPLE)
+    found = find_containers(path, files)
+    return {m.name: _sample(m, found[m.name][::stride]) for _, m in members(path, files)}
+
+
+def _sample(member: Member, containers: Sequence[Container]) -> _Sample:
+    with member.open(sparse=False) as content:
+        pieces: list[tuple[Arch | None, bytes]] = []
+        for container in containers:
+            pieces.append((None, content.peek(container.offset, CONTAINER_HEADER.size)))
+            pieces += [(e.arch, content.peek(e.offset, e.size)) for e in container.entries]
+        start = content.peek(0, _SAMPLE)
+    credits: dict[Arch | None, int] = {}
+    for entry in (entry for container in containers for entry in container.entries):
+        cost = member.cost(entry.offset, entry.end) or 0
+        credits[entry.arch] = credits.get(entry.arch, 0) + cost
+    return _Sample(pieces, credits, (member.cost(0, len(start)) or 0) / _deflated([start]))
+
+
+def _measure(path: Path, files: Sequence[File], drop: frozenset[Arch]) -> dict[str, int]:
+    """Deflates each file whole as well, which tells how the archive's deflate differs from ours."""
+    found = find_containers(path, files)
+
+    def deflate(label: str, without: frozenset[Arch]) -> dict[str, int]:
+        sizes = {}
+        for file, member in members(path, files):
+            pieces = cut(member, found[file.path], without, in_place=False)
+            sizes[file.path] = _deflated(reported(f"{label} {file.path}", pieces, file.size))
+        return sizes
+
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(copy_context().run, deflate, "Deflating the rest of", drop)
+        whole, left = deflate("Deflating", frozenset()), job.result()
+    packed = {file.path: file.packed_size or 0 for file in files}
+    return {name: round(packed[name] * (1 - left[name] / whole[name])) for name in whole}
+
+
+def _deflated(pieces: Iterable[Bytes]) -> int:
+    """With zlib itself, as wheels are made: zlib-ng finds other matches."""
+    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    return sum(len(deflater.compress(piece)) for piece in pieces) + len(deflater.flush())

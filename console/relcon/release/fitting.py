@@ -1,8 +1,8 @@
 """What an artifact would weigh without some archs, and the gentlest way to a size limit."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from relcon.binary.model import File, Inspection
 from relcon.binary.prediction import saving
@@ -71,7 +71,7 @@ def predict(
     listed: Collection[Arch] = (),
 ) -> Plan:
     """`exact` deflates every changed member again. `listed` is the target's list, if known."""
-    return WhatIf(project, target, inspection, listed).plan(drop, exact=exact)
+    return WhatIf.of(project, target, inspection, listed).plan(drop, exact=exact)
 
 
 def solve(
@@ -84,22 +84,32 @@ def solve(
     ptx_needs_sass: bool = False,
 ) -> Fit:
     """With no limit, the plans are the first steps down from the present size."""
-    return WhatIf(project, target, inspection, listed, ptx_needs_sass).solve(limit)
+    return WhatIf.of(project, target, inspection, listed, ptx_needs_sass).solve(limit)
 
 
 @dataclass(frozen=True)
 class WhatIf:
-    """One artifact under one arch list. Code that the list does not govern always stays."""
+    """An artifact, and the files of it that may lose code. All else stays as it is."""
 
     project: Project
     target: Target
     inspection: Inspection
+    files: tuple[File, ...]
     listed: Collection[Arch] = ()
     ptx_needs_sass: bool = False
 
-    @cached_property
-    def files(self) -> tuple[File, ...]:
-        return own_files(self.project.facts, self.inspection, self.listed)
+    @classmethod
+    def of(
+        cls,
+        project: Project,
+        target: Target,
+        inspection: Inspection,
+        listed: Collection[Arch] = (),
+        ptx_needs_sass: bool = False,
+    ) -> "WhatIf":
+        """For an edit to the project's own arch list."""
+        files = own_files(project.facts, inspection, listed)
+        return cls(project, target, inspection, files, listed, ptx_needs_sass)
 
     def plan(self, drop: Iterable[Arch], *, exact: bool = False) -> Plan:
         drop = frozenset(drop).intersection(weights(self.files))
@@ -109,10 +119,11 @@ class WhatIf:
             return tuple(gpu for gpu, harm in harms.items() if harm in levels)
 
         codes = (code for file in self.files for part in file.sections for code in part.codes)
+        saved = saving(self.inspection, self.files, drop, exact=exact)
         return Plan(
             drop=tuple(sorted(drop)),
-            size=self._size(drop, exact=exact),
-            estimate=bool(drop) and not exact,
+            size=None if saved.size is None else self.inspection.size - saved.size,
+            estimate=not saved.exact,
             raw_saving=sum(code.size for code in codes if code.arch in drop),
             gpus_lost=tuple(gpu for gpu in suffering(Harm.LOST) if gpu != FUTURE),
             gpus_to_jit=suffering(Harm.JIT),
@@ -164,9 +175,9 @@ class WhatIf:
     def _rank(self, drop: Drop) -> tuple[list[bool], int | None]:
         return [not grants(drop, wish) for wish in self._wishes], self._size(drop)
 
-    def _size(self, drop: Drop, *, exact: bool = False) -> int | None:
-        saved = saving(self.inspection, self.files, drop, exact=exact)
-        return None if saved is None else self.inspection.size - saved
+    @cached_property
+    def _size(self) -> Callable[[Drop], int | None]:
+        return cache(lambda drop: self.plan(drop).size)
 
     @cached_property
     def _fallbacks(self) -> dict[Gpu, Fallbacks]:

@@ -1,0 +1,73 @@
+"""A binary without some of its fatbin entries, as a stream."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from relcon import activity
+from relcon.binary.anatomy import dissect
+from relcon.binary.archives.artifact import open_artifact
+from relcon.binary.archives.member import Member
+from relcon.binary.archives.spool import Stream
+from relcon.binary.blob import CHUNK, naming
+from relcon.binary.fatbin import CONTAINER_HEADER, Container
+from relcon.binary.model import File
+from relcon.cuda.arch import Arch
+from relcon.errors import RelconError
+
+Bytes = bytes | memoryview
+
+
+def members(path: Path, files: Collection[File]) -> Iterator[tuple[File, Member]]:
+    """The inspected files, to be read again. Those of an archive in the archive do not come."""
+    wanted = {(file.path, file.size): file for file in files}
+    with naming(path), open_artifact(path) as archive:
+        for member in archive.members:
+            if file := wanted.get((member.name, member.size)):
+                yield file, member
+
+
+def find_containers(path: Path, files: Collection[File]) -> dict[str, list[Container]]:
+    """Where the containers of each file lie, in order, by its path."""
+    found: dict[str, list[Container]] = {}
+    for file, member in members(path, files):
+        activity.progress("Finding containers", len(found), len(files), "files")
+        with member.open(sparse=True) as content:
+            anatomy = dissect(member.name, content)
+        if not anatomy or content.checksum != file.checksum:
+            raise RelconError(f"{path} changed since it was inspected", "Try again.")
+        containers = (each for part in anatomy.parts.values() for each in part.containers)
+        found[file.path] = sorted(containers, key=lambda container: container.offset)
+    return found
+
+
+def cut(
+    member: Member, containers: Sequence[Container], drop: Collection[Arch], *, in_place: bool
+) -> Iterator[Bytes]:
+    """The member's bytes without the entries of `drop`.
+
+    In place, each container keeps its room, with zeros after the entries that stay. No offset in
+    the file moves, so it still loads. Otherwise the gaps close, as they would in a rebuild.
+    """
+    stream, position = Stream(member.chunks()), 0
+    for container in containers:
+        kept = [entry for entry in container.entries if entry.arch not in drop]
+        size = sum(entry.size for entry in kept)
+        yield from stream.pieces(position, container.offset)
+        header = b"".join(stream.pieces(container.offset, container.offset + CONTAINER_HEADER.size))
+        yield CONTAINER_HEADER.pack(CONTAINER_HEADER.unpack(header)[0], size)
+        for entry in kept:
+            yield from stream.pieces(entry.offset, entry.end)
+        if in_place:
+            freed = container.size - CONTAINER_HEADER.size - size
+            yield from (bytes(min(CHUNK, freed - done)) for done in range(0, freed, CHUNK))
+        position = container.end
+    yield from stream.pieces(position, member.size)
+
+
+def reported(label: str, pieces: Iterator[Bytes], total: int) -> Iterator[Bytes]:
+    """The same pieces, with progress, and an end if the job is cancelled."""
+    done = 0
+    for piece in pieces:
+        activity.progress(label, done, total, "B")
+        yield piece
+        done += len(piece)
