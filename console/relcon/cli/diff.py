@@ -1,0 +1,148 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import click
+import msgspec
+
+from relcon.binary import baseline
+from relcon.binary.breakdown import OVERHEAD, By
+from relcon.cli import options
+from relcon.cli.blocks import Block, Line, Table
+from relcon.cli.report import Output, Report, reporting
+from relcon.config.model import Target
+from relcon.cuda.coverage import Shift
+from relcon.project import Project
+from relcon.release.comparison import Comparison, Delta
+from relcon.text import counted, listing
+from relcon.units import format_size
+
+_WIDEST_NAME = 90
+
+
+class ChangeOutput(msgspec.Struct):
+    status: Literal["added", "removed", "changed"]
+    old_bytes: int
+    new_bytes: int
+    change: int
+    packed_change: int | None
+
+
+class ArchChange(ChangeOutput):
+    arch: str
+
+
+class FileChange(ChangeOutput):
+    path: str
+    old_path: str | None
+
+
+class NamedChange(ChangeOutput):
+    name: str
+
+
+class DiffOutput(Output):
+    old_size: int
+    new_size: int
+    size_change: int
+    archs: list[ArchChange]
+    files: list[FileChange]
+    sections: list[NamedChange]
+    kernels: list[NamedChange] | None
+    gpus_lost: list[str]
+    gpus_gained: list[str]
+    gpus_to_jit: list[str]
+
+
+@click.command("diff")
+@click.argument("old", type=options.one_path)
+@click.argument("new", type=options.one_path)
+@click.option(
+    "--by",
+    multiple=True,
+    type=click.Choice(["arch", "file", "section", "kernel"], case_sensitive=False),
+    help="The tables to show; arch and file by default. Kernels take several times as long.",
+)
+@click.option(
+    "--top",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=20,
+    help="Fold all but the N largest changes of a table into one row; 0 folds none.",
+)
+@reporting
+def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOutput]:
+    """Show what grew and which GPUs were lost. Either may be the JSON that `inspect` printed."""
+    kernels = "kernel" in by
+    both = Comparison(baseline.load(old, kernels=kernels), baseline.load(new, kernels=kernels))
+    gpus = both.gpus(Project.open(), Target())
+    changes = {level: both.changes(level) for level in {"arch", "file", "section", *by}}
+    old_paths = {new: old for old, new in both.successors.items()}
+    output = DiffOutput(
+        old_size=both.old.size,
+        new_size=both.new.size,
+        size_change=both.size_change,
+        archs=[ArchChange(*_figures(d), d.name) for d in changes["arch"] if d.name[0] != "["],
+        files=[
+            FileChange(*_figures(d), d.name, old_paths.get(d.name, d.name) if d.old else None)
+            for d in changes["file"]
+            if d.name != OVERHEAD
+        ],
+        sections=[NamedChange(*_figures(d), d.name) for d in changes["section"]],
+        kernels=[NamedChange(*_figures(d), d.name) for d in changes["kernel"]] if kernels else None,
+        gpus_lost=[gpu.name for gpu in gpus.lost],
+        gpus_gained=[gpu.name for gpu in gpus.gained],
+        gpus_to_jit=[gpu.name for gpu in gpus.to_jit],
+    )
+    shown: Sequence[By] = by or ("arch", "file")
+    tables = [_table(level, changes[level], top) for level in shown]
+    return Report(output, [_heading(both), *tables, *_gpu_lines(gpus)])
+
+
+def _figures(
+    delta: Delta,
+) -> tuple[Literal["added", "removed", "changed"], int, int, int, int | None]:
+    old, new = (row.size if row else 0 for row in (delta.old, delta.new))
+    if delta.old and delta.new:
+        return "changed", old, new, delta.change, delta.packed_change
+    return "added" if delta.new else "removed", old, new, delta.change, delta.packed_change
+
+
+def _heading(both: Comparison) -> Line:
+    change = f"{format_size(both.size_change, signed=True)}, {both.growth:+.1%}"
+    sizes = f"{format_size(both.old.size)} -> {format_size(both.new.size)}"
+    return Line(f"{both.old.path.name} -> {both.new.path.name}: {sizes} ({change})", "heading")
+
+
+def _table(by: By, changes: Sequence[Delta], top: int) -> Block:
+    if not changes:
+        return Line(f"No {by} changed in size.")
+    cut = top if top and len(changes) > top + 1 else len(changes)
+    rows = [
+        [
+            *(format_size(row.size) if row else "-" for row in (delta.old, delta.new)),
+            format_size(delta.change, signed=True),
+            _packed(delta.packed_change, estimate=by != "file"),
+            delta.name if len(delta.name) <= _WIDEST_NAME else f"{delta.name[:_WIDEST_NAME]}…",
+        ]
+        for delta in changes[:cut]
+    ]
+    if tail := changes[cut:]:
+        change = format_size(sum(delta.change for delta in tail), signed=True)
+        rows.append(["", "", change, "", f"[{counted(len(tail), 'other')}]"])
+    return Table(["Old", "New", "Change", "Packed", by.capitalize()], rows)
+
+
+def _packed(change: int | None, *, estimate: bool) -> str:
+    return "?" if change is None else format_size(change, signed=True, estimate=estimate)
+
+
+def _gpu_lines(gpus: Shift) -> Iterator[Line]:
+    if gpus.lost:
+        yield Line(f"GPUs lost: {listing(gpus.lost)}", "error")
+    if gpus.to_jit:
+        yield Line(f"GPUs that now need JIT: {listing(gpus.to_jit)}", "warning")
+    if gpus.gained:
+        yield Line(f"GPUs gained: {listing(gpus.gained)}", "good")
+    if gpus == Shift():
+        yield Line("No GPU is lost or gained.", "good")

@@ -1,0 +1,158 @@
+"""What changed between two releases: in bytes, and for the GPUs."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from relcon.binary import baseline
+from relcon.binary.breakdown import By, Row, breakdown
+from relcon.binary.model import File, Inspection
+from relcon.config.model import Target
+from relcon.cuda.arch import Arch
+from relcon.cuda.coverage import Containers, Shift, Verdict, judge, shift
+from relcon.cuda.gpus import Gpu
+from relcon.errors import RelconError
+from relcon.project import Project
+from relcon.release.harm import audience
+from relcon.release.matching import match_paths, without_numbers
+from relcon.release.ownership import own_files
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A row of a breakdown before and after; None on the side that lacks it."""
+
+    name: str
+    old: Row | None
+    new: Row | None
+
+    @property
+    def change(self) -> int:
+        return (self.new.size if self.new else 0) - (self.old.size if self.old else 0)
+
+    @property
+    def packed_change(self) -> int | None:
+        old, new = (row.packed_size if row else 0 for row in (self.old, self.new))
+        return None if old is None or new is None else new - old
+
+    @property
+    def opens(self) -> bool:
+        return any(row and row.expand for row in (self.old, self.new))
+
+    @property
+    def children(self) -> list["Delta"]:
+        old, new = (row.children if row else () for row in (self.old, self.new))
+        return deltas(old, new)
+
+
+def deltas(old: Iterable[Row], new: Iterable[Row]) -> list[Delta]:
+    """In the order of the new rows, and then those that are gone."""
+    before = {row.name: row for row in old}
+    kept = [Delta(row.name, before.pop(row.name, None), row) for row in new]
+    return kept + [Delta(name, row, None) for name, row in before.items()]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Inspection
+    new: Inspection
+
+    @property
+    def size_change(self) -> int:
+        return self.new.size - self.old.size
+
+    @property
+    def growth(self) -> float:
+        return self.size_change / (self.old.size or 1)
+
+    @cached_property
+    def successors(self) -> dict[str, str]:
+        """The new path of each old file that is still there."""
+        old, new = ([file.path for file in side.files] for side in (self.old, self.new))
+        if "file" in (self.old.format, self.new.format) and len(old) == len(new) == 1:
+            return {old[0]: new[0]}
+        return match_paths(old, new)
+
+    def rows(self, by: By) -> list[Delta]:
+        """Changed or not. A file goes by its new path."""
+        sides = [self._aligned, self.new]
+        if not all(side.has_kernels for side in sides):
+            if by == "kernel":
+                raise RelconError(
+                    f"{next(side for side in (self.old, self.new) if not side.has_kernels).path} "
+                    "was saved without kernels",
+                    "Save it with `relcon inspect ARTIFACT --by kernel --format json`.",
+                )
+            sides = [replace(side, has_kernels=False) for side in sides]
+        return deltas(*(breakdown(side, by) for side in sides))
+
+    def changes(self, by: By) -> list[Delta]:
+        """The rows that differ, the largest difference first."""
+        # Only a file's packed size is a fact. Finer figures waver with their neighbours.
+        rows = [
+            row
+            for row in self.rows(by)
+            if row.change or not (row.old and row.new) or (by == "file" and row.packed_change)
+        ]
+        return sorted(rows, key=lambda row: -max(abs(row.change), abs(row.packed_change or 0)))
+
+    def gpus(self, project: Project, target: Target) -> Shift:
+        """A bundled library that serves a GPU does not hide that the project's own code quit."""
+        everyone = [*audience(project, target, self.old), *audience(project, target, self.new)]
+        gpus = sorted(dict.fromkeys(everyone), key=lambda gpu: gpu.number)
+        whole = shift(self.old.containers, self.new.containers, gpus)
+        halved, doubled = self._halved(project, gpus), self._halved(project, gpus, back=True)
+        return Shift(
+            lost=tuple(gpu for gpu in gpus if gpu in whole.lost or gpu in halved),
+            to_jit=whole.to_jit,
+            gained=tuple(
+                g for g in gpus if (g in whole.gained or g in doubled) and g not in halved
+            ),
+        )
+
+    def _halved(self, project: Project, gpus: Sequence[Gpu], *, back: bool = False) -> list[Gpu]:
+        """Those that run less than half the share of the project's own containers that they did."""
+        old, new = (_pooled(own_files(project.facts, side)) for side in (self._aligned, self.new))
+        old, new = (new, old) if back else (old, new)
+        return [gpu for gpu in gpus if 2 * reach(judge(new, gpu)) < reach(judge(old, gpu))]
+
+    @cached_property
+    def _aligned(self) -> Inspection:
+        """The old artifact under the new one's names."""
+        files = (replace(f, path=self.successors.get(f.path, f.path)) for f in self.old.files)
+        return replace(self.old, path=self.new.path, files=tuple(files))
+
+
+def reach(verdict: Verdict) -> float:
+    """The share of the containers that the GPU runs."""
+    return (verdict.counts["native"] + verdict.counts["jit"]) / (verdict.counts.total() or 1)
+
+
+def with_baselines(
+    project: Project, pattern: str, artifacts: Sequence[Inspection], *, kernels: bool = False
+) -> list[Comparison]:
+    """Each baseline that the path or glob names, against the artifact that is most like it."""
+    literal = project.root / pattern
+    if not (paths := [literal] if literal.exists() else project.matching(pattern)):
+        raise RelconError(f"the baseline {pattern} matches nothing")
+    olds = [baseline.load(path, kernels=kernels) for path in paths]
+    pairs = [Comparison(old, new) for old in olds for new in artifacts]
+    chosen: list[Comparison] = []
+    for pair in sorted(pairs, key=_likeness, reverse=True):
+        if not any(pair.old is other.old or pair.new is other.new for other in chosen):
+            chosen.append(pair)
+    return chosen
+
+
+def _likeness(pair: Comparison) -> tuple[bool, int, int]:
+    same_name = without_numbers(pair.old.path.name) == without_numbers(pair.new.path.name)
+    unrenamed = sum(old == new for old, new in pair.successors.items())
+    return same_name, unrenamed + len(pair.successors), -abs(pair.size_change)
+
+
+def _pooled(files: Iterable[File]) -> Containers:
+    total = Counter[frozenset[Arch]]()
+    for file in files:
+        total.update(file.containers)
+    return total
