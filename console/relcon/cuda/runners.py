@@ -50,7 +50,9 @@ def find_runner(facts: Facts, label: str) -> Runner | None:
 
 
 def seems_to_have_gpu(label: str) -> bool:
-    return bool(re.search(r"gpu|nvidia|cuda", label, re.I)) and not _word("amd|rocm|xpu", label)
+    return bool(re.search(r"gpu|nvidia|cuda", label, re.IGNORECASE)) and not _word(
+        "amd|rocm|xpu", label
+    )
 
 
 def fitting_runner(facts: Facts, like: Runner, fits: Callable[[Gpu], bool]) -> Runner | None:

@@ -1,56 +1,97 @@
 """One combination that a project builds or tests, and where each of its values is written."""
 
-from collections.abc import Mapping
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 from packaging.version import Version
 
 from relcon.config.model import Cpu
+from relcon.cuda.runners import seems_to_have_gpu
 from relcon.cuda.toolkits import cuda_version
 from relcon.findings import Skipped
+from relcon.matrix.cells import Cell, Values
+from relcon.matrix.columns import Columns, dotted
+from relcon.matrix.entries import Entry
+from relcon.matrix.grid import Combination, Grid
+from relcon.matrix.pins import Library, Pin
+from relcon.sources.worktree import Source
+
+MAX_ROWS = 2_000
+"""In one file, before exclusions. GitHub runs at most 256 for a job."""
 
 Kind = Literal["matrix", "job", "call", "docker", "table"]
 """An Actions matrix or plain job; a workflow or template call; a Dockerfile; a Python table."""
 
-Column = Literal["cuda", "cudnn", "nccl", "os", "runner"]
+
+@dataclass(frozen=True)
+class Job:
+    """What must stay unique and connected when a row is copied, renamed or removed."""
+
+    entry: Entry
+    id: Cell | None = None
+    references: tuple[tuple[Cell, Entry | None], ...] = ()
+    """Where other jobs name it; with the entry, if that is one of several `needs`."""
 
 
 @dataclass(frozen=True)
-class Cell:
-    """A value, and the span of a file that spells it."""
+class Layout:
+    """How a row is written, for editing it."""
 
-    text: str
-    path: str
-    start: int
-    end: int
-    line: int
-    literal: bool = True
-    """False when the span holds something else that yields the text, such as an expression."""
+    entries: tuple[Entry, ...] = ()
+    """The one that makes the row, then those that go with it. None if it has no text of its own."""
+    job: Job | None = None
+    grid: Grid | None = None
+    combination: Combination | None = None
+    slot: Entry | None = None
+    """The key after which the row can take another."""
+    keys: tuple[str, ...] = ()
+    """The keys that would have an effect there."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
-    path: str
-    line: int
+    source: Source = field(repr=False)
+    start: int
     name: str
     kind: Kind
-    cuda: str | None = None
-    """With its patch level, where the project gives one."""
-    cudnn: str | None = None
-    nccl: str | None = None
-    os: str | None = None
-    runner: str | None = None
-    gpu: str | None = None
-    cpu: Cpu | None = None
-    generated: bool = False
-    values: Mapping[str, Cell] = field(default_factory=dict, compare=False, repr=False)
-    """All that the row sets, by the project's own keys; nested keys are joined by dots."""
+    values: Values = field(repr=False)
+    columns: Columns
+    layout: Layout = field(default=Layout(), repr=False)
+
+    @property
+    def path(self) -> str:
+        return self.source.path
+
+    @property
+    def line(self) -> int:
+        return self.source.line_of(self.start)
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def cuda(self) -> str | None:
+        """As precise as the project is: `12`, `12.8` or `12.8.1`."""
+        return dotted(self.columns.cuda.text) if self.columns.cuda else None
 
     @property
     def toolkit(self) -> Version | None:
         """Major and minor."""
-        return cuda_version(self.cuda) if self.cuda else None
+        return cuda_version(self.cuda) if self.cuda and "." in self.cuda else None
+
+    @property
+    def cudnn(self) -> str | None:
+        return next((pin.cell.text for pin in self.pins("cudnn")), None)
+
+    @property
+    def nccl(self) -> str | None:
+        return next((pin.cell.text for pin in self.pins("nccl")), None)
+
+    @property
+    def os(self) -> str | None:
+        return self.columns.os
 
     @property
     def platform(self) -> Literal["linux", "windows"] | None:
@@ -59,8 +100,31 @@ class Row:
         return "windows" if "win" in self.os.lower() else "linux"
 
     @property
-    def place(self) -> str:
-        return f"{self.path}:{self.line}"
+    def cpu(self) -> Cpu | None:
+        return self.columns.cpu
+
+    @property
+    def runner(self) -> str | None:
+        return self.columns.runner.text if self.columns.runner else None
+
+    @property
+    def gpu(self) -> str | None:
+        return self.columns.gpu.name if self.columns.gpu else None
+
+    @property
+    def asks_for_gpu(self) -> bool:
+        """Whether it names a GPU or a GPU runner itself, and not only through what it calls."""
+        runner = self.columns.runner
+        inherited = runner is not None and runner.path != self.path
+        return not inherited and bool(self.gpu or seems_to_have_gpu(self.runner or ""))
+
+    @property
+    def generated(self) -> bool:
+        return is_generated(self.source)
+
+    def pins(self, library: Library) -> list[Pin]:
+        """The one that counts comes first."""
+        return [pin for pin in self.columns.pins if pin.library == library]
 
     def holds(self, path: str, offset: int) -> bool:
         """Whether one of the row's values is written there, as its own arch list may be."""
@@ -72,3 +136,7 @@ class Matrix:
     rows: tuple[Row, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     """Files and matrices that could not be read, each with its line."""
+
+
+def is_generated(source: Source) -> bool:
+    return bool(re.search(r"(?i)@generated|do not edit|auto-?generated", source.text[:500]))

@@ -1,14 +1,73 @@
 """Finding the rows of a worktree."""
 
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from relcon import activity
+from relcon.findings import Skipped
+from relcon.matrix.actions import Workflow
+from relcon.matrix.azure import azure_rows
+from relcon.matrix.docker import docker_rows
 from relcon.matrix.row import Matrix, Row
+from relcon.matrix.tables import table_rows
 from relcon.project import Project
-from relcon.sources.worktree import Worktree
+from relcon.sources import yaml
+from relcon.sources.dockerfile import is_dockerfile
+from relcon.sources.worktree import Source, Unparsable, Worktree
+
+_PIPELINE = re.compile(r"""^\s*(["']?jobs["']?|(- +)?template)\s*:""", re.MULTILINE)
+_DOCKERFILES = ("*ockerfile*", "*ontainerfile*", "*.docker")
+_QUOTED_VERSIONS = [
+    f"{quote}{start}" for quote in "\"'" for start in ("11", "12", "13", "14", "cu1")
+]
+_NOT_OURS = re.compile(r"(^|/)(third[-_]?party|3rdparty|vendor|external|node_modules)/")
+_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$)|_test\.py$")
 
 
+@lru_cache(maxsize=4)
 def scan(project: Project, tree: Worktree) -> Matrix:
     """The rows by path, and what could not be read."""
-    return Matrix()
+    sources = [
+        *tree.search(["jobs", "template"], ["*.yml", "*.yaml"]),
+        *tree.search(["cu"], _DOCKERFILES),
+        *tree.search(_QUOTED_VERSIONS, ["*.py"]),
+    ]
+    found: list[Row | Skipped] = []
+    for done, source in enumerate(sorted(set(sources), key=lambda source: source.path)):
+        activity.progress("Reading matrices", done, len(sources))
+        if not is_vendored(source):
+            found += read(project, tree, source)
+    return Matrix(
+        tuple(one for one in found if isinstance(one, Row)),
+        tuple(one for one in found if isinstance(one, Skipped)),
+    )
 
 
 def rows(project: Project, tree: Worktree) -> tuple[Row, ...]:
     return scan(project, tree).rows
+
+
+def read(project: Project, tree: Worktree, source: Source) -> list[Row | Skipped]:
+    """The rows of one file, which need not be the tree's own version of it."""
+    try:
+        return list(_rows(project, tree, source))
+    except Unparsable as error:
+        return [Skipped(str(error))]
+
+
+def is_vendored(source: Source) -> bool:
+    return bool(_NOT_OURS.search(source.path))
+
+
+def _rows(project: Project, tree: Worktree, source: Source) -> Iterator[Row | Skipped]:
+    if is_dockerfile(source.path):
+        yield from docker_rows(project.facts, source)
+    elif source.path.endswith(".py") and not _TEST.search(source.path):
+        yield from table_rows(project.facts, source)
+    elif source.path.endswith((".yml", ".yaml")) and _PIPELINE.search(source.text):
+        for root in yaml.documents(source):
+            if isinstance(root.get("jobs"), yaml.Mapping):
+                yield from Workflow(project.facts, tree, source, root).rows()
+            else:
+                yield from azure_rows(project.facts, tree, source, root)

@@ -1,0 +1,89 @@
+"""Rows from an Azure pipeline: one for each call of a template."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from relcon.cuda.facts import Facts
+from relcon.matrix.cells import Values, flattened, rendered
+from relcon.matrix.columns import read_columns
+from relcon.matrix.entries import Entry, entries_of
+from relcon.matrix.row import Job, Layout, Row
+from relcon.sources import yaml
+from relcon.sources.worktree import Source, Unparsable, Worktree
+
+_NAME = re.compile(r"(?i)((stage|job)[-_]?)?(name|id)([-_]?suffix)?")
+
+
+def azure_rows(facts: Facts, tree: Worktree, source: Source, root: yaml.Node) -> Iterator[Row]:
+    contexts = {"parameters": _declared(source, root.get("parameters"), "default")}
+    contexts["variables"] = rendered(_declared(source, root.get("variables"), "value"), contexts)
+    calls = list(_calls(source, root, None))
+    for template, call, entry in calls:
+        own = rendered(flattened(source, call.get("parameters")), contexts)
+        keys, inherited = _template(tree, source, template, own)
+        columns = read_columns(facts, own, inherited)
+        alike = (other.get("parameters") for name, other, _ in calls if name == template)
+        name = next((cell for key, cell in own.items() if _NAME.fullmatch(key)), None)
+        cuda, slots = columns.cuda, entries_of(source, call.get("parameters"))
+        is_own = entry and (not cuda or cuda.within(source, entry.start, entry.end))
+        layout = Layout(
+            entries=(entry,) if entry and is_own else (),
+            job=entry
+            and Job(entry, name if name and name.within(source, call.start, call.end) else None),
+            slot=slots[-1] if slots else None,
+            keys=keys or tuple(key for given in alike for key in flattened(source, given)),
+        )
+        title = name.text if name else posixpath.basename(template).partition(".")[0]
+        row = Row(source, call.start, title, "call", own, columns, layout)
+        if row.cuda or row.asks_for_gpu:
+            yield row
+
+
+def _calls(
+    source: Source, node: yaml.Node, entry: Entry | None
+) -> Iterator[tuple[str, yaml.Node, Entry | None]]:
+    """Each call with its template, and the list item that it is."""
+    if isinstance(template := node.get("template"), yaml.Scalar):
+        yield template.value, node, entry
+    if isinstance(node, yaml.Sequence):
+        for item, its_entry in zip(node.items, entries_of(source, node, entry), strict=True):
+            yield from _calls(source, item, its_entry)
+    for key, child in node.fields.items():
+        only_a_condition = key.startswith("${{") and len(node.fields) == 1
+        yield from _calls(source, child, entry if only_a_condition else None)
+
+
+def _template(
+    tree: Worktree, caller: Source, template: str, given: Values
+) -> tuple[tuple[str, ...], Values]:
+    """The parameters that a template declares, and its defaults and pools for this call."""
+    folder = "" if template.startswith("/") else posixpath.dirname(caller.path)
+    path = posixpath.normpath(posixpath.join(folder, template.removesuffix("@self").lstrip("/")))
+    with suppress(Unparsable, IndexError):  # The scan reports that file itself.
+        if not path.startswith("..") and (source := tree.read(path)):
+            root = yaml.documents(source)[0]
+            declared = root.get("parameters")
+            values = _declared(source, declared, "default") | given
+            pools: Values = {}
+            for keys, node in yaml.walk(root):
+                if keys[-1:] == ("pool",) and keys[0] != "parameters":
+                    pools |= flattened(source, node, f"{node.start}.pool")
+            return tuple(_by_name(declared)), values | rendered(pools, {"parameters": values})
+    return (), {}
+
+
+def _declared(source: Source, node: yaml.Node | None, field: str) -> Values:
+    values: Values = {}
+    for name, item in _by_name(node).items():
+        values |= flattened(source, item.get(field) if item.get("name") else item, name)
+    return values
+
+
+def _by_name(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    """Azure takes both a mapping and a list of records with a `name`."""
+    if isinstance(node, yaml.Sequence):
+        names = ((item.get("name"), item) for item in node.items)
+        return {name.value: item for name, item in names if isinstance(name, yaml.Scalar)}
+    return node.fields if node else {}

@@ -1,0 +1,86 @@
+"""Versions of cuDNN and NCCL, as keys, apt packages, wheels and image tags name them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from packaging.version import Version
+
+from relcon.matrix.cells import Cell
+
+Library = Literal["cudnn", "nccl"]
+TITLES: dict[Library, str] = {"cudnn": "cuDNN", "nccl": "NCCL"}
+
+_NUMBER = r"\d{1,2}(?:\.\d{1,3}){0,3}(?!\d)"
+_VERSION = rf"(?P<version>{_NUMBER}(?:\.?\*|\.x)?(?:-(?:\d\b|\*))?(?:\+cuda(?P<toolkit>[\d.*?]+))?)"
+_PACKAGE = re.compile(
+    r"(?<![a-z])(?:lib|nvidia[-_])?(?P<library>cudnn|nccl)\d?"
+    r"(?:-(?:dev|devel|static|headers|jit))*(?:[-_]cu(?:da-?)?(?P<major>\d\d))?"
+    rf"(?:\s?(?P<operator>==?)\s?|-(?=\d+\.))v?{_VERSION}",
+    re.IGNORECASE,
+)
+_TAG = re.compile(
+    rf"(?<![a-z])(?P<library>cudnn|nccl(?=\d+\.))(?P<version>{_NUMBER})", re.IGNORECASE
+)
+_KEYED = re.compile(rf"(?:v|cudnn|nccl)?{_VERSION}")
+_MAJORS = {"cudnn": range(7, 20), "nccl": range(2, 10)}
+
+
+@dataclass(frozen=True)
+class Pin:
+    library: Library
+    cell: Cell
+    """The version as it is written, with any glob and apt suffix."""
+    built_for: tuple[int, ...] = ()
+    """The CUDA major, and perhaps the minor, that the package's name or version gives."""
+    exact: bool = False
+    """An installer matches the text against a whole version."""
+
+    @property
+    def version(self) -> Version:
+        return Version(re.split(r"[^\d.]", self.cell.text)[0].rstrip("."))
+
+    @property
+    def only_major(self) -> bool:
+        return len(self.version.release) == 1
+
+    def __str__(self) -> str:
+        return f"{TITLES[self.library]} {self.version}"
+
+    def moved_to(self, wanted: str, cuda_major: int | None) -> str:
+        """The text for another version, in this one's form."""
+        if self.only_major and not self.exact:
+            return wanted.partition(".")[0]
+        if not re.fullmatch(r"[\d.]+", wanted):
+            return wanted
+        tail = re.sub(r"^[\d.]*(\*|x)?", "", self.cell.text)
+        whole = wanted.count(".") >= (3 if self.library == "cudnn" else 2)
+        if whole or not self.exact:
+            return wanted + tail
+        # The build number, and the toolkit in the package's version, differ by release.
+        any_minor = f"+cuda{cuda_major}.*" if cuda_major else "+cuda*"
+        return f"{wanted}.*" + re.sub(r"\+cuda.*", any_minor, tail)
+
+
+def keyed_pin(library: Library, cell: Cell) -> Iterator[Pin]:
+    """The value of a key that names the library."""
+    if match := _KEYED.fullmatch(cell.text):
+        yield from _pin(library, cell, match, exact=bool(re.search(r"[-+*]", cell.text)))
+
+
+def named_pins(cell: Cell) -> Iterator[Pin]:
+    """The packages and tags within a text."""
+    if "cudnn" in cell.text.lower() or "nccl" in cell.text.lower():
+        for match in (*_PACKAGE.finditer(cell.text), *_TAG.finditer(cell.text)):
+            library = cast(Library, match["library"].lower())
+            yield from _pin(library, cell, match, exact=bool(match.groupdict().get("operator")))
+
+
+def _pin(library: Library, cell: Cell, match: re.Match[str], *, exact: bool) -> Iterator[Pin]:
+    groups = match.groupdict()
+    toolkit = re.match(r"(\d\d)(?:\.(\d+)$)?", groups.get("toolkit") or groups.get("major") or "")
+    built_for = tuple(int(number) for number in toolkit.groups() if number) if toolkit else ()
+    pin = Pin(library, cell.slice(*match.span("version")), built_for, exact)
+    if pin.version.major in _MAJORS[library]:
+        yield pin

@@ -1,0 +1,191 @@
+"""Rows from literal Python tables: lists of versions or records, and dicts keyed by version."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+from relcon.cuda.facts import Facts
+from relcon.matrix.cells import Cell, Values
+from relcon.matrix.columns import cuda_cell, dotted, read_columns, toolkit_of, words_of
+from relcon.matrix.entries import Entry, Span, excerpt
+from relcon.matrix.row import Layout, Row
+from relcon.sources.worktree import Source, Unparsable
+
+_MAY_HOLD_ONE = re.compile(
+    r"(?im)^[ \t]*\w*(cu|toolkit|ctk|matrix|config|build|variant|row|pin|version|target)"
+    r"\w*\s*(:.*)?=\s*[\[({]"
+)
+_VERSION = re.compile(r"(cu|cuda)?[-_]?(1[0-4]\.\d\d?(?:\.\d+)?|1[0-4]\d)(?:-[a-z]\w*)?")
+_CAPABILITIES = {"10.0", "10.1", "10.3", "11.0", "12.0", "12.1"}
+_CUDA = {"cuda", "cu", "toolkit", "toolkits", "ctk"}
+_NOT_BUILT = {
+    "min",
+    "max",
+    "unsupported",
+    "deprecated",
+    "excluded",
+    "skip",
+    "broken",
+    "known",
+    "no",
+}
+_OTHER_VENDOR = {"rocm", "hip", "xpu", "gcc", "clang", "macos", "python"}
+
+
+@dataclass(frozen=True)
+class _Item:
+    """One version's entry in one table."""
+
+    table: str
+    entry: Entry
+    cuda: Cell
+    values: Values
+    slot: Entry | None = None
+    makes_row: bool = True
+    is_record: bool = False
+
+    @property
+    def toolkit(self) -> str:
+        return toolkit_of(self.cuda)
+
+
+def table_rows(facts: Facts, source: Source) -> Iterator[Row]:
+    """A row for each record; and for each other version, one that joins the tables that list it."""
+    items = list(_Module(source).items()) if _MAY_HOLD_ONE.search(source.text) else []
+    seen = [item.toolkit for item in items if item.is_record]
+    for item in items:
+        if not item.is_record and (not item.makes_row or item.toolkit in seen):
+            continue
+        seen.append(item.toolkit)
+        joined = [item, *(o for o in items if o.toolkit == item.toolkit and not o.is_record)]
+        values = {"cuda": item.cuda} | {k: cell for one in joined for k, cell in one.values.items()}
+        layout = Layout(
+            entries=tuple(dict.fromkeys(one.entry for one in joined)),
+            slot=next((one.slot for one in joined if one.slot), None),
+            keys=tuple(k.split(".")[-1] for o in items if o.slot for k in o.values),
+        )
+        name = f"{item.table}[{dotted(item.cuda.text)}]"
+        yield Row(
+            source, item.entry.start, name, "table", values, read_columns(facts, values, {}), layout
+        )
+
+
+@dataclass(frozen=True)
+class _Module:
+    source: Source
+
+    def items(self) -> Iterator[_Item]:
+        for statement in ast.walk(self._parsed()):
+            match statement:
+                case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                    yield from self._table(name, value)
+                case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+                    yield from self._table(name, value)
+
+    def _table(self, name: str, node: ast.expr) -> Iterator[_Item]:
+        if words_of(name) & _OTHER_VENDOR and not words_of(name) & _CUDA:
+            return
+        if isinstance(node, ast.Dict):
+            yield from self._keyed(name, node)
+            for value in node.values:  # Such as a list for each release channel.
+                yield from self._listed(name, value)
+        yield from self._listed(name, node)
+
+    def _listed(self, name: str, node: ast.expr) -> Iterator[_Item]:
+        if not isinstance(node, ast.List | ast.Tuple | ast.Set):
+            return
+        versions = self._versions(name, node.elts)
+        about_cuda = bool(words_of(name) & _CUDA)
+        for element, version, entry in zip(node.elts, versions, self._entries(node), strict=True):
+            fields = self._values(element, "") if isinstance(element, ast.Dict | ast.Call) else {}
+            if version and (about_cuda or self._cell(element).text.startswith("cu")):
+                yield _Item(name, entry, version, {}, makes_row=not words_of(name) & _NOT_BUILT)
+            elif cuda := cuda_cell({k: c for k, c in fields.items() if words_of(k) & _CUDA}):
+                yield _Item(name, entry, cuda, fields, self._slot(element), is_record=True)
+
+    def _keyed(self, name: str, node: ast.Dict) -> Iterator[_Item]:
+        versions = self._versions(name, node.keys)
+        for version, value, entry in zip(versions, node.values, self._entries(node), strict=True):
+            if version:
+                values = self._values(value, name)
+                said = name + excerpt(self.source, entry.start, entry.end, ())
+                pins = bool(re.search(r"(?i)cudnn|nccl|runner", said))
+                yield _Item(name, entry, version, values, self._slot(value), makes_row=pins)
+
+    def _versions(
+        self, name: str, nodes: list[ast.expr] | list[ast.expr | None]
+    ) -> list[Cell | None]:
+        """For each node its toolkit; none at all if the numbers look like something else's."""
+        cells = [self._cell(node) if isinstance(node, ast.Constant) else None for node in nodes]
+        found = [cell and _VERSION.fullmatch(cell.text) for cell in cells]
+        versions = [
+            c.slice(*m.span(2)) if c and m else None for c, m in zip(cells, found, strict=True)
+        ]
+        strays = any(
+            c and not m and re.match(r"(sm_?)?[3-9]", c.text)
+            for c, m in zip(cells, found, strict=True)
+        )
+        all_archs = all(dotted(version.text) in _CAPABILITIES for version in versions if version)
+        says_archs = re.search(r"(?i)arch|sm|capab|cc|compute", name)
+        return [None] * len(nodes) if strays or (all_archs and says_archs) else versions
+
+    def _values(self, node: ast.expr, key: str) -> Values:
+        if isinstance(node, ast.Constant):
+            return {key: self._cell(node)}
+        children: list[tuple[object, ast.expr]] = []
+        if isinstance(node, ast.Dict):
+            children = [
+                (getattr(k, "value", ""), v) for k, v in zip(node.keys, node.values, strict=True)
+            ]
+        elif isinstance(node, ast.Call):
+            children = [(keyword.arg, keyword.value) for keyword in node.keywords]
+        elif isinstance(node, ast.List | ast.Tuple):
+            children = list(enumerate(node.elts))
+        nested = (self._values(child, f"{key}.{name}".lstrip(".")) for name, child in children)
+        return {name: cell for values in nested for name, cell in values.items()}
+
+    def _slot(self, node: ast.expr) -> Entry | None:
+        return self._entries(node)[-1] if isinstance(node, ast.Dict) and node.keys else None
+
+    def _entries(self, node: ast.Dict | ast.List | ast.Tuple | ast.Set) -> list[Entry]:
+        if isinstance(node, ast.Dict):
+            spans = tuple(map(self._pair_span, node.keys, node.values))
+        else:
+            spans = tuple(map(self._span, node.elts))
+        return [Entry(self.source, *span, spans, commas=True) for span in spans]
+
+    def _pair_span(self, key: ast.expr | None, value: ast.expr) -> Span:
+        """With the parentheses around the value, which `ast` leaves out."""
+        (start, key_end), (value_start, end) = self._span(key or value), self._span(value)
+        opened = re.sub("#.*", "", self.source.text[key_end:value_start]).count("(")
+        closed = re.compile(rf"((\s|#.*)*+\)){{{opened}}}").match(self.source.text, end)
+        return start, closed.end() if closed else end
+
+    def _cell(self, node: ast.expr) -> Cell:
+        cell = Cell.at(self.source, *self._span(node))
+        quoted = re.fullmatch(r"""(["'])(.*)\1""", cell.text, re.DOTALL)
+        return cell.slice(*quoted.span(2)) if quoted else cell
+
+    def _span(self, node: ast.expr) -> Span:
+        start = self._line_starts[node.lineno - 1] + node.col_offset
+        return start, self._line_starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.source.text.split("\n"))]
+
+    def _parsed(self) -> ast.Module:
+        # In ASCII, the byte columns of `ast` are columns of characters.
+        text = re.sub(r"[^\x01-\x7f]", "_", self.source.text)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(text)
+        except SyntaxError as error:
+            line = min(error.lineno or 1, len(self._line_starts))
+            raise Unparsable(self.source, self._line_starts[line - 1], error.msg) from None
+        except (RecursionError, MemoryError):
+            raise Unparsable(self.source, 0, "it nests too deeply") from None
