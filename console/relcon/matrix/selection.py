@@ -1,0 +1,93 @@
+"""Which rows a user means."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from relcon.cuda.toolkits import cuda_version
+from relcon.errors import RelconError, unknown_name
+from relcon.matrix.entries import Entry
+from relcon.matrix.row import Row
+from relcon.text import listing
+
+
+def select(rows: Sequence[Row], selectors: Iterable[str]) -> list[Row]:
+    """The rows that any selector names. Terms joined by commas narrow: `12.8,windows`."""
+    if not rows:
+        raise RelconError("no matrix row was found", "`relcon matrix list` says what was skipped.")
+    chosen = {row for selector in selectors for row in _selected(rows, selector.strip())}
+    return [row for row in rows if row in chosen]
+
+
+def _selected(rows: Sequence[Row], selector: str) -> Sequence[Row]:
+    if named := _named(rows, selector.lower()):
+        return named
+    narrowed = rows
+    for term in (term.strip() for term in selector.split(",")):
+        if not (found := _matching(narrowed, term)):
+            raise _no_row(narrowed, term)
+        narrowed = found
+    return narrowed
+
+
+def _matching(rows: Sequence[Row], term: str) -> list[Row]:
+    """By the first of these that finds any. A generated row answers only to its name or place."""
+    written = [row for row in rows if not row.generated]
+    text = term.lower()
+    return (
+        _named(rows, text)
+        or _placed(rows, term.removeprefix("./"))
+        or _of_toolkit(written, text)
+        or [row for row in written if text and text in _words(row)]
+    )
+
+
+def _named(rows: Sequence[Row], name: str) -> list[Row]:
+    return [
+        row for row in rows if name in (row.name.lower(), re.split(r" \(|\[", row.name.lower())[0])
+    ]
+
+
+def _placed(rows: Sequence[Row], place: str) -> list[Row]:
+    """`PATH`, `PATH:NAME`, or `PATH:LINE` for any line of the row. A path's tail will do."""
+    path, _, within = place.partition(":")
+    in_file = [row for row in rows if f"/{row.path}".endswith(f"/{path}")]
+    if not within.isdecimal():
+        return _matching(in_file, within) if within and in_file else in_file
+    line = int(within)
+
+    def spans(row: Row, entries: Iterable[Entry]) -> bool:
+        return any(
+            row.source.line_of(e.start) <= line <= row.source.line_of(e.end) for e in entries
+        )
+
+    return (
+        [row for row in in_file if row.line == line]
+        or [row for row in in_file if spans(row, row.layout.entries)]
+        or [row for row in in_file if row.layout.job and spans(row, [row.layout.job.entry])]
+    )
+
+
+def _of_toolkit(rows: Sequence[Row], text: str) -> list[Row]:
+    with suppress(RelconError):
+        toolkit = cuda_version(text)
+        exact = [row for row in rows if row.cuda == text and text.count(".") > 1]
+        return exact or [row for row in rows if row.toolkit == toolkit]
+    return []
+
+
+def _words(row: Row) -> set[str]:
+    columns = [
+        text.lower() for text in (row.os, row.platform, row.runner, row.gpu, row.cpu) if text
+    ]
+    axes = re.split(r"[(), ]+", row.name.lower())
+    return {*columns, *axes, *(word for text in columns for word in re.split(r"[._-]", text))}
+
+
+def _no_row(rows: Sequence[Row], term: str) -> RelconError:
+    if re.fullmatch(r"[\d.]+", term):
+        toolkits = sorted({row.toolkit for row in rows if row.toolkit and not row.generated})
+        return RelconError(f"no row has CUDA {term}", f"Rows have: {listing(toolkits) or 'none'}.")
+    if ":" in term or len(rows) > 20:
+        return RelconError(f"no row matches '{term}'", "`relcon matrix list` shows the rows.")
+    return unknown_name("row", term, [row.name for row in rows])

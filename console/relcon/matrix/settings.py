@@ -1,0 +1,159 @@
+"""New values for a row, and the text that gives it them."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from relcon.changes import Splice
+from relcon.cuda.facts import Facts
+from relcon.cuda.runners import relabelled
+from relcon.cuda.toolkits import cuda_version
+from relcon.errors import RelconError
+from relcon.matrix.cells import Cell
+from relcon.matrix.columns import dotted, names_library
+from relcon.matrix.pins import TITLES, Library
+from relcon.matrix.row import Row
+from relcon.matrix.spellings import Spelling, respelled
+
+_PIN = re.compile(r"\d{1,2}(\.\d{1,3}){0,3}(\.?\*)?(-[\d*])?(\+cuda[\d.*?]+)?")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a column as it is."""
+
+    cuda: Version | None = None
+    cudnn: str | None = None
+    nccl: str | None = None
+    runner: str | None = None
+
+    def __post_init__(self) -> None:
+        for library, version in self.libraries.items():
+            if not _PIN.fullmatch(version):
+                example = "9.10.2" if library == "cudnn" else "2.27.5"
+                raise RelconError(
+                    f"'{version}' is not a version of {TITLES[library]}", f"Write it as {example}."
+                )
+        if self.runner is not None and not re.fullmatch(r"\w([\w ./=-]*\w)?", self.runner):
+            raise RelconError(f"'{self.runner}' is not a runner's label")
+
+    @property
+    def libraries(self) -> dict[Library, str]:
+        versions: dict[Library, str | None] = {"cudnn": self.cudnn, "nccl": self.nccl}
+        return {library: version for library, version in versions.items() if version is not None}
+
+    def __bool__(self) -> bool:
+        return self != Settings()
+
+    def __str__(self) -> str:
+        named = {"CUDA": self.cuda, "cuDNN": self.cudnn, "NCCL": self.nccl, "runner": self.runner}
+        return ", ".join(f"{title} {value}" for title, value in named.items() if value)
+
+    @property
+    def suffix(self) -> str:
+        """For the name of a copy, where the original's does not spell its toolkit."""
+        if self.cuda:
+            return f"cu{self.cuda.major}{self.cuda.minor}"
+        return re.sub(r"\W+", "_", str(self).lower()).strip("_")
+
+    def hold_for(self, row: Row) -> bool:
+        """Whether a row has these values."""
+        pinned = {library: row.pins(library)[:1] for library in self.libraries}
+        return (
+            (self.cuda is None or f"{self.cuda}.0.".startswith(f"{row.cuda}."))
+            and (self.runner is None or self.runner in (row.runner or ""))
+            and all(
+                pins and pins[0].cell.text.startswith(self.libraries[library])
+                for library, pins in pinned.items()
+            )
+        )
+
+
+def toolkit_release(text: str) -> Version:
+    """A toolkit as a user types it, keeping its patch level."""
+    exact = re.fullmatch(r"\d\d?\.\d\d?\.\d", text.strip())
+    return Version(exact[0]) if exact else cuda_version(text)
+
+
+@dataclass
+class Rewrite:
+    splices: list[Splice] = field(default_factory=list)
+    added: dict[str, str] = field(default_factory=dict)
+    """Keys that the row lacks, with their values in quotes."""
+
+    def add(self, splices: Iterable[Splice]) -> None:
+        """Where two would overlap, the earlier stands."""
+        for new in splices:
+            if not any(o == new or (o.start < new.end and new.start < o.end) for o in self.splices):
+                self.splices.append(new)
+
+
+def rewrite(facts: Facts, row: Row, settings: Settings, spans: list[tuple[int, int]]) -> Rewrite:
+    """Edits of the row's own file. The toolkit is respelled throughout the `spans`."""
+    result = Rewrite()
+    major = (settings.cuda or row.toolkit or Version("0")).major
+    for library, version in settings.libraries.items():
+        _repin(result, row, library, version, major)
+    if settings.runner:
+        label = _own(row, row.columns.runner, "runner")
+        result.add([Splice(label.start, label.end, relabelled(facts, label.text, settings.runner))])
+    if settings.cuda:
+        cuda = _own(row, row.columns.cuda, "CUDA version")
+        result.add([_toolkit_splice(cuda, settings.cuda)])
+        for start, end in spans if row.toolkit else ():
+            result.add(
+                respelled(
+                    row.source.text, cuda_version(dotted(cuda.text)), settings.cuda, start, end
+                )
+            )
+    return result
+
+
+def _toolkit_splice(cuda: Cell, version: Version) -> Splice:
+    if "." not in dotted(cuda.text):
+        return Splice(cuda.start, cuda.start + 2, str(version.major))
+    return Spelling(cuda.start, cuda.end, cuda.text, "", "").moved_to(version)
+
+
+def _repin(result: Rewrite, row: Row, library: Library, version: str, cuda_major: int) -> None:
+    own = [pin for pin in row.pins(library) if pin.cell.path == row.path and pin.cell.literal]
+    # A value is seen once where it is set and again where it is used, which may demand more of it.
+    for pin in sorted(own, key=lambda pin: not pin.exact):
+        result.add([Splice(pin.cell.start, pin.cell.end, pin.moved_to(version, cuda_major))])
+    if any(not pin.only_major for pin in own) or (own and version.isdigit()):
+        return
+    if library == "cudnn" and row.columns.apt_wants_cudnn and re.fullmatch(r"[\d.]+", version):
+        version = f"{version}{'.*' * (version.count('.') < 3)}-1+cuda{cuda_major}.*"
+    keyed = [cell for key, cell in row.values.items() if names_library(key, library)]
+    if cell := next(
+        (c for c in keyed if c.path == row.path and re.fullmatch(r"\d?", c.text)), None
+    ):
+        unset_in_yaml = row.source.text[cell.start - 1] == ":"
+        result.splices = [old for old in result.splices if old.start != cell.start]
+        result.splices.append(Splice(cell.start, cell.end, " " * unset_in_yaml + version))
+    elif key := next((key for key in row.layout.keys if _takes_version(key, library)), None):
+        result.added[key] = json.dumps(version)
+    else:
+        raise RelconError(
+            f"{row.name} has no key that takes a version of {TITLES[library]}",
+            f"Declare one for {row.place} and use it in the build; relcon can then set it.",
+        )
+
+
+def _takes_version(key: str, library: Library) -> bool:
+    return names_library(key, library) and not re.search(
+        r"(?i)home|dir|path|folder|url|root|\.", key
+    )
+
+
+def _own(row: Row, cell: Cell | None, what: str) -> Cell:
+    if cell is None:
+        raise RelconError(f"{row.name} names no {what}", f"Add one by hand, at {row.place}.")
+    if cell.path != row.path or not cell.literal:
+        raise RelconError(
+            f"{row.name} takes its {what} from {cell.path}:{cell.line}", "Change it there."
+        )
+    return cell

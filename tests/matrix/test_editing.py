@@ -1,0 +1,274 @@
+import json
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relcon.changes import spliced
+from relcon.matrix.entries import entries_of, removal
+from relcon.sources import yaml
+from relcon.sources.worktree import Source
+from support.nvcc import need
+from support.repos import commit, write
+from support.workflows import AZURE, IMAGES, PRODUCT, TABLES, columns
+
+WORKFLOW = ".github/workflows/ci.yml"
+
+
+@pytest.fixture
+def edit(relcon):
+    """Run an edit, and return the lines that it took out and put in."""
+
+    def run(*arguments):
+        result = relcon("matrix", *arguments, "--format", "json")
+        assert result.status in (0, 1), result.err
+        diff = "".join(edit["diff"] for edit in json.loads(result.out)["edits"]).splitlines()
+        changed = [line for line in diff if line[0] in "+-" and line[:3] not in ("+++", "---")]
+        return [line[0] + line[1:].strip() for line in changed]
+
+    return run
+
+
+def snapshot(root):
+    files = (path for path in root.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if not {".git", ".relcon"} & {*path.parts}}
+
+
+@pytest.mark.parametrize(
+    "save",
+    [bytes, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").rstrip()],
+    ids=["clean", "windows"],
+)
+@pytest.mark.parametrize(
+    ("files", "like"),
+    [
+        ({WORKFLOW: PRODUCT}, "12.8"),
+        ({WORKFLOW: PRODUCT}, "12.9"),
+        ({WORKFLOW: PRODUCT}, "12.6,windows"),
+        (IMAGES, "cu122"),
+        (AZURE, "11.8"),
+        (AZURE, "Nightly"),
+        ({"matrix.py": TABLES}, "12.6"),
+        ({"matrix.py": TABLES}, "12.9"),
+        ({"matrix.py": 'CUDA_VERSIONS = ("12.6",)'}, "12.6"),
+    ],
+)
+def test_adding_a_row_and_removing_it_restores_the_bytes(relcon, edit, tmp_path, files, like, save):
+    write(tmp_path, files)
+    write(tmp_path, {path: save((tmp_path / path).read_bytes()) for path in files})
+    before = snapshot(tmp_path)
+    copies = len(relcon.json("matrix", "list", like)["rows"])
+    edit("add", "--like", like, "--cuda", "13.0")
+    assert len(relcon.json("matrix", "list", "13.0")["rows"]) == copies
+    for content in snapshot(tmp_path).values():
+        assert content.count(b"\r\n") in (0, content.count(b"\n"))
+    edit("remove", "13.0")
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k: [a, b, c, d]\n",
+        "k: [a,b,c,d]",
+        "k:\n- a\n- b # why\n\n- c\n- d\nz: 1",
+        "k: [\n a,\n b, # why\n c,\n d\n]",
+    ],
+)
+@given(doomed=st.sets(st.integers(0, 3), max_size=3))
+def test_any_entries_can_be_taken_from_a_list(text, doomed):
+    source = Source("a.yml", text.encode())
+    entries = entries_of(source, yaml.documents(source)[0].get("k"))
+    left = Source("a.yml", spliced(text, removal(entries[n] for n in doomed)).encode())
+    items = yaml.documents(left)[0].get("k").items
+    assert [item.value for item in items] == [x for n, x in enumerate("abcd") if n not in doomed]
+
+
+def test_a_copied_job_is_respelled_throughout_and_awaited_like_its_model(edit, tmp_path):
+    write(tmp_path, IMAGES)
+    assert set(edit("add", "--like", "cu121", "--cuda", "12.4.1", "--nccl", "2.21.5")) == {
+        "+cu124:",
+        "+uses: ./.github/workflows/image.yml",
+        "+with:",
+        "+base-tag: 12.4.1-cudnn8-devel-ubuntu22.04",
+        '+cuda-version: "12.4.1"',
+        '+cuda-short: "12.4"',
+        "+nccl-version: 2.21.5-1",
+        '+gcc-version: "12.1"',
+        "+",
+        "-needs: [cu121, cu122]",
+        "+needs: [cu121, cu124, cu122]",
+    }
+
+
+def test_a_version_is_copied_with_the_entries_that_speak_of_it(edit, tmp_path):
+    write(tmp_path, {WORKFLOW: PRODUCT})
+    assert edit("add", "--like", "12.8", "--cuda", "13.0.2")[1:] == [
+        '+cuda: ["12.6.3", "12.8.1", "13.0.2", "12.9.1"]',
+        '+- cuda: "13.0.2"',
+        "+index: https://example.invalid/whl/cu130",
+        "+- os: ubuntu-22.04-arm",
+        '+cuda: "13.0.2"',
+    ]
+
+
+def test_a_copy_in_python_tables_joins_each_of_them(edit, tmp_path):
+    write(tmp_path, {"matrix.py": TABLES})
+    edit("add", "--like", "12.9", "--cuda", "13.0", "--cudnn", "9.12.0.46")
+    tables = {}
+    exec((tmp_path / "matrix.py").read_text(), tables)
+    assert tables["CUDA_ARCHES"] == ["12.6", "12.9", "13.0"]
+    assert tables["CUDA_FULL_VERSION"]["13.0"] == "13.0.0"
+    assert [pin.split(";")[0] for pin in tables["REQUIREMENTS"]["13.0"].split(" | ")] == [
+        "nvidia-cuda-runtime-cu13==13.0.*",
+        "nvidia-cudnn-cu13==9.12.0.46",
+        "nvidia-nccl-cu13==2.27.5",
+    ]
+
+
+def test_a_copy_whose_name_spells_no_version_gets_a_suffix(relcon, edit, tmp_path):
+    write(tmp_path, AZURE)
+    edit("add", "--like", "Nightly", "--cuda", "13.0")
+    assert ("Nightly_cu130", "13.0") in columns(relcon, "name", "cuda")
+
+
+def test_removing_a_version_takes_what_only_spoke_of_it(edit, tmp_path):
+    write(tmp_path, {WORKFLOW: PRODUCT})
+    assert edit("remove", "--cuda", "12.9") == [
+        '-cuda: ["12.6.3", "12.8.1", "12.9.1"]',
+        "-exclude:",
+        '-- cuda: "12.9.1"',
+        "-os: windows-2022",
+        '+cuda: ["12.6.3", "12.8.1"]',
+    ]
+
+
+def test_one_row_of_a_product_is_removed_by_an_exclusion(edit, tmp_path):
+    write(tmp_path, {WORKFLOW: PRODUCT})
+    assert edit("remove", "12.6,windows") == ["+- os: windows-2022", '+cuda: "12.6.3"']
+
+
+def test_a_removed_job_leaves_the_needs_of_others(edit, tmp_path):
+    write(tmp_path, IMAGES)
+    assert edit("remove", "cu122")[-2:] == ["-needs: [cu121, cu122]", "+needs: [cu121]"]
+
+
+def test_a_renamed_job_is_renamed_in_the_needs_of_others(edit, tmp_path):
+    write(tmp_path, IMAGES)
+    changed = edit("set", "cu122", "--cuda", "12.3")
+    assert "+base-tag: 12.3.0-devel-ubuntu22.04  # no cuDNN image yet" in changed
+    assert changed[-1] == "+needs: [cu121, cu123]"
+
+
+def test_a_pin_keeps_its_form(edit, tmp_path):
+    write(tmp_path, IMAGES | {"matrix.py": TABLES})
+    assert edit("set", "cu122", "--cudnn", "8.9.5")[1] == '+cudnn-version: "8.9.5.*-1+cuda12.*"'
+    assert "cudnn-cu12==9.10.2.*;" in edit("set", "12.6", "--cudnn", "9.10.2")[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "row", "line"),
+    [
+        (IMAGES, "cu121", '+cudnn-version: "8.9.5.*-1+cuda12.*"'),
+        (IMAGES, "Dockerfile", '+ARG CUDNN="8.9.5.*-1+cuda12.*"'),
+        (AZURE, "11.8", '+cudnn_version: "8.9.5"'),
+        (
+            {"a.py": 'ROWS = [{"cuda": "12.1"}, {"cuda": "12.2", "cudnn": "8.9.7"}]'},
+            "12.1",
+            '"8.9.5"}',
+        ),
+    ],
+)
+def test_a_row_without_cudnn_is_given_the_key_that_its_callee_or_siblings_use(
+    edit, tmp_path, files, row, line
+):
+    write(tmp_path, files)
+    assert line in edit("set", row, "--cudnn", "8.9.5")[-1]
+
+
+def test_a_row_that_shares_a_value_is_given_its_own_entry(relcon, edit, tmp_path):
+    workflow = """
+        on: push
+        jobs:
+          test:
+            strategy:
+              matrix:
+                cuda: ["12.6", "12.8"]
+                runner: [linux.g3.4xlarge, linux.g5.4xlarge]
+                include:
+                  - cudnn: 9.5.1
+            runs-on: ${{ matrix.runner }}
+            steps:
+              - run: ./test.sh ${{ matrix.cuda }} ${{ matrix.cudnn }}
+    """
+    commit(tmp_path, "Start", {WORKFLOW: workflow})
+    edit("set", "12.8,g3", "--runner", "g4dn")
+    edit("set", "12.8,A10G", "--cudnn", "9.10.2")
+    assert sorted(columns(relcon, "cuda", "runner", "cudnn")) == [
+        ("12.6", "linux.g3.4xlarge", "9.5.1"),
+        ("12.6", "linux.g5.4xlarge", "9.5.1"),
+        ("12.8", "linux.g4dn.4xlarge", "9.5.1"),
+        ("12.8", "linux.g5.4xlarge", "9.10.2"),
+    ]
+    subprocess.run([need("actionlint"), "-ignore", "label .* is unknown"], check=True)
+
+
+SHARED_RUNNER = """
+    jobs:
+      test:
+        strategy: {matrix: {cuda: ["12.6", "12.8"]}}
+        runs-on: linux.g3.4xlarge
+      wheel: {env: {CUDA: "12.4"}}
+      upload: {needs: wheel}
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("set 12.8 --runner g4dn", "would also change test (12.6)"),
+        ("set 12.8 --cudnn 9.5", "has no key that takes a version of cuDNN"),
+        ("set cu121 --runner other", "takes its runner from .github/workflows/image.yml:12"),
+        ("set cu121", "nothing to set"),
+        ("set cu121 --cudnn latest", "'latest' is not a version of cuDNN"),
+        ("set cu121 --runner a:{b", "not a runner's label"),
+        ("add --like 12.6 --cuda 12.8", "already a row test (12.8)"),
+        ("add --like cu121 --cuda 12.2", "already a row cu122"),
+        ("add --like Dockerfile --cuda 13.0", "takes the default at Dockerfile:1"),
+        ("remove wheel", "ci.yml:6 depends on wheel"),
+        ("remove cu121 cu122", "images.yml:22 depends on cu12"),
+    ],
+)
+def test_an_edit_that_is_not_sound_is_refused_and_writes_nothing(
+    relcon, tmp_path, arguments, message
+):
+    write(tmp_path, IMAGES | {WORKFLOW: SHARED_RUNNER})
+    before = snapshot(tmp_path)
+    assert message in relcon.refuses("matrix", *arguments.split())
+    assert snapshot(tmp_path) == before
+
+
+def test_generated_files_are_regenerated_only_when_asked(relcon, tmp_path):
+    config = '[targets.wheel]\nregenerate = "cp matrix.py copy.txt"'
+    generated = "# @generated\njobs: {a: {env: {CUDA: 12.9}}, b: {}}"
+    write(tmp_path, {"matrix.py": TABLES, "relcon.toml": config, WORKFLOW: generated})
+    before = snapshot(tmp_path)
+    assert (
+        "Nothing was written" in relcon("matrix", "remove", "12.9", "--regenerate", "--dry-run").out
+    )
+    assert snapshot(tmp_path) == before
+
+    assert "run `cp matrix.py copy.txt`" in relcon("matrix", "remove", "12.9").out
+    assert (tmp_path / WORKFLOW).read_text() == generated
+    assert not (tmp_path / "copy.txt").exists()
+
+    relcon("matrix", "set", "12.6", "--cuda", "12.5", "--regenerate")
+    assert '["12.5"]' in (tmp_path / "copy.txt").read_text()
+
+
+def test_a_regenerate_command_that_fails_shows_its_output(relcon, tmp_path):
+    config = '[targets.wheel]\nregenerate = "echo no jinja; exit 3"'
+    write(tmp_path, {"matrix.py": TABLES, "relcon.toml": config})
+    message = relcon.refuses("matrix", "remove", "12.9", "--regenerate")
+    assert "failed with status 3. The edit is written.\nno jinja" in message
