@@ -9,7 +9,7 @@ from typing import IO
 
 from relcon.config.model import Config
 from relcon.diagnose.lines import Line, joined
-from relcon.diagnose.logs import Chunks, logs_in
+from relcon.diagnose.logs import logs_in
 from relcon.diagnose.model import UNKNOWN, Cause
 from relcon.diagnose.reading import Hit, Reading
 from relcon.diagnose.signatures import Kind, Signatures
@@ -37,22 +37,21 @@ def explain(
     if isinstance(log, Path):
         with log.open("rb") as stream:
             return explain(stream, config, name=str(log), failed=failed)
-    return explain_all(
-        logs_in(io.BytesIO(log) if isinstance(log, bytes) else log, name), config, failed=failed
+    signatures = Signatures(config)
+    return distinct(
+        replace(cause, log=member)
+        for member, chunks in logs_in(io.BytesIO(log) if isinstance(log, bytes) else log, name)
+        for cause in _causes(Reading(signatures, chunks), known_to_fail=failed)
     )
 
 
-def explain_all(
-    logs: Iterable[tuple[str, Chunks]], config: Config, *, failed: bool = False
-) -> list[Cause]:
-    """Several named logs of one run. What they have in common is said once."""
-    signatures = Signatures(config)
-    causes: dict[tuple[str, str], Cause] = {}
-    for name, chunks in logs:
-        for cause in _causes(Reading(signatures, chunks), known_to_fail=failed):
-            causes.setdefault((cause.id, cause.summary), replace(cause, log=name))
+def distinct(causes: Iterable[Cause]) -> list[Cause]:
+    """Of the logs of one run: what they have in common is said once."""
+    first: dict[tuple[str, str], Cause] = {}
+    for cause in causes:
+        first.setdefault((cause.id, cause.summary), cause)
     # One job's failure cancels the others.
-    return [cause for cause in causes.values() if cause.id != _STOPPED] or list(causes.values())
+    return [cause for cause in first.values() if cause.id != _STOPPED] or list(first.values())
 
 
 def _causes(reading: Reading, *, known_to_fail: bool) -> list[Cause]:
@@ -129,7 +128,7 @@ def _merged(hits: Sequence[Hit], reading: Reading) -> Cause:
         details={key: some[:MOST_CULPRITS] for key, some in shared.items() if key[0] != "_"},
         evidence=tuple(map(shortened, shared["_line"][:_EVIDENCE_LINES])),
         count=len(hits) + sum(reading.repeats[kind] for kind in kinds),
-        source_line=int(row) if row.isdecimal() else None,
+        source_line=int(row) if row.isdecimal() and "source" in first.fields else None,
     )
 
 

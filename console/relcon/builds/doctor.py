@@ -1,0 +1,99 @@
+"""Whether this machine has what building and publishing need."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from relcon import process
+from relcon.builds.toolkits import INSTALL_ADVICE, Toolkit, choose_toolkit, find_toolkits
+from relcon.diagnose.causes import explain
+from relcon.errors import RelconError
+from relcon.git.command import run_git
+from relcon.github.hub import connect
+from relcon.github.location import locate
+from relcon.github.tokens import how_to_log_in
+from relcon.project import Project
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    state: Literal["good", "warning", "error"]
+    """A warning is something absent that not every command needs; an error is something broken."""
+    detail: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class Health:
+    toolkits: tuple[Toolkit, ...]
+    probes: tuple[Probe, ...]
+
+    @property
+    def failed(self) -> bool:
+        return any(probe.state == "error" for probe in self.probes)
+
+
+def examine(project: Project) -> Health:
+    toolkits = find_toolkits()
+    probes = [_host_compiler(toolkit) for toolkit in toolkits]
+    if not toolkits:
+        probes.append(Probe("nvcc", "warning", "not found; only builds need it", INSTALL_ADVICE))
+    probes += [*_targets(project), _git(project), _github(project)]
+    return Health(tuple(toolkits), tuple(probes))
+
+
+def _host_compiler(toolkit: Toolkit) -> Probe:
+    """The toolkit's own headers judge the compiler, so no table can be out of date."""
+    name = f"host compiler for CUDA {toolkit.release}"
+    chosen = os.environ.get("CUDAHOSTCXX") or os.environ.get("NVCC_CCBIN")
+    try:
+        version = process.capture([chosen or "gcc", "--version"])[1].partition("\n")[0]
+    except RelconError as error:
+        return Probe(name, "error", str(error), "Install g++, or name a compiler in CUDAHOSTCXX.")
+    preprocess = ["-E", "-x", "cu", os.devnull, "-o", os.devnull]
+    choice = ["-ccbin", chosen] if chosen else []
+    status, output = process.capture([str(toolkit.nvcc), *choice, *preprocess])
+    if status == 0:
+        return Probe(name, "good", f"{version} fits")
+    cause = explain(f"{output}\nnvcc exited with {status}".encode(), failed=True)[0]
+    return Probe(name, "error", f"{version}: {cause.summary}", cause.fix)
+
+
+def _targets(project: Project) -> Iterator[Probe]:
+    for name, target in project.config.targets.items():
+        if target.build:
+            try:
+                toolkit = choose_toolkit(target.cuda, {**os.environ, **target.env})
+            except RelconError as error:
+                yield Probe(f"target {name}", "warning", str(error))
+            else:
+                yield Probe(f"target {name}", "good", f"builds with {toolkit.root}")
+
+
+def _git(project: Project) -> Probe:
+    try:
+        version = run_git(project.root, "--version").decode(errors="replace")
+    except RelconError as error:
+        return Probe("git", "warning", str(error))
+    return Probe("git", "good", re.sub(r"^git ", "", version.strip()))
+
+
+def _github(project: Project) -> Probe:
+    try:
+        if not (location := locate(project)):
+            fix = "Add a remote, or set `repository` under [github]."
+            return Probe("GitHub", "warning", "no repository is named, so none was asked", fix)
+    except RelconError as error:
+        return Probe("GitHub", "warning", str(error))
+    try:
+        if not (hub := connect(project)):
+            detail = f"no token for {location.web_url}; relcon will print links instead"
+            return Probe("GitHub", "warning", detail, how_to_log_in(location.site))
+        return Probe(
+            "GitHub", "good", f"{hub.login()} at {location.web_url}, by {hub.token.source}"
+        )
+    except RelconError as error:
+        return Probe("GitHub", "error", str(error))

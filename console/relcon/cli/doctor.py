@@ -1,0 +1,40 @@
+import click
+import msgspec
+
+from relcon.builds.doctor import Probe, examine
+from relcon.cli.blocks import Block, Line, Table
+from relcon.cli.report import Output, Report, reporting
+from relcon.project import Project
+
+
+class ToolkitOutput(msgspec.Struct):
+    version: str
+    nvcc: str
+    root: str
+    source: str
+    archs: list[str]
+
+
+class DoctorOutput(Output):
+    toolkits: list[ToolkitOutput]
+    checks: list[Probe]
+
+
+@click.command("doctor")
+@reporting
+def command() -> Report[DoctorOutput]:
+    """Report the CUDA toolkits and their archs, the host compiler, git and the GitHub login."""
+    health = examine(Project.open())
+    toolkits = [
+        ToolkitOutput(str(t.version), str(t.nvcc), str(t.root), t.source, list(map(str, t.archs)))
+        for t in health.toolkits
+    ]
+    rows = [
+        [str(t.version), t.source, str(t.root), " ".join(arch.name for arch in t.archs)]
+        for t in health.toolkits
+    ]
+    blocks: list[Block] = [Table(["nvcc", "found by", "folder", "archs"], rows)] if rows else []
+    for probe in health.probes:
+        fix = f"\n  fix: {probe.fix}" * bool(probe.fix)
+        blocks.append(Line(f"{probe.name}: {probe.detail}{fix}", probe.state))
+    return Report(DoctorOutput(toolkits, list(health.probes)), blocks, health.failed)

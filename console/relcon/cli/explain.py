@@ -1,0 +1,62 @@
+import sys
+from collections.abc import Iterable
+
+import click
+import msgspec
+
+from relcon.cli import options
+from relcon.cli.blocks import Findings, Line
+from relcon.cli.report import Output, Report, reporting
+from relcon.diagnose.causes import explain
+from relcon.diagnose.model import Cause
+from relcon.findings import Skipped
+from relcon.project import Project
+from relcon.release.causes import explain_pull, located
+from relcon.text import counted
+
+
+class CauseOutput(msgspec.Struct):
+    id: str
+    line: int
+    summary: str
+    culprits: tuple[str, ...]
+    fix: str
+    details: dict[str, tuple[str, ...]]
+    evidence: tuple[str, ...]
+    count: int
+    log: str
+    places: tuple[str, ...]
+
+
+class ExplainOutput(Output):
+    causes: list[CauseOutput]
+    skipped: list[Skipped]
+
+
+def causes_output(causes: Iterable[Cause]) -> list[CauseOutput]:
+    return msgspec.convert(list(causes), list[CauseOutput], from_attributes=True)
+
+
+@click.command("explain")
+@click.argument("log", metavar="[LOG|-]", required=False)
+@click.option("--pr", metavar="N", help="Read the failed jobs of this pull request instead.")
+@reporting
+def command(log: str | None, pr: str | None) -> Report[ExplainOutput]:
+    """Name the root causes in LOG: a text file, a gzip, a zip of logs, or - for stdin."""
+    if (log is None) == (pr is None):
+        raise click.UsageError("Name a log, - for stdin, or --pr N.")
+    project, skipped = Project.open(), list[Skipped]()
+    if pr is not None:
+        causes, skipped = explain_pull(project, pr)
+    else:
+        source = sys.stdin.buffer if log == "-" else options.one_path(str(log))
+        causes = explain(source, project.config, name="stdin")
+    causes = located(project, causes)
+    if causes:
+        verdict = Line(counted(len(causes), "cause"), "error")
+    elif skipped:
+        verdict = Line("No log could be read.", "warning")
+    else:
+        verdict = Line("The log shows no failure.", "good")
+    findings = Findings([cause.as_finding() for cause in causes], skipped)
+    return Report(ExplainOutput(causes_output(causes), skipped), [findings, verdict])

@@ -1,0 +1,101 @@
+"""Where the causes in a log meet the project: its pull requests, and the lines to change."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import PureWindowsPath
+
+from relcon.archlists.scan import scan
+from relcon.backport.ci import failed_job_logs
+from relcon.cuda.arch import parse_codes
+from relcon.diagnose.causes import distinct, explain
+from relcon.diagnose.logs import NotALog
+from relcon.diagnose.model import Cause
+from relcon.errors import RelconError
+from relcon.findings import Skipped
+from relcon.github.location import pull_number
+from relcon.project import Project
+from relcon.sources.worktree import Worktree
+
+MOST_PLACES = 5
+
+_BUILD_FILES = (
+    *("*CMakeLists.txt", "*.cmake", "*Makefile*", "*.mk", "*meson.build", "*BUILD", "*.bazel"),
+    *("*.bzl", "*setup.py", "*.sh", "*.bat", "*Dockerfile*", "*.yml", "*.yaml", "*.toml"),
+)
+_NAMED_IN_BUILD_FILES = {
+    "library-not-found": ("library",),
+    "missing-needed-library": ("library", "referrer"),
+    "missing-device-link": ("unit",),
+    "not-pic": ("library", "object"),
+    "toolkit-mismatch": ("library",),
+}
+
+
+def explain_pull(project: Project, reference: str) -> tuple[list[Cause], list[Skipped]]:
+    """The causes of a pull request's failed jobs, and the jobs whose logs could not be read."""
+    causes, skipped = [], []
+    for job in failed_job_logs(project, pull_number(project, reference)):
+        try:
+            if job.content is None:
+                raise NotALog(job.missing)
+            found = explain(job.content, project.config, name="its log", failed=True)
+            causes += [replace(cause, log=job.name) for cause in found]
+        except NotALog as error:
+            skipped.append(Skipped(str(error), job.name))
+    return distinct(causes), skipped
+
+
+def located(project: Project, causes: Iterable[Cause]) -> list[Cause]:
+    """Each with the lines to change, if the project is a checkout or is configured."""
+    at_hand = (project.root / ".git").exists() or project.config.targets
+    tree = Worktree(project.root)
+    return [
+        replace(cause, places=tuple(islice(_places(tree, cause), MOST_PLACES)))
+        if at_hand
+        else cause
+        for cause in causes
+    ]
+
+
+def _places(tree: Worktree, cause: Cause) -> Iterator[str]:
+    if cause.source_line:
+        yield from _in_source(tree, cause.details["source"][0], cause.source_line)
+    elif cause.id in ("unsupported-arch", "arch-feature"):
+        yield from _in_lists(tree, cause.details.get("arch", ()))
+    for part in _NAMED_IN_BUILD_FILES.get(cause.id, ()):
+        yield from _in_build_files(tree, cause.details.get(part, ()))
+
+
+def _in_source(tree: Worktree, path: str, line: int) -> Iterator[str]:
+    """The log comes from another checkout, so only the end of its path holds here."""
+    parts = [part for part in PureWindowsPath(path).parts if part != ".." and "\\" not in part]
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    if found := next((ending for ending in endings if (tree.root / ending).is_file()), None):
+        yield f"{found}:{line}"
+
+
+def _in_lists(tree: Worktree, codes: Iterable[str]) -> Iterator[str]:
+    try:
+        names = {arch.name for arch in parse_codes(",".join(codes))}
+    except RelconError:
+        return
+    sites = (site for site in scan(tree).sites if site.role != "subset" and not site.removes)
+    for site in sorted(sites, key=lambda site: site.vendored or site.generated):
+        if names & {arch.name for arch in site.archs}:
+            yield site.place
+
+
+def _in_build_files(tree: Worktree, files: Iterable[str]) -> Iterator[str]:
+    # A build names `libcufft.so.12` as `cufft`, and `scan.cu.o` by its source.
+    stems = {
+        re.sub(r"^(?:lib|.*::)|\.(?:a|lib|o|so[.\d]*)$", "", PureWindowsPath(file).name)
+        for file in files
+    } - {""}
+    if stems:
+        names = "|".join(map(re.escape, stems))
+        mention = re.compile(rf"^[^#\n]*?(?:-l|lib|(?<![\w-]))(?:{names})(?![\w-])", re.MULTILINE)
+        for source in tree.search(sorted(stems), _BUILD_FILES):
+            for match in mention.finditer(source.text):
+                yield f"{source.path}:{source.line_of(match.end())}"
