@@ -1,11 +1,210 @@
-from textual.app import ComposeResult
+"""Where an artifact's bytes are, from its files down to its kernels."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.binary.breakdown import By
+from relcon.errors import RelconError
+from relcon.release.browsing import Order, Page, View, turn_to, weight
+from relcon.release.comparison import Delta
+from relcon.text import counted
+from relcon.units import format_size
+from relcon_screens.content import bar, gauge, lines, marked, plain
+from relcon_screens.dialogs import Choose, Prompt
 from relcon_screens.pane import Pane
 from relcon_screens.widgets.reader import Reader
+from relcon_screens.widgets.rows import Column, Rows
+
+T = TypeVar("T")
+
+_GROUPS: tuple[By, ...] = ("file", "arch", "section", "kernel")
+_BAR = 12
+
+
+def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = True) -> Binding:
+    return Binding(key, action, label, show=show, tooltip=tooltip, id=f"sizes.{action}")
 
 
 class SizesPane(Pane):
-    HELP = ""
+    HELP = (
+        "Where the bytes of the built artifact are. Enter opens a file into its sections, archs "
+        "and kernels; escape goes back. Packed is the cost in the archive, which is what a limit "
+        "counts, and `~` marks an estimate. Kernels are read when you first ask for them."
+    )
+    BINDINGS = [
+        _key("escape,backspace", "back", "Back", "Close the opened row", show=False),
+        _key("v", "group", "Group", "Group by file, arch, section or kernel"),
+        _key("s", "sort", "Sort", "Sort by packed size, size, change or name"),
+        _key("d", "baseline", "Diff", "Compare with an earlier artifact or its saved JSON"),
+        _key("a", "artifact", "Artifact", "Show another of the target's artifacts", show=False),
+    ]
+
+    page: Page | None = None
+    _artifacts: Sequence[Path] = ()
 
     def compose(self) -> ComposeResult:
-        yield Reader("Sizes")
+        self.summary = Static(id="summary")
+        self.rows = Rows[Delta](
+            "Sizes", [], self._cells, words=lambda row: row.name, id="bytes", classes="main"
+        )
+        self.detail = Reader("Row", id="row")
+        yield from (self.summary, self.rows, self.detail)
+
+    def load(self) -> None:
+        session, before = self.session, self.page and self.page.view
+
+        def read() -> tuple[list[Path], Page]:
+            if not (paths := session.artifacts()):
+                raise RelconError(
+                    "no artifact to show", "Set `artifacts` in a target, or run `relcon ARTIFACT`."
+                )
+            view = before if before and before.artifact in paths else View(paths[0])
+            return paths, turn_to(session.project, view)
+
+        def show(result: tuple[list[Path], Page]) -> None:
+            self._artifacts, page = result
+            self._show(page)
+
+        self.work("Sizes", read, show, self._show_failure)
+
+    def action_back(self) -> None:
+        if self.page and (trail := self.page.view.trail):
+            self._turn(trail=trail[:-1], onto=trail[-1])
+
+    def action_group(self) -> None:
+        if self.page:
+            by = _after(self.page.view.by, _GROUPS)
+            self._turn(by=by, trail=(), kernels=self.page.view.kernels or by == "kernel")
+
+    def action_sort(self) -> None:
+        if self.page:
+            orders = [o for o in get_args(Order) if o != "change" or self.page.comparison]
+            self._turn(order=_after(self.page.view.order, orders))
+
+    def action_baseline(self) -> None:
+        def compare(path: str) -> None:
+            path = path.strip()
+            self._turn(baseline=path, order="change" if path else "packed")
+
+        if self.page and self.page.comparison:
+            compare("")
+        elif self.page:
+            example = "an earlier wheel, or the JSON of `relcon inspect`"
+            self.ask(Prompt("Compare with", self.session.target.baseline or "", example), compare)
+
+    def action_artifact(self) -> None:
+        choices = {self.session.project.relative(path): path for path in self._artifacts}
+        if self.page:
+            self.ask(Choose("Artifact", choices), lambda path: self._turn(artifact=path, trail=()))
+
+    @on(Rows.Selected, "#bytes")
+    def _open(self) -> None:
+        if not (self.page and (row := self.rows.current)):
+            return
+        view = self.page.view
+        has_code = bool(row.new and row.new.entries)
+        if row.opens or (has_code and not view.kernels):
+            self._turn(trail=(*view.trail, row.name), kernels=view.kernels or not row.opens)
+        elif self.page.comparison and not self.page.comparison.old.has_kernels and has_code:
+            self.tell("The baseline was saved without kernels. Press d to stop comparing.")
+
+    @on(Rows.Moved, "#bytes")
+    def _show_detail(self) -> None:
+        row = self.rows.current
+        self.detail.show(lines([row.name, plain(_facts(row), "muted")]) if row else "")
+
+    def _turn(self, onto: str | None = None, **changes: Any) -> None:
+        """A failure, such as a mistyped baseline, is a notice and leaves the page as it is."""
+        if not (shown := self.page):
+            return
+        view, project = replace(shown.view, **changes), self.session.project
+
+        def show(page: Page) -> None:
+            if (page.view.trail, page.view.by) != (shown.view.trail, shown.view.by):
+                self.rows.filter("")
+            self._show(page, next((i for i, row in enumerate(page.rows) if row.name == onto), 0))
+
+        self.work("Sizes", lambda: turn_to(project, view, shown), show)
+
+    def _show(self, page: Page, cursor: int | None = None) -> None:
+        self.page, view = page, page.view
+        figures = ["size", "packed", *["change"] * bool(page.comparison)]
+        self.rows.columns = [
+            Column("name" + " ▾" * (view.order == "name")),
+            *(Column(name + " ▾" * (view.order == name), 11, right=True) for name in figures),
+            Column("share", _BAR + 5),
+        ]
+        trail = [_shortened(name.rpartition("/")[2], 32) for name in view.trail]
+        self.rows.border_title = plain(" ▸ ".join([f"By {view.by}", *trail]))
+        self.rows.show(page.rows, "Nothing here. Press v to group in another way.", cursor)
+        self.summary.update(self._summary(page))
+
+    def _show_failure(self, message: str) -> None:
+        self.page = None
+        self.summary.update("")
+        self.rows.show_failure(message)
+
+    def _summary(self, page: Page) -> Content:
+        size, limit = page.inspection.size, self.session.target.limit
+        parts = [plain(format_size(size), "bold")]
+        if limit:
+            words = f"{format_size(abs(limit - size))} {'over' if size > limit else 'under'}"
+            verdict = marked("error" if size > limit else "good", f"{words} {format_size(limit)}")
+            parts += [gauge(size, limit, max(size, limit) * 1.05, 20), verdict]
+        title = plain(page.view.artifact.name)
+        if not (both := page.comparison):
+            return lines([title, Content("  ").join(parts)])
+        change = f"{format_size(both.size_change, signed=True)} ({both.growth:+.1%})"
+        return lines([title, Content("  ").join(parts), f"{change} since {both.old.path.name}"])
+
+    def _cells(self, row: Delta) -> list[str | Content]:
+        assert self.page
+        page, new = self.page, row.new
+        # A zip states the packed size of each file; any finer figure is an estimate.
+        stated = page.view.by == "file" and not page.view.trail and page.inspection.format == "zip"
+        estimate = page.inspection.is_archive and not stated
+        packed = new and new.packed_size
+        share = weight(row) / (page.total or 1)
+        figures = [
+            format_size(new.size) if new else "gone",
+            "" if not new else "?" if packed is None else format_size(packed, estimate=estimate),
+            *([_change(row, estimate=estimate)] if page.comparison else []),
+        ]
+        room = self.rows.size.width - 13 * len(figures) - _BAR - 12
+        name = _shortened(row.name, room) if "/" in row.name else row.name
+        return [name, *figures, plain(f"{share:4.0%} ") + bar(share, _BAR)]
+
+
+def _change(row: Delta, *, estimate: bool) -> str:
+    """As the limit counts it."""
+    if row.packed_change is None:
+        return format_size(row.change, signed=True) if row.change else ""
+    if not row.change and (estimate or not row.packed_change):
+        return ""
+    return format_size(row.packed_change, signed=True, estimate=estimate)
+
+
+def _facts(row: Delta) -> str:
+    facts = [f"{row.new.size:,} bytes"] if row.new else ["gone"]
+    if row.new and row.new.entries:
+        facts.append(counted(row.new.entries, "entry", "entries"))
+    if row.old:
+        facts.append(f"{row.old.size:,} bytes in the baseline")
+    return " · ".join([*facts, *["enter opens it"] * row.opens])
+
+
+def _shortened(path: str, width: int) -> str:
+    """The end of a path says more than its start."""
+    return path if len(path) <= width else "…" + path[-max(width - 1, 1) :]
+
+
+def _after(current: T, cycle: Sequence[T]) -> T:
+    return cycle[(cycle.index(current) + 1) % len(cycle)]
