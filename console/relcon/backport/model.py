@@ -24,10 +24,12 @@ class Item:
     author: str = ""
     conflicts: tuple[str, ...] = ()
     warning: str = ""
+    merge: str | None = None
+    """The merge commit that brought `commits` in."""
 
     @property
     def name(self) -> str:
-        return f"#{self.pr}" if self.pr else short(self.commits[-1])
+        return f"#{self.pr}" if self.pr else short(self.merge or self.commits[-1])
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Outcome:
     conflicts: tuple[str, ...] = ()
     worktree: Path | None = None
     """Where a conflict waits to be resolved."""
+    stopped_at: str = ""
+    """The subject of the commit that conflicts."""
     message: str = ""
     """A revert's commit message, which says what was and was not reverted."""
     notes: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """Reading and writing commits and trees, with no checkout and none of the user's index."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from relcon.errors import RelconError
 from relcon.git.command import GitError, run_git
 
 FILE_MODE = "100644"
+LITERAL_PATHS = {"GIT_LITERAL_PATHSPECS": "1"}
 
 _LOG_FORMAT = "--format=%H%x00%P%x00%T%x00%an%x00%ae%x00%ad%x00%B"
 _LOG_FIELDS = 7
@@ -78,11 +80,22 @@ class Objects:
     def commit(self, id: str) -> Commit:
         return self.log(id, walk=False)[0]
 
-    def patch_ids(self, commits: Iterable[str]) -> dict[str, str]:
-        """By commit. Merges and empty commits have none."""
-        patches = run_git(
-            self.root, "diff-tree", "--stdin", "-p", "--full-index", stdin=_one_a_line(commits)
+    def show(self, commits: Iterable[str]) -> str:
+        """Each commit's patch against its first parent."""
+        options = (
+            "--format=",
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-show-signature",
         )
+        printed = run_git(self.root, "show", *options, "--diff-merges=first-parent", *commits, "--")
+        return printed.decode(errors="replace")
+
+    def patch_ids(self, commits: Iterable[Commit]) -> dict[str, str]:
+        """By commit, against its first parent. An empty commit has none."""
+        against = _one_a_line(" ".join([each.id, *each.parents[:1]]) for each in commits)
+        patches = run_git(self.root, "diff-tree", "--stdin", "-p", "--full-index", stdin=against)
         pairs = run_git(self.root, "patch-id", "--stable", stdin=patches).decode().splitlines()
         return {commit: patch for patch, commit in map(str.split, pairs)}
 
@@ -94,6 +107,19 @@ class Objects:
         patches = (patch.partition(b"\n") for patch in printed.split(b"\0"))
         return {merge.decode() for merge, _, patch in patches if b"\n@@@ " in patch}
 
+    def touching(self, newest: str, excluded: str, paths: Iterable[str]) -> list[str]:
+        """The commits of `excluded..newest` that changed any of the paths, oldest first."""
+        walk = ("rev-list", "--reverse", "--topo-order", "--no-merges", newest, f"^{excluded}")
+        return run_git(self.root, *walk, "--", *paths, env=LITERAL_PATHS).decode().split()
+
+    def blame(self, commit: str, excluded: str, path: str, lines: Iterable[int]) -> set[str]:
+        """The commits that last wrote these lines, counted from 1, looking back to `excluded`."""
+        spans = [f"-L{line},{line}" for line in lines]
+        since = f"{excluded}..{commit}"
+        options = ("--incremental", "--ignore-revs-file=")
+        printed = run_git(self.root, "blame", *options, *spans, since, "--", path)
+        return {id.decode() for id in re.findall(rb"(?m)^([0-9a-f]{40,}) ", printed)}
+
     def read(self, blob: str) -> bytes:
         return run_git(self.root, "cat-file", "blob", blob)
 
@@ -101,6 +127,9 @@ class Objects:
         """Store a blob; `filtered_as` applies that path's line-end and LFS filters."""
         filters = f"--path={filtered_as}" if filtered_as else "--no-filters"
         return self._id("hash-object", "-w", "--stdin", filters, stdin=content)
+
+    def empty_tree(self) -> str:
+        return self._id("mktree")
 
     def tree_with(self, base: str, entries: Mapping[str, Entry | None]) -> str:
         """The tree of `base` with these paths replaced, or removed where None."""
@@ -116,7 +145,7 @@ class Objects:
             run_git(self.root, "update-index", "-z", "--index-info", stdin=listing, env=env)
             return self._id("write-tree", env=env)
 
-    def draft(self, tree: str, parent: str | None, message: str = "draft") -> str:
+    def draft(self, tree: str, parent: str | None = None, message: str = "draft") -> str:
         """A commit for merging with, which no branch will hold."""
         parents = ["-p", parent] if parent else []
         return self._id("commit-tree", tree, *parents, stdin=message.encode(), env=DRAFT_IDENTITY)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from relcon.errors import RelconError, unknown_name
 from relcon.git.command import GitError, names, run_git
-from relcon.git.objects import FILE_MODE, Entry, Objects
+from relcon.git.objects import FILE_MODE, LITERAL_PATHS, Entry, Objects
 
 _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 
@@ -59,6 +59,11 @@ class Repository:
     @property
     def objects(self) -> Objects:
         return Objects(self.root)
+
+    def main_checkout(self) -> Path:
+        """The worktree that the others were added to."""
+        first = self._ask("worktree", "list", "--porcelain").partition("\n")[0]
+        return Path(first.removeprefix("worktree "))
 
     def current_branch(self) -> str | None:
         return self._ask("branch", "--show-current") or None
@@ -133,7 +138,7 @@ class Repository:
             )
         raise unknown_name("branch", name, self.branch_names()[:200])
 
-    def trunk(self, configured: str | None = None, releases: Sequence[str] = ()) -> Branch:
+    def trunk(self, configured: str | None = None, releases: Sequence[str] = ()) -> Branch | None:
         """The configured branch, else the remote's default unless a release, else a usual name."""
         if configured:
             return self.branch(configured)
@@ -142,7 +147,7 @@ class Repository:
         for name in (os.fsdecode(head).strip().removeprefix(tracked), *_USUAL_TRUNKS):
             if name and not _matches(name, releases) and (branch := self.find_branch(name)):
                 return branch
-        raise RelconError("cannot tell which branch is trunk", "Set `trunk` under [backport].")
+        return None
 
     def check_branch_name(self, name: str) -> None:
         try:
@@ -169,9 +174,7 @@ class Repository:
         """
         self.check_branch_name(branch)
         objects, parent = self.objects, self.resolve(base)
-        listed = run_git(
-            self.root, "ls-tree", "-z", parent, "--", *files, env={"GIT_LITERAL_PATHSPECS": "1"}
-        )
+        listed = run_git(self.root, "ls-tree", "-z", parent, "--", *files, env=LITERAL_PATHS)
         modes = {entry.partition("\t")[2]: entry.split()[0] for entry in names(listed)}
         entries = {
             path: None

@@ -1,0 +1,108 @@
+"""A pick that stopped at a conflict, kept so that a later run can take it up."""
+
+import hashlib
+import re
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relcon import files
+from relcon.backport.desk import jobs_folder
+from relcon.backport.model import Outcome
+from relcon.backport.plans import Plan, Step, Wishes
+from relcon.git.checkouts import Checkout
+from relcon.git.repository import Repository
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    """Saved only after its worktree is whole, so a kill leaves this state or the one before."""
+
+    plan: Plan
+    tip: str
+    """The last commit made, or the plan's base."""
+    position: int = 0
+    """The step to make next."""
+    made: tuple[Step, ...] = ()
+    untouched: tuple[str, ...] = ()
+    """Digests of the conflicted files as git left them."""
+    replaces: str | None = None
+    """Where the branch stands, if it is being rebuilt."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.position == len(self.plan.steps)
+
+    @property
+    def step(self) -> Step:
+        return self.plan.steps[self.position]
+
+    def wishing(self, wishes: Wishes) -> "Job":
+        return replace(self, plan=replace(self.plan, wishes=wishes))
+
+    def after(self, commit: str) -> "Job":
+        made = (*self.made, self.step)
+        return replace(self, tip=commit, position=self.position + 1, made=made)
+
+    def without_step(self, why: str) -> "Job":
+        plan = replace(self.plan, notes=(*self.plan.notes, f"{why}: {self.step.subject}"))
+        return replace(self, plan=plan, position=self.position + 1)
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """One folder for each branch under way, so that no conflict holds up another pick."""
+
+    repository: Repository
+
+    def all(self) -> list[Job]:
+        stored = sorted(jobs_folder(self.repository).glob("*/job.json"))
+        return [job for path in stored if (job := files.load(path, Job, version=FORMAT_VERSION))]
+
+    def find(self, branch: str) -> Job | None:
+        return files.load(self._folder(branch) / "job.json", Job, version=FORMAT_VERSION)
+
+    def checkout(self, job: Job) -> Checkout:
+        return Checkout(self._folder(job.plan.branch) / f"step-{job.position + 1}")
+
+    def save(self, job: Job) -> None:
+        files.save(self._folder(job.plan.branch) / "job.json", job, version=FORMAT_VERSION)
+        self._remove_checkouts(job.plan.branch, but=self.checkout(job))
+
+    def drop(self, branch: str) -> None:
+        (self._folder(branch) / "job.json").unlink(missing_ok=True)
+        self._remove_checkouts(branch)
+        shutil.rmtree(self._folder(branch), ignore_errors=True)
+
+    def outcome(self, job: Job) -> Outcome:
+        plan = job.plan
+        if job.is_done:
+            outcome = plan.outcome(plan.success, job.made)
+            return replace(outcome, branch=plan.branch, commit=job.tip)
+        checkout = self.checkout(job)
+        outcome = plan.outcome("conflict", [*job.made, *plan.steps[job.position :]])
+        return replace(
+            outcome,
+            branch=plan.branch,
+            conflicts=checkout.unmerged() if checkout.exists else (),
+            worktree=checkout.path,
+            stopped_at=job.step.subject,
+        )
+
+    def _remove_checkouts(self, branch: str, but: Checkout | None = None) -> None:
+        for checkout in map(Checkout, self._folder(branch).glob("step-*")):
+            if checkout != but:
+                checkout.remove(self.repository)
+
+    def _folder(self, branch: str) -> Path:
+        readable = re.sub(r"[^\w.-]+", "-", branch, flags=re.ASCII)[:60]
+        digest = hashlib.sha256(branch.encode()).hexdigest()[:6]
+        return jobs_folder(self.repository) / f"{readable}-{digest}"
+
+
+def digest_of(checkout: Checkout, path: str) -> str:
+    file = checkout.path / path
+    content = file.read_bytes() if file.is_file() else b""
+    return hashlib.sha256(bytes(Path(path)) + b"\0" + content).hexdigest()

@@ -1,0 +1,141 @@
+"""A pick or a revert as a value, shared by the preview, `--dry-run` and the run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from relcon import activity
+from relcon.backport import messages
+from relcon.backport.desk import Desk
+from relcon.backport.landings import find_references, in_landing_order, is_pull
+from relcon.backport.model import Item, Kind, Outcome, Status
+from relcon.backport.presence import Presence
+from relcon.backport.proposals import branch_name
+from relcon.backport.trials import try_item, undone_on_trunk
+from relcon.errors import RelconError
+from relcon.git.diffs import patch_text
+from relcon.git.merging import pick_onto
+from relcon.git.objects import Author
+from relcon.git.repository import Repository
+from relcon.github.location import pull_number
+
+
+@dataclass(frozen=True)
+class Step:
+    """One commit to make: the difference of `source` from its first parent, under `message`."""
+
+    source: str
+    message: str
+    author: Author | None = None
+    """None for the user."""
+    item: int | None = None
+    """Its place in the plan's items."""
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What to do with the branch. They outlast a conflict, for the run that finishes the job."""
+
+    open_pr: bool = False
+    draft: bool = False
+    update: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    kind: Kind
+    onto: str
+    base: str
+    """The commit of `onto` that the work starts from."""
+    branch: str
+    items: tuple[Item, ...]
+    steps: tuple[Step, ...]
+    notes: tuple[str, ...] = ()
+    wishes: Wishes = field(default_factory=Wishes)
+
+    def outcome(self, status: Status, carried: Sequence[Step] = ()) -> Outcome:
+        places = {step.item for step in carried}
+        items = tuple(item for place, item in enumerate(self.items) if place in places)
+        message = self.steps[0].message if self.kind == "revert" and self.steps else ""
+        return Outcome(
+            self.kind, status, self.onto, items or self.items, message=message, notes=self.notes
+        )
+
+    @property
+    def success(self) -> Status:
+        return "picked" if self.kind == "pick" else "reverted"
+
+
+def find_items(desk: Desk, references: Sequence[str]) -> list[Item]:
+    """The changes that a user named. A pull request that has not landed is an error."""
+    found = find_references(desk, references)
+    if found.unlanded:
+        raise RelconError("; ".join(found.unlanded))
+    return found.items
+
+
+def items_to_pick(desk: Desk, references: Sequence[str]) -> list[Item]:
+    """A pull request that trunk took back is refused, but its commit can still be named."""
+    items = find_items(desk, references)
+    numbers = {pull_number(desk.project, each) for each in references if is_pull(each)}
+    for item in items:
+        if item.pr in numbers and (why := undone_on_trunk(desk, item)):
+            raise RelconError(
+                f"{item.name} was {why}", f"To pick it all the same, name {' '.join(item.commits)}."
+            )
+    return items
+
+
+def plan_pick(desk: Desk, items: Sequence[Item]) -> Plan:
+    """One branch that carries what `desk.onto` lacks of the items, in landing order."""
+    items = in_landing_order(desk, items)
+    presence, tree = Presence(desk, items), desk.tree
+    judged, steps, notes = [], [], []
+    for place, item in enumerate(items):
+        activity.progress("Trying picks", place, len(items), "items")
+        trial = try_item(desk, presence, item, tree)
+        tree = trial.tree
+        judged.append(trial.item)
+        if trial.item.state == "present":
+            notes.append(f"{item.name} is already on {desk.onto.name}: {trial.item.why}")
+        else:
+            steps += [Step(c.id, messages.with_trailer(c), c.author, place) for c in trial.missing]
+        reasons = (trial.reverted, undone_on_trunk(desk, item))
+        notes += [f"{item.name} was {why}" for why in reasons if why]
+    return new_plan(desk, "pick", judged, steps, notes)
+
+
+def new_plan(
+    desk: Desk, kind: Kind, items: Sequence[Item], steps: Sequence[Step], notes: Sequence[str]
+) -> Plan:
+    onto = desk.onto
+    branch = branch_name(desk.project, kind, onto.name, items)
+    if onto.unpushed:
+        notes = [*notes, f"{onto.name} has commits that {desk.repository.remote} lacks"]
+    return Plan(kind, onto.name, onto.commit, branch, tuple(items), tuple(steps), tuple(notes))
+
+
+def preview(repository: Repository, plan: Plan) -> tuple[Outcome, str]:
+    """What running the plan would come to, and its diff up to the first conflict."""
+    objects = repository.objects
+    tree = start = objects.commit(plan.base).tree
+    conflicts = None
+    for step in plan.steps:
+        merged = pick_onto(repository, tree, [objects.commit(step.source)])
+        if not merged.tree:
+            conflicts = merged.conflicts
+            break
+        tree = merged.tree
+    if conflicts is None and tree == start:
+        return plan.outcome("present"), ""
+    outcome = plan.outcome(plan.success if conflicts is None else "conflict", plan.steps)
+    outcome = replace(outcome, branch=plan.branch, conflicts=conflicts or ())
+    return outcome, patch_text(objects, start, tree)
+
+
+def item_diff(repository: Repository, item: Item) -> str:
+    """The item's commits as they landed."""
+    return repository.objects.show(item.commits)

@@ -1,0 +1,190 @@
+"""Planning a revert, whole or in part.
+
+The part is undone in the change's own tree. That step is then picked onto the branch like any
+other, so later work is merged three ways and conflicts are the ordinary ones.
+"""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from relcon.backport.desk import Desk
+from relcon.backport.model import Item
+from relcon.backport.plans import Plan, Step, new_plan
+from relcon.backport.presence import Presence
+from relcon.backport.undoing import Undoing, naming
+from relcon.errors import RelconError, unknown_name
+from relcon.git.diffs import FileDiff, diff_trees
+from relcon.git.merging import pick_onto
+from relcon.git.objects import Commit, Entry, short
+from relcon.text import listing, printable
+
+_FILES_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Part:
+    """What to revert. With nothing set, everything."""
+
+    only: Sequence[str] = ()
+    """Files, folders or globs, from the repository's root. They narrow the other choices."""
+    hunks: frozenset[int] = frozenset()
+    lines: frozenset[int] = frozenset()
+    """Both are numbers from `Revert.files`."""
+    matching: str | None = None
+
+
+class Revert:
+    """One change, to be undone on `desk.onto`."""
+
+    def __init__(self, desk: Desk, item: Item) -> None:
+        self._desk, self._objects, self._item = desk, desk.objects, item
+        self._standing = Presence(desk, [item]).of(item)
+        self._commits = self._as_the_branch_has_it()
+        first, *later = self._commits
+        self._before = (
+            desk.history[first.parents[0]].tree if first.parents else self._objects.empty_tree()
+        )
+        if not (after := pick_onto(desk.repository, first.tree, later).tree):
+            raise RelconError(
+                f"the commits of {item.name} depend on others that landed between them",
+                f"Revert them one by one: {listing(short(c.id) for c in reversed(self._commits))}.",
+            )
+        self._after = after
+
+    @cached_property
+    def files(self) -> list[FileDiff]:
+        """The change, with the hunks and lines to choose from."""
+        return diff_trees(self._objects, self._before, self._after)
+
+    def plan(self, part: Part) -> Plan:
+        desk, objects, item = self._desk, self._objects, self._item
+        tree = self._without(part) if part != Part() else self._before
+        message = self._whole_message() if tree == self._before else self._part_message(part, tree)
+        step = Step(objects.draft(tree, objects.draft(self._after), message), message, item=0)
+        merged = pick_onto(desk.repository, desk.tree, [objects.commit(step.source)])
+        is_undone = self._standing.was_reverted and len(self._standing.missing) == len(item.commits)
+        if is_undone or merged.tree == desk.tree:
+            if not self._standing.event:
+                raise RelconError(f"{desk.onto.name} does not hold {item.name}: nothing to revert")
+            why = self._standing.why if is_undone else f"undone on {desk.onto.name}"
+            return new_plan(desk, "revert", [item], [], [f"{item.name} is already {why}"])
+        doubts = (
+            [] if self._standing.event else [f"no commit of {desk.onto.name} names {item.name}"]
+        )
+        plan = new_plan(desk, "revert", [item], [step], doubts)
+        # Each part of a change gets a branch of its own.
+        return plan if tree == self._before else replace(plan, branch=f"{plan.branch}-{tree[:6]}")
+
+    def _as_the_branch_has_it(self) -> list[Commit]:
+        """A pick may have been adapted, so it is the copy that is undone, where there is one."""
+        history, item, event = self._desk.history, self._item, self._standing.event
+        if event and event.live and history.sources(event.by) == list(item.commits):
+            return [event.by]
+        return [history[id] for id in ([item.merge] if item.merge else item.commits)]
+
+    def _without(self, part: Part) -> str:
+        files = self._narrowed(part.only)
+        self._check_numbers(part, files)
+        entries: dict[str, Entry | None] = {}
+        for file in files:
+            entries |= (
+                self._matching(file, part.matching) if part.matching else self._chosen(file, part)
+            )
+        tree = self._objects.tree_with(self._after, entries)
+        if tree == self._after:
+            raise RelconError(f"no line that {self._item.name} changed names '{part.matching}'")
+        return tree
+
+    def _narrowed(self, only: Sequence[str]) -> list[FileDiff]:
+        chosen = set()
+        for pattern in only:
+            if not (found := {file for file in self.files if _covers(pattern, file)}):
+                known = [file.path for file in self.files]
+                raise unknown_name(f"file of {self._item.name}", pattern, known)
+            chosen |= found
+        return [file for file in self.files if file in chosen or not only]
+
+    def _check_numbers(self, part: Part, files: Sequence[FileDiff]) -> None:
+        if part.matching is not None and (part.hunks or part.lines or not part.matching.strip()):
+            raise RelconError("--matching takes some text, and no hunks or lines beside it")
+        hunks = {hunk.number for file in files for hunk in file.hunks}
+        lines = {line.number for file in files for line in file.changed}
+        for noun, unknown in (("hunk", part.hunks - hunks), ("line", part.lines - lines)):
+            if unknown:
+                raise RelconError(f"there is no {noun} {min(unknown)}", "--list shows the numbers.")
+
+    def _chosen(self, file: FileDiff, part: Part) -> dict[str, Entry | None]:
+        hunks = [hunk for hunk in file.hunks if hunk.number in part.hunks]
+        numbers = {line.number for hunk in hunks for line in hunk.changed}
+        numbers |= {line.number for line in file.changed if line.number in part.lines}
+        is_whole = len(numbers) == len(file.changed) if file.changed else bool(hunks)
+        if is_whole or not (part.hunks or part.lines):
+            return {file.path: None} | {file.old_path: file.old}
+        if not numbers:
+            return {}
+        undoing = self._undoing(file)
+        undoing.undo_lines(numbers)
+        return self._holding(file, undoing.content())
+
+    def _matching(self, file: FileDiff, text: str) -> dict[str, Entry | None]:
+        """A file whose own name has the text, and that came or went, is undone whole."""
+        names = naming(text.strip())
+        moved = file.path != file.old_path
+        entries: dict[str, Entry | None] = {}
+        if names(file.path) and (moved or not file.old):
+            entries[file.path] = None
+        if names(file.old_path) and (moved or not file.new):
+            entries[file.old_path] = file.old
+        if entries or not any(names(line.text) for line in file.changed):
+            return entries
+        undoing = self._undoing(file)
+        undoing.undo_matching(names)
+        # A few lines of a deleted file would make no file.
+        return self._holding(file, undoing.content()) if file.new else {file.path: file.old}
+
+    def _undoing(self, file: FileDiff) -> Undoing:
+        old, new = (self._objects.read(side.id) if side else b"" for side in (file.old, file.new))
+        return Undoing(file, old, new)
+
+    def _holding(self, file: FileDiff, content: bytes) -> dict[str, Entry | None]:
+        entry = file.new or file.old
+        assert entry
+        is_gone = not content and not file.old
+        return {file.path: None if is_gone else Entry(entry.mode, self._objects.write(content))}
+
+    def _whole_message(self) -> str:
+        lines = [
+            f"This reverts commit {commit.id}"
+            + (f", reversing\nchanges made to {commit.parents[0]}." if commit.parents[1:] else ".")
+            for commit in reversed(self._commits)
+        ]
+        return f'Revert "{self._item.title}"\n\n' + "\n".join(lines) + "\n"
+
+    def _part_message(self, part: Part, tree: str) -> str:
+        """It never says `This reverts commit`, which would read as undoing the whole change."""
+        what = f"the lines that name {part.matching}" if part.matching else "a part"
+        commits = listing(commit.id for commit in self._commits)
+        paragraphs = [
+            f'Partly revert "{self._item.title}"' + (f": {part.matching}" if part.matching else ""),
+            f"This undoes only {what} in {self._item.name}, landed as\n{commits}.",
+            _file_list("Reverted:", diff_trees(self._objects, tree, self._after)),
+            _file_list("Not reverted:", diff_trees(self._objects, self._before, tree)),
+        ]
+        return printable("\n\n".join(paragraphs)) + "\n"
+
+
+def _covers(pattern: str, file: FileDiff) -> bool:
+    pattern = posixpath.normpath(pattern)
+    return any(
+        pattern in (path, ".") or path.startswith(f"{pattern}/") or fnmatchcase(path, pattern)
+        for path in (file.path, file.old_path)
+    )
+
+
+def _file_list(heading: str, files: Iterable[FileDiff]) -> str:
+    lines = [f"  {file.summary}" for file in files]
+    more = [f"  and {len(lines) - _FILES_LISTED} more files"] * (len(lines) > _FILES_LISTED)
+    return "\n".join([heading, *lines[:_FILES_LISTED], *more])

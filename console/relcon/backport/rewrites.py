@@ -1,0 +1,61 @@
+"""Telling a statement that was edited from two that merely stand in the same place."""
+
+import re
+from collections.abc import Callable
+from difflib import SequenceMatcher
+
+from relcon.backport.outline import indent
+
+Names = Callable[[str], object]
+
+_WORD = r"[\w.+-]*\d[\w.+-]*"
+_ITEM = re.compile(rf"\"{_WORD}\"|'{_WORD}'|{_WORD}")
+_LIST = re.compile(rf"(?:{_ITEM.pattern})(?:(?P<gap> *[,;|] *| +)(?:{_ITEM.pattern}))*")
+_ARGUMENTS_FOLLOW = re.compile(r"\s*(?:RUN )?[\w./-]*[(\[ ]?")
+_KEY = re.compile(
+    r"""\s*(?:(?:export|local|const|ARG|ENV) )?["']?[\w.-]+["']? *(?:[+?]?=(?!=)|:)"""
+    r"|\s*(?:set\(|#define )\w+ |FROM (?!.* (?i:as) \S*\d)"
+)
+
+
+def key(line: str) -> str | None:
+    """What the line assigns to, with its indentation."""
+    found = _KEY.match(line)
+    return found[0] if found else None
+
+
+def is_cut_from(shorter: str, longer: str) -> bool:
+    """Some words were taken out, and most were kept."""
+    kept, words = (re.findall(r"[\w.]+|\S", line) for line in (shorter, longer))
+    matcher = SequenceMatcher(None, words, kept, autojunk=False)
+    only_cuts = {operation for operation, *_ in matcher.get_opcodes()} == {"equal", "delete"}
+    return only_cuts and indent(shorter) == indent(longer) and 2 * len(kept) >= len(words)
+
+
+def merged_list(old: str, new: str, names: Names) -> str | None:
+    """If the lines differ in one list of values: the new line, with the named values as they were.
+
+    `["12.8", "12.9"]` that became `["12.8", "13.0"]` gives `["12.8", "12.9", "13.0"]` for 12.9.
+    """
+    for before in _LIST.finditer(old):
+        prefix, suffix = old[: before.start()], old[before.end() :]
+        if not (new.startswith(prefix) and new.endswith(suffix)):
+            continue
+        if not (after := _LIST.fullmatch(new, len(prefix), len(new) - len(suffix))):
+            continue
+        was, now = _ITEM.findall(before[0]), _ITEM.findall(after[0])
+        gap = before["gap"] or after["gap"] or (", " if prefix.rstrip().endswith("[") else None)
+        is_row = len(was) == len(now) and _ARGUMENTS_FOLLOW.fullmatch(prefix)
+        if gap and not is_row:
+            return prefix + gap.join(_merged(was, now, names)) + suffix
+    return None
+
+
+def _merged(was: list[str], now: list[str], names: Names) -> list[str]:
+    items = []
+    for operation, a, b, c, d in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
+        if operation == "equal":
+            items += now[c:d]
+        else:
+            items += [*filter(names, was[a:b]), *(item for item in now[c:d] if not names(item))]
+    return items

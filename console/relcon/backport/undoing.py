@@ -1,0 +1,223 @@
+"""Undoing some of the changes to one file: chosen lines, or all that name a version."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from relcon.backport import rewrites
+from relcon.backport.outline import Outline, indent, is_list_item
+from relcon.backport.rewrites import Names
+from relcon.git.diffs import FileDiff
+
+
+def naming(text: str) -> Names:
+    """Finds the text. A version is also found as `12_9` or `cu129`, but not inside `112.9`."""
+    if not (version := re.fullmatch(r"(\d+)\.(\d+)", text)):
+        ends = r"(?!\d)" if text[-1:].isdigit() else ""
+        return re.compile(re.escape(text) + ends, re.IGNORECASE).search
+    major, minor = version.groups()
+    spellings = rf"(?<!\d)(?<!\d\.){major}[._-]{minor}|(?:cu|cuda|_){major}{minor}"
+    return re.compile(rf"(?:{spellings})(?!\d)", re.IGNORECASE).search
+
+
+@dataclass(frozen=True)
+class _Side(Outline):
+    """The file before or after. Lines count from 0."""
+
+    changed: set[int]
+    across: list[int] = field(default_factory=list)
+    """For each line, its twin on the other side, or where that side's changes start."""
+
+    def facing(self, at: int, other: "_Side") -> range:
+        """The other side's lines in the same run of changes."""
+        end = start = self.across[at]
+        while at in self.changed and end in other.changed:
+            end += 1
+        return range(start, end)
+
+
+class Undoing:
+    """Starts as the new file."""
+
+    def __init__(self, file: FileDiff, old: bytes, new: bytes) -> None:
+        self._file = file
+        self._old, self._new = _side(file, "-", old), _side(file, "+", new)
+        for side, other in ((self._old, self._new), (self._new, self._old)):
+            twins = (at for at in range(len(other.lines)) if at not in other.changed)
+            start = 0
+            for at in range(len(side.lines)):
+                side.across.append(start if at in side.changed else next(twins))
+                start = start if at in side.changed else side.across[-1] + 1
+        self._inserted: dict[int, list[str]] = defaultdict(list)
+        self._dropped: set[int] = set()
+
+    def content(self) -> bytes:
+        lines = []
+        for at, line in enumerate([*self._new.lines, ""]):
+            lines += self._inserted[at] + [line] * (at not in self._dropped and bool(line))
+        newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
+        ended = [line if line.endswith("\n") else line + newline for line in lines[:-1]]
+        return "".join(ended + lines[-1:]).encode(errors="surrogateescape")
+
+    def undo_lines(self, numbers: Container[int]) -> None:
+        """A removed line comes back where an added one goes, or else before the added ones."""
+        chosen = [line for line in self._file.changed if line.number in numbers]
+        self._dropped |= {line.position - 1 for line in chosen if line.sign == "+"}
+        restored = [line.position - 1 for line in chosen if line.sign == "-"]
+        for start, run in groupby(restored, key=self._old.across.__getitem__):
+            groups = list(_consecutive(list(run)))
+            facing = self._old.facing(groups[0][0], self._new)
+            gaps = [gap[0] for gap in _consecutive([at for at in facing if at in self._dropped])]
+            for order, group in enumerate(groups):
+                place = gaps[min(order, len(gaps) - 1)] if gaps else start
+                self._inserted[place] += [self._old.lines[at] for at in group]
+
+    def undo_matching(self, names: Names) -> None:
+        """Undo each changed line that `names` finds, with the block that it heads."""
+        done: set[int] = set()
+        for at in sorted(self._old.changed):
+            if at not in done and names(self._old.lines[at]):
+                done |= self._restore(at, names)
+        for at in sorted(self._new.changed):
+            if at not in self._dropped and names(self._new.lines[at]):
+                self._drop(at, names)
+
+    def _restore(self, at: int, names: Names) -> set[int]:
+        """Returns the old lines that it dealt with."""
+        old, new = self._old, self._new
+        facing = [twin for twin in old.facing(at, new) if twin not in self._dropped]
+        if any(self._undo_edit(at, twin, names) for twin in facing):
+            return {at}
+        twin = _same_key(old, at, new, facing)
+        head = _head(old, at, is_reassigned=twin is not None)
+        if twin is not None and head == at:
+            self._replace(twin, old.lines[at])
+            return {at}
+        block = old.block(head)
+        if _wraps_kept_lines(old, block, new):
+            for inner in filter(old.changed.__contains__, block):
+                self._inserted[old.across[inner]].append(old.lines[inner])
+        else:
+            self._insert_block(block)
+        return set(block)
+
+    def _drop(self, at: int, names: Names) -> None:
+        old, new = self._old, self._new
+        facing = new.facing(at, old)
+        if any(self._undo_edit(twin, at, names) for twin in facing):
+            return
+        twin = _same_key(new, at, old, list(facing))
+        head = _head(new, at, is_reassigned=twin is not None)
+        if twin is not None and head == at:
+            self._replace(at, old.lines[twin])
+        elif _wraps_kept_lines(new, block := new.block(head), old):
+            self._dropped |= new.changed.intersection(block)
+        else:
+            self._dropped |= set(_with_blank_line(new, block))
+
+    def _undo_edit(self, was: int, now: int, names: Names) -> bool:
+        """If the lines are one statement whose list or words changed, mend it in place."""
+        old, new = self._old.lines[was], self._new.lines[now]
+        line = rewrites.merged_list(old, new, names)
+        if not line and bool(names(old)) != bool(names(new)):
+            shorter, longer = (new, old) if names(old) else (old, new)
+            line = old if rewrites.is_cut_from(shorter, longer) else None
+        if line:
+            self._replace(now, line)
+        return bool(line)
+
+    def _replace(self, at: int, line: str) -> None:
+        self._dropped.add(at)
+        self._inserted[at].append(line)
+
+    def _insert_block(self, block: range) -> None:
+        """Whole, between siblings: git may have paired its lines with those of its successor."""
+        old, new = self._old, self._new
+        head, place = old.lines[block.start], old.across[block.start]
+        run = [at for at in range(block.start) if at in old.changed and old.across[at] == place]
+        earlier_keys = {rewrites.key(old.lines[at]) for at in run} - {None}
+        earlier_lines = {_bare(old.lines[at]) for at in run}
+        is_whole = old.changed.issuperset(block)
+        while place < len(new.lines) and (place in new.changed or not is_whole):
+            line = new.lines[place]
+            comes_first = rewrites.key(line) in earlier_keys or _bare(line) in earlier_lines
+            if not (comes_first or new.is_inside_a_sibling(head, line)):
+                break
+            place += 1
+        lines = [old.lines[at] for at in block]
+        gap = [old.lines[at] for at in _with_blank_line(old, block) if at not in block]
+        follows_gap = place > 0 and not new.line(place - 1).strip()
+        if not is_whole and follows_gap:
+            gap = [new.lines[place - 1]]
+        self._mend_commas(lines, block, place)
+        self._inserted[place] += lines + gap if follows_gap or not place else gap + lines
+
+    def _mend_commas(self, lines: list[str], block: range, place: int) -> None:
+        """In a list whose last item has no comma, an item that is no longer last needs one."""
+        before, after = self._old.line(block.start - 1), self._old.line(block.stop)
+        above, below = self._new.line(place - 1), self._new.line(place)
+        if place - 1 in self._new.changed and before.rstrip() == above.rstrip() + ",":
+            self._replace(place - 1, _with_comma(above))
+        was_last = before.rstrip().endswith((",", "[")) and after.lstrip().startswith(
+            ("]", "}", ")")
+        )
+        if was_last and below.strip() and indent(below) == indent(lines[0]):
+            lines[-1] = _with_comma(lines[-1])
+
+
+def _side(file: FileDiff, sign: str, content: bytes) -> _Side:
+    lines = re.findall(r"[^\n]*\n|[^\n]+", content.decode(errors="surrogateescape"))
+    return _Side(file.path, lines, {ln.position - 1 for ln in file.changed if ln.sign == sign})
+
+
+def _same_key(side: _Side, at: int, other: _Side, facing: list[int]) -> int | None:
+    """The facing line that assigns to the same name, unless the name is one that repeats."""
+    key = rewrites.key(side.lines[at])
+    twins = [twin for twin in facing if key and rewrites.key(other.lines[twin]) == key]
+    neighbours = (side.line(at - 1), side.line(at + 1))
+    return twins[0] if twins and key not in map(rewrites.key, neighbours) else None
+
+
+def _head(side: _Side, at: int, *, is_reassigned: bool) -> int:
+    """The line itself, or the row of a matrix that it is a field of, if that came or went."""
+    row = side.parent(at)
+    if row is None or not is_list_item(side.lines[row]) or is_list_item(side.lines[at]):
+        return at
+    end = side.block(row).stop
+    has_slid = end in side.changed and side.lines[end] == side.lines[row]
+    return row if is_reassigned or row in side.changed or has_slid else at
+
+
+def _wraps_kept_lines(side: _Side, block: range, other: _Side) -> bool:
+    """Only its frame came or went, like an `#if` and its `#endif`."""
+    before = block.start - 1
+    has_slid = before in side.changed and side.lines[before] == side.lines[block[-1]]
+    is_replaced = any(side.facing(at, other) for at in block)
+    is_framed = block.start in side.changed and not side.changed.issuperset(block)
+    return is_framed and not has_slid and not is_replaced
+
+
+def _with_blank_line(side: _Side, block: range) -> range:
+    """The block, and the changed blank lines that set it apart."""
+    blank = {at for at in side.changed if not side.lines[at].strip()}
+    start, stop = block.start, block.stop
+    while stop in blank:
+        stop += 1
+    while stop == block.stop and start - 1 in blank:
+        start -= 1
+    return range(start, stop)
+
+
+def _consecutive(numbers: list[int]) -> Iterator[list[int]]:
+    for _, group in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
+        yield [number for _, number in group]
+
+
+def _bare(line: str) -> str:
+    return line.rstrip().removesuffix(",")
+
+
+def _with_comma(line: str) -> str:
+    return _bare(line) + "," + line[len(line.rstrip()) :]
