@@ -1,0 +1,218 @@
+"""The ways in which build systems spell arch lists.
+
+Most words say what they mean: `86-real`, `8.6+PTX`, a `-gencode` flag. A dialect is needed only
+to read a plain number or `compute_86`, and to write.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, cast
+
+from relcon.cuda.arch import LTO, PTX, SASS, Arch, Kind
+from relcon.cuda.toolkits import Release
+
+Dialect = Literal["cmake", "torch", "gencode", "bazel", "codes", "numbers", "sass", "ptx"]
+"""`codes` are words like `sm_86` that mean only themselves. `numbers` are SASS, and leave the PTX
+to whatever reads them. `sass` and `ptx` are numbers in a variable for that kind alone."""
+
+KEYWORDS = ("all", "all-major", "native", "auto", "common")
+
+_TORCH_NAMES = {
+    "kepler": "3.5",
+    "kepler+tesla": "3.7",
+    "maxwell": "5.0 5.2",
+    "maxwell+tegra": "5.3",
+    "pascal": "6.0 6.1",
+    "volta": "7.0",
+    "volta+tegra": "7.2",
+    "turing": "7.5",
+    "ampere": "8.0 8.6",
+    "ampere+tegra": "8.7",
+    "ada": "8.9",
+    "hopper": "9.0",
+    "blackwell": "10.0 12.0",
+}
+_CODE = r"(?:sm|compute|lto)_[1-9]\d\d?[af]?"
+_SEVERAL = rf"{_CODE}(?:,[ ]?{_CODE})*"
+_BRACKETED = rf"(?:{_SEVERAL}|\\?\[{_SEVERAL}\\?\])"
+_TO_VALUE = r"""[=\s"',;\\]+"""
+
+FLAG = re.compile(
+    rf"""(?<![\w-])(?:
+        (?:(?:--?gencode|--generate-code){_TO_VALUE})?
+        arch={_CODE}\\?,[ ]?code=(?:{_BRACKETED}|(?P<quote>\\*["']){_BRACKETED}(?P=quote))(?!\w)
+        | (?:--?arch|--gpu-architecture){_TO_VALUE}(?P<arch>{_CODE}|all-major|all|native)(?![\w-])
+        (?:[\s"',]+(?:-code|--gpu-code){_TO_VALUE}{_SEVERAL})?
+    )""",
+    re.VERBOSE,
+)
+"""An nvcc flag that names archs, wherever it stands."""
+
+WORD = re.compile(
+    rf"""\(\s*["']compute_\w+["']\s*,\s*["'](?P<paired>{_CODE})["']\s*\)
+    | (?<![\w.+/=-])(?:
+        (?P<kind>sm_?|compute_)?(?P<major>[1-9]\d?)(?P<dot>\.?)(?P<minor>\d)(?P<suffix>[af]?)
+        (?P<tail>-real|-virtual|\+PTX)?
+        | (?P<name>{"|".join(map(re.escape, sorted(_TORCH_NAMES, reverse=True)))})(?P<ptx>\+PTX)?
+        | (?P<keyword>{"|".join(sorted(KEYWORDS, reverse=True))})
+    )(?![\w.+/=-])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""What may be an entry of a list, if its surroundings agree."""
+
+_PLAIN: dict[Dialect, tuple[Kind, ...]] = {"cmake": (SASS, PTX), "ptx": (PTX,)}
+_TAILS: dict[str, tuple[Kind, ...]] = {"-real": (SASS,), "-virtual": (PTX,), "+ptx": (SASS, PTX)}
+
+
+@dataclass(frozen=True)
+class Listed:
+    archs: frozenset[Arch]
+    dialect: Dialect
+
+    @property
+    def ptx_known(self) -> bool:
+        return self.dialect != "numbers"
+
+
+def parse(
+    text: str, dialect: Dialect | None = None, release: Release | None = None
+) -> Listed | None:
+    """A whole list. None if it is no list, or a keyword that `release` does not settle.
+
+    `dialect` is the consumer's, and gives way to what the words themselves show.
+    """
+    words = [flag[0] for flag in FLAG.finditer(text)]
+    if not words and not re.search(r"[^\s;,\"']", WORD.sub("", text)):
+        words = [word[0] for word in WORD.finditer(text)]
+    dialect = dialect_of(words, dialect)
+    meanings = [meaning(word, dialect, release) for word in set(words) - overridden(words)]
+    return Listed(frozenset().union(*meanings), dialect) if words and all(meanings) else None
+
+
+def dialect_of(words: Iterable[str], consumer: Dialect | None = None) -> Dialect:
+    """What the words show; or else the consumer's dialect; or else `numbers`."""
+    for word in words:
+        if FLAG.search(word):
+            return "gencode"
+        if match := WORD.fullmatch(word):
+            if match["name"] or (match["tail"] or "").startswith("+"):
+                return "torch"
+            if match["tail"]:
+                return "cmake"
+            if match["kind"] or match["paired"]:
+                return "bazel" if consumer == "bazel" else "codes"
+    return consumer or "numbers"
+
+
+def keyword(word: str) -> str | None:
+    """`all`, `native` or the like, also as the value of `-arch`."""
+    found = re.search(rf"\b({'|'.join(KEYWORDS)})$", word.lower())
+    return found[1] if found else None
+
+
+def overridden(words: Iterable[str]) -> set[str]:
+    """Of nvcc's `-arch` flags, only the last counts."""
+    flags = [word for word in words if (flag := FLAG.search(word)) and flag["arch"]]
+    return set(flags) - set(flags[-1:])
+
+
+def meaning(word: str, dialect: Dialect, release: Release | None = None) -> frozenset[Arch]:
+    """What one entry embeds. Empty for a keyword that `release` does not settle."""
+    if name := keyword(word):
+        return _everything(release, name) if release and name.startswith("all") else frozenset()
+    if FLAG.search(word):
+        return _flag_meaning(*map(_arch, re.findall(_CODE, word)))
+    match = WORD.fullmatch(word)
+    if not match:
+        return frozenset()
+    if match["paired"]:
+        return frozenset({_arch(match["paired"])})
+    if match["name"]:
+        words = (_TORCH_NAMES[match["name"].lower()] + (match["ptx"] or "")).split()
+        return frozenset().union(*(meaning(part, "torch") for part in words))
+    kinds = _TAILS.get((match["tail"] or "").lower()) or _PLAIN.get(dialect, (SASS,))
+    if match["kind"]:
+        virtual = match["kind"].lower() == "compute_"
+        kinds = ((SASS, PTX) if dialect == "bazel" else (PTX,)) if virtual else (SASS,)
+    number = int(match["major"] + match["minor"])
+    return frozenset(Arch(kind, number, match["suffix"].lower()) for kind in kinds)
+
+
+def sayable(archs: Iterable[Arch], dialect: Dialect) -> frozenset[Arch]:
+    """What a list in this dialect embeds when it is asked for `archs`.
+
+    Torch and Bazel have no PTX without its SASS, and some dialects hold one kind only.
+    """
+    held = {"numbers": {SASS}, "sass": {SASS}, "ptx": {PTX}, "gencode": {SASS, PTX, LTO}}
+    kept = {arch for arch in archs if arch.kind in held.get(dialect, {SASS, PTX})}
+    implied = {arch.as_kind(SASS) for arch in kept} if dialect in ("torch", "bazel") else set()
+    return frozenset(kept | implied)
+
+
+def words_for(archs: Collection[Arch], dialect: Dialect, like: str = "") -> list[str]:
+    """Entries that embed `sayable(archs)`, oldest first, in the style of the entry `like`."""
+    words = []
+    for _, group in groupby(sorted(sayable(archs, dialect)), lambda arch: arch.name):
+        same = list(group)
+        words += _flags(same, like) if dialect == "gencode" else _words(same, dialect, like)
+    return words
+
+
+def separator(dialect: Dialect) -> str:
+    return {"gencode": " ", "bazel": ",", "codes": ","}.get(dialect, ";")
+
+
+def spell(archs: Collection[Arch], dialect: Dialect) -> str:
+    """A whole list, as the dialect's consumer takes it."""
+    return separator(dialect).join(words_for(archs, dialect))
+
+
+def _words(same: list[Arch], dialect: Dialect, like: str) -> list[str]:
+    arch, kinds = same[0], {arch.kind for arch in same}
+    dotted = f"{arch.number // 10}.{arch.number % 10}{arch.suffix}"
+    match dialect:
+        case "cmake":
+            return [arch.name + ("" if same[1:] else "-real" if SASS in kinds else "-virtual")]
+        case "torch":
+            return [dotted + "+PTX" * (PTX in kinds)]
+        case "bazel":
+            return [str(same[-1])]
+        case "codes" if like.startswith("("):
+            source = re.sub(r"compute_\w+", f"compute_{arch.name}", like, count=1)
+            return [re.sub(r"\w+(?=\W+$)", str(code), source) for code in same]
+        case "codes":
+            return list(map(str, same))
+    return [dotted if "." in like else arch.name]
+
+
+def _flags(same: list[Arch], like: str) -> list[str]:
+    model = re.search(r"(.*)arch=\w+(.*code=)(\W*)(\w+(\W+\w+)*)(\W*)", like, re.DOTALL)
+    lead, link = model.group(1, 2) if model else ("-gencode=", ",code=")
+    head = f"{lead}arch=compute_{same[0].name}{link}"
+    if model and model[3] and (same[1:] or not model[5]):
+        return [f"{head}{model[3]}{','.join(map(str, same))}{model[6]}"]
+    return [f"{head}{code}" for code in same]
+
+
+def _flag_meaning(arch: Arch, *codes: Arch) -> frozenset[Arch]:
+    if codes:  # Code that is built from a family's source is for that family.
+        family = arch.suffix == "f"
+        return frozenset(Arch(c.kind, c.number, c.suffix or "f" * family) for c in codes)
+    if arch.kind != SASS:
+        return frozenset({arch})
+    return frozenset({arch, arch.as_kind(PTX), Arch(PTX, arch.number)})
+
+
+def _everything(release: Release, name: str) -> frozenset[Arch]:
+    numbers = sorted(int(arch) for arch in release.archs if arch.isdigit())
+    if name == "all-major":
+        numbers = [min(group) for _, group in groupby(numbers, lambda number: number // 10)]
+    ptx = [Arch(PTX, int(release.all_ptx))] if release.all_ptx else []
+    return frozenset([*(Arch(SASS, number) for number in numbers), *ptx])
+
+
+def _arch(code: str) -> Arch:
+    kind, name = code.lower().split("_")
+    return Arch(cast(Kind, kind), int(name.rstrip("af")), name.lstrip("0123456789"))
