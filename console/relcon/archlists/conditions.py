@@ -1,0 +1,124 @@
+"""Deciding a condition, in any host's words, for a toolkit, a CPU and an OS.
+
+Shells, CMake, Python, Make, batch files and workflow expressions differ only in how they spell
+`and`, `or`, `not` and the comparisons, so one grammar reads them all.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from packaging.version import Version
+
+from relcon.archlists import comparisons
+
+_QUOTED_OR_BRACKET = r"""(?P<quoted>"[^"]*"|'[^']*')|(?P<open>[(\[{])|(?P<close>[)\]}])"""
+_OR = r"\|\||(?<![\w$-])(?:or|-o)(?![\w-])"
+_AND = r"&&|(?<![\w$-])(?:and|-a)(?![\w-])"
+_NOT = re.compile(r"(?:not\b|!(?![=\w]+!))\s*(.+)", re.IGNORECASE | re.DOTALL)
+_WRAPPERS = re.compile(
+    r"""test\s(.+) | \$\{\{(.+)\}\}
+    | \$\(echo\s"([^"]+)"\s*\|\s*bc[^)]*\)"?(?:\s*(?:-eq|==)\s*1)?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of a build. What is None, or missing, is unknown."""
+
+    cuda: Version | None = None
+    cpu: str | None = None
+    os: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        known = [self.cuda and f"CUDA {self.cuda}", self.os, self.cpu]
+        return " on ".join(str(part) for part in known if part)
+
+
+@dataclass(frozen=True)
+class _Junction:
+    kind: Literal["and", "or", "not"]
+    operands: "tuple[_Junction | str, ...]"
+
+
+def pinned(toolkit: str | None) -> str:
+    """The condition that holds for this toolkit alone."""
+    return f"CUDA == {toolkit}" if toolkit else ""
+
+
+def decide(condition: str, context: Context, assumed: Mapping[str, bool] = {}) -> bool | str:
+    """True or false; or else the first test that would have to be `assumed` to go on."""
+    return _decide(_parse(condition), context, assumed)
+
+
+def asks_toolkit(condition: str) -> bool:
+    return any(_test(test, Context(Version("12.0"))) is not None for test in _open(condition))
+
+
+def _open(condition: str) -> Iterator[str]:
+    """The tests that cannot be decided without knowing anything."""
+    pending = [_parse(condition)]
+    while pending:
+        if isinstance(node := pending.pop(), _Junction):
+            pending += node.operands
+        elif _test(node, Context()) is None:
+            yield node
+
+
+def _decide(node: _Junction | str, context: Context, assumed: Mapping[str, bool]) -> bool | str:
+    if isinstance(node, str):
+        verdict = _test(node, context)
+        return assumed.get(node, node) if verdict is None else verdict
+    verdicts = [_decide(operand, context, assumed) for operand in node.operands]
+    if node.kind == "not":
+        return verdicts[0] if isinstance(verdicts[0], str) else not verdicts[0]
+    decisive = node.kind == "or"
+    if decisive in verdicts:
+        return decisive
+    return next((verdict for verdict in verdicts if isinstance(verdict, str)), not decisive)
+
+
+def _test(test: str, context: Context) -> bool | None:
+    subject, relation, literal = _sides(test)
+    for name in re.findall(r"\w+", test if relation == "in" else subject):
+        if name in context.variables:
+            return comparisons.of_variable(context.variables[name], subject, relation, literal)
+    return comparisons.of_build(context.cuda, context.cpu, context.os, subject, relation, literal)
+
+
+@lru_cache(maxsize=4096)
+def _sides(test: str) -> tuple[str, str, str]:
+    return comparisons.sides(_split(test, comparisons.OPERATOR))
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> _Junction | str:
+    text = text.strip().rstrip(";").strip()
+    if len(parts := _split(text, _OR)[::2]) > 1:
+        return _Junction("or", tuple(map(_parse, parts)))
+    if len(parts := _split(text, _AND)[::2]) > 1:
+        return _Junction("and", tuple(map(_parse, parts)))
+    if negated := _NOT.fullmatch(text):
+        return _Junction("not", (_parse(negated[1]),))
+    if wrapper := _WRAPPERS.fullmatch(text):
+        return _parse(next(filter(None, wrapper.groups())))
+    if text.startswith(("(", "[")) and len(_split(text, r"(?s:.)(?<![(\[{)\]}])")) == 1:
+        return _parse(text[1:-1])
+    if len(chain := _split(text, comparisons.OPERATOR)) == 5:
+        return _Junction("and", (" ".join(chain[:3]), " ".join(chain[2:])))
+    return text
+
+
+def _split(text: str, operator: str) -> list[str]:
+    """Operands and operators by turns, looking only outside quotes and brackets."""
+    parts, depth, position = [], 0, 0
+    for match in re.finditer(f"{_QUOTED_OR_BRACKET}|{operator}", text, re.IGNORECASE):
+        depth += bool(match["open"]) - bool(match["close"])
+        if depth == 0 and not match.lastgroup:
+            parts += [text[position : match.start()].strip(), match[0]]
+            position = match.end()
+    return [*parts, text[position:].strip()]

@@ -1,0 +1,140 @@
+"""CMake scripts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from relcon.archlists import names
+from relcon.archlists.assignment import (
+    COMMENT,
+    Action,
+    Assignment,
+    Branches,
+    Place,
+    Reference,
+    Syntax,
+    Value,
+)
+from relcon.changes import Splice
+from relcon.sources.worktree import Source, Unparsable
+
+_TOKEN = re.compile(
+    r"""(?P<comment>\#\[(?P<level>=*)\[.*?\](?P=level)\]|\#[^\r\n]*)
+    | (?P<open>\() | (?P<close>\))
+    | \[(?P<depth>=*)\[.*?\](?P=depth)\]
+    | (?:"(?:\\.|[^"\\])*+"|\\.|[^\s()\#"\\])++
+    | (?P<unclosed>")""",
+    re.VERBOSE | re.DOTALL,
+)
+_APPENDS = ("APPEND", "PREPEND", "INSERT")
+_KEEPS_ENTRIES = ("REMOVE_DUPLICATES", "SORT", "REVERSE", "LENGTH", "GET", "FIND", "JOIN")
+_SILENT = ("message", "option", "function", "macro", "while", "file", "math", "install")
+
+
+@dataclass(frozen=True)
+class _Command:
+    name: str
+    start: int
+    arguments: list[re.Match[str]]
+    text: str
+    """The whole file, with its comments covered."""
+
+    @property
+    def words(self) -> list[str]:
+        return [argument[0].strip('"') for argument in self.arguments]
+
+    def value(self, first: int, last: int | None = None) -> Value:
+        if not (chosen := self.arguments[first:last]):
+            return Value(self.arguments[-1].end(), "")
+        return Value.of(chosen[0].start(), self.text[chosen[0].start() : chosen[-1].end()])
+
+
+def read(source: Source) -> Iterator[Assignment]:
+    branches = Branches()
+    for command in _commands(source):
+        condition = command.value(0).text.replace(COMMENT, "") if command.arguments else ""
+        match command.name:
+            case "if":
+                branches.open(condition)
+            case "elseif" | "else":
+                branches.otherwise(condition if command.name == "elseif" else "")
+            case "endif":
+                branches.close()
+            case name if command.arguments and name not in _SILENT:
+                yield from _assignments(command, branches.place)
+
+
+def _assignments(command: _Command, place: Place) -> Iterator[Assignment]:
+    def assign(name: str, value: Value, action: Action = "set") -> Assignment:
+        as_set = Splice(command.start, command.arguments[1].start(), "set(") if appends else None
+        syntax = Syntax(separator="" if '"' in value.text else " ", as_set=as_set)
+        return Assignment(re.sub(r"^ENV\{(.*)\}", r"\1", name), value, place, action, syntax)
+
+    appends = command.words[0] in _APPENDS and len(command.words) > 1
+    match [command.name, *command.words]:
+        case ["set", name, *words]:
+            end = next((i for i, w in enumerate(words, 1) if w in ("CACHE", "PARENT_SCOPE")), None)
+            yields = "CACHE" in words and not {"FORCE", "INTERNAL"} & set(words)
+            yield assign(name, command.value(1, end), "default" if yields else "set")
+        case ["unset", name, *_]:
+            yield assign(name, command.value(0, 0))
+        case ["list" | "string", verb, name, *_] if appends:
+            yield assign(name, command.value(3 if verb == "INSERT" else 2), "append")
+        case ["list", "REMOVE_ITEM", name, *_]:
+            yield assign(name, command.value(2), "remove")
+        case ["list", "TRANSFORM", name, *_] | ["string", "REPLACE" | "REGEX", _, _, name, *_]:
+            yield assign(name, command.value(0, 0), "rewrite")
+        case ["list", verb, name, *_] if verb not in _KEEPS_ENTRIES:
+            value = command.value(0)
+            yield assign(
+                name, replace(value, references=(Reference(value.start, value.end),)), "remove"
+            )
+        case ["foreach", name, "IN", "LISTS", variable, *_]:
+            value = command.value(3, 4)
+            whole = Reference(value.start, value.end, variable)
+            yield assign(name, replace(value, references=(whole,)))
+        case ["foreach", name, *words]:
+            yield assign(name, command.value(3 if words[:2] == ["IN", "ITEMS"] else 1))
+        case ["include", *_]:
+            yield assign("", command.value(0, 1), "include")
+        case ["list" | "string", *_]:
+            pass
+        case _:
+            yield from _arguments(command, place)
+
+
+def _arguments(command: _Command, place: Place) -> Iterator[Assignment]:
+    """Lists that are handed to a command: as a property, to a project's function, or as flags."""
+    words = command.words
+    picks = names.hint(command.name) >= names.Hint.WEAK
+    for index, word in enumerate(words[:-1]):
+        if names.hint(word) < names.Hint.WEAK or not word.isidentifier():
+            continue
+        rest = (i for i in range(index + 2, len(words)) if not words[i][:1].isdigit())
+        value = command.value(index + 1, next(rest, None))
+        if names.consumer(word) and not picks:
+            several = command.name != "set_target_properties" and '"' not in value.text
+            syntax = Syntax(separator=" " * several, quote='"')
+            yield Assignment(word, value, place.within(value.start), syntax=syntax)
+        else:
+            yield Assignment(word, value, place, "filter")
+    of_some_files = command.name == "set_source_files_properties" or words[0] == "SOURCE"
+    yield Assignment("", command.value(0), place, "filter" if of_some_files else "set")
+
+
+def _commands(source: Source) -> Iterator[_Command]:
+    tokens = list(_TOKEN.finditer(source.text))
+    text = _TOKEN.sub(lambda t: COMMENT * len(t[0]) if t["comment"] else t[0], source.text)
+    name, arguments, depth = None, [], 0
+    for token in (token for token in tokens if not token["comment"]):
+        depth += bool(token["open"]) - bool(token["close"])
+        if token["unclosed"] or depth < 0:
+            raise Unparsable(source, token.start(), f"{token[0]} has no partner")
+        if depth == 0 and token["close"] and name:
+            yield _Command(name[0].lower(), name.start(), arguments[1:], text)
+        elif depth == 0:
+            name, arguments = token, []
+        else:
+            arguments.append(token)
+    if depth and name:
+        raise Unparsable(source, name.start(), f"{name[0]}( is never closed")

@@ -1,0 +1,42 @@
+"""CMake presets."""
+
+import json
+from collections.abc import Iterator
+
+from relcon.archlists import names
+from relcon.archlists.assignment import Assignment, Place, Value
+from relcon.archlists.conditions import pinned
+from relcon.sources.worktree import Source, Unparsable
+from relcon.sources.yaml import Node, Scalar, Sequence, documents
+
+
+def read(source: Source) -> Iterator[Assignment]:
+    try:
+        json.loads(source.text)
+    except json.JSONDecodeError as error:
+        raise Unparsable(source, error.pos, error.msg) from None
+    # JSON is YAML, whose reader keeps positions.
+    listed = documents(source)[0].get("configurePresets")
+    presets = listed.items if isinstance(listed, Sequence) else ()
+    by_name = {name: preset for preset in presets for name in _texts(preset.get("name"))}
+    for name, preset in by_name.items():
+        place = Place().within(preset.start).when(pinned(_toolkit(name, by_name)))
+        for table in filter(None, map(preset.get, ("environment", "cacheVariables"))):
+            for variable, node in table.fields.items():
+                if isinstance(value := node.get("value") or node, Scalar):
+                    text = source.text[value.start : value.end]
+                    yield Assignment(variable, Value.of(value.start, text), place)
+
+
+def _toolkit(name: str, presets: dict[str, Node]) -> str | None:
+    """By the preset's name, or else by those that it inherits from."""
+    if name not in presets:
+        return None
+    others = {other: preset for other, preset in presets.items() if other != name}
+    inherited = (_toolkit(parent, others) for parent in _texts(presets[name].get("inherits")))
+    return names.toolkit_in(name) or next(filter(None, inherited), None)
+
+
+def _texts(node: Node | None) -> list[str]:
+    items = node.items if isinstance(node, Sequence) else [node]
+    return [item.value for item in items if isinstance(item, Scalar)]

@@ -1,0 +1,178 @@
+"""Shell scripts, whether in a file of their own or inside another."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from relcon.archlists import names
+from relcon.archlists.assignment import COMMENT, Assignment, Place, Syntax, Value, masked
+from relcon.archlists.hosts import plain
+from relcon.changes import Splice
+from relcon.sources.worktree import Source, Unparsable
+
+_BASH = Language(tree_sitter_bash.language())
+_PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|die|usage|fail)\w*")
+_EXPORTS = re.compile(r">>?\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
+_TEMPLATE = re.compile(r"[$!]?\{\{.*?\}\}")
+_JINJA_STATEMENT = re.compile(r"\{%.*?%\}")
+
+
+def read(source: Source) -> Iterator[Assignment]:
+    version = re.search(r"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?(1\d\.\d)", source.text)
+    script = _Script(0, source.text, '"')
+    yield from script.assignments(Place(usual_toolkit=version[1] if version else None))
+    if (fault := script.fault) is not None:
+        raise Unparsable(source, fault, "this is not shell syntax that relcon knows")
+
+
+def read_embedded(start: int, text: str, place: Place, quote: str = '"') -> Iterator[Assignment]:
+    """A script that stands at `start` in another file. It may be for another kind of shell."""
+    script = _Script(start, text, quote)
+    if script.fault is None:
+        return script.assignments(place)
+    return plain.read_lines(start, text, place)
+
+
+class _Script:
+    def __init__(self, start: int, text: str, quote: str) -> None:
+        self._start, self._text, self._quote = start, text, quote
+        # One byte for each character, so that the parser's offsets are the text's.
+        plain_text = masked(_JINJA_STATEMENT, masked(_TEMPLATE, text, "_"))
+        unix = plain_text.replace("\\\r\n", " \\\n").replace("\r", " ")
+        unix = re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", unix)  # A heredoc's last line.
+        self._root = Parser(_BASH).parse(unix.encode("ascii", "replace") + b"\n").root_node
+
+    @property
+    def fault(self) -> int | None:
+        """Where the syntax first goes wrong."""
+        node = self._root
+        while node.has_error and not node.is_error:
+            if not (faulty := [child for child in node.children if child.has_error]):
+                break
+            node = faulty[0]
+        return self._start + node.start_byte if self._root.has_error else None
+
+    def assignments(self, place: Place) -> Iterator[Assignment]:
+        return self._walk(self._root, place)
+
+    def _walk(self, node: Node, place: Place) -> Iterator[Assignment]:
+        match node.type:
+            case "variable_assignment":
+                yield from self._assignment(node, place)
+            case "command":
+                yield from self._command(node, place)
+            case "if_statement":
+                yield from self._ladder(node, place)
+            case "case_statement":
+                yield from self._case(node, place)
+            case "list":
+                yield from self._chain(node, place)
+            case "string" | "raw_string" if node.parent and node.parent.type.startswith("decl"):
+                yield from self._exported(self._value(node, node), place)
+            case "ERROR":
+                pass  # The conditions around what is in here are lost.
+            case _:
+                if node.type == "for_statement" and (words := node.children_by_field_name("value")):
+                    name = self._spelling(node.child_by_field_name("variable"))
+                    value = self._value(words[0], words[-1])
+                    yield Assignment(name, value, place, syntax=Syntax(separator=" "))
+                for child in node.named_children:
+                    yield from self._walk(child, place)
+
+    def _assignment(self, node: Node, place: Place) -> Iterator[Assignment]:
+        name, sign, *rest = node.children
+        value = self._value(rest[0], rest[-1]) if rest else Value(self._start + sign.end_byte, "")
+        is_array = bool(rest) and rest[0].type == "array"
+        as_set = Splice(self._start + sign.start_byte, self._start + sign.end_byte, "=")
+        syntax = Syntax(" " * is_array, self._quote, as_set)
+        action = "append" if sign.type == "+=" else "set"
+        if key := re.fullmatch(r"(\w+)\[\W?((?:cu)?1[\d.]+)\W?\]", self._spelling(name)):
+            yield Assignment(key[1], value, place.when(f"CUDA == {key[2]}"), action, syntax)
+        else:
+            yield Assignment(self._spelling(name), value, place, action, syntax)
+
+    def _command(self, node: Node, place: Place) -> Iterator[Assignment]:
+        program = self._spelling(node.child_by_field_name("name"))
+        arguments = node.children_by_field_name("argument")
+        for child in node.named_children:
+            if child.type == "variable_assignment":
+                own = place.within(self._start + child.start_byte)
+                toolkit = names.toolkit_in(self._spelling(node))
+                yield from self._assignment(child, own.when(f"CUDA == {toolkit}" * bool(toolkit)))
+        if not arguments:
+            return
+        value = self._value(arguments[0], arguments[-1])
+        if program in ("source", "."):
+            yield Assignment("", self._value(arguments[0], arguments[0]), place, "include")
+        elif program == "echo" and _EXPORTS.search(self._spelling(node.parent).partition("\n")[0]):
+            # The steps that follow see it, so it belongs to the scope around the script.
+            yield from self._exported(value, replace(place, scope=place.scope[:-1]))
+        elif program == "set":  # A batch file's, in a step that runs on Windows.
+            yield from self._exported(value, place)
+        elif not _PRINTS.fullmatch(program):
+            yield Assignment("", value, place, syntax=Syntax(quote=self._quote))
+
+    def _exported(self, value: Value, place: Place) -> Iterator[Assignment]:
+        if setting := re.fullmatch(r"""(["']?)(?:export )?(\w+)=(.*)\1""", value.text):
+            syntax = Syntax(quote="" if setting[1] else self._quote)
+            yield Assignment(setting[2], value.part(*setting.span(3)), place, syntax=syntax)
+
+    def _ladder(self, node: Node, place: Place) -> Generator[Assignment, None, Place]:
+        """An `if`, `elif` or `else`. Returns the place of the clause that comes next."""
+        keyword, *children = node.children
+        then = next((child for child in children if child.type == "then"), keyword)
+        condition = self._text[keyword.end_byte : then.start_byte].replace("\\\n", " ")
+        condition = condition.replace("\\\r\n", " ").strip().rstrip(";")
+        inside, place = place.when(condition), place.unless(condition)
+        for child in children:
+            if child.type in ("elif_clause", "else_clause"):
+                place = yield from self._ladder(child, place)
+            else:
+                yield from self._walk(child, inside)
+        return place
+
+    def _case(self, node: Node, place: Place) -> Iterator[Assignment]:
+        subject = self._spelling(node.child_by_field_name("value"))
+        for item in (child for child in node.named_children if child.type == "case_item"):
+            bracket = next((child for child in item.children if child.type == ")"), item)
+            written = self._text[item.start_byte : bracket.start_byte].lstrip("(").split("|")
+            patterns = [pattern.strip() for pattern in written]
+            condition = " || ".join(f"{subject} == {p}" for p in patterns) * ("*" not in patterns)
+            for child in item.named_children:
+                if child.start_byte >= bracket.end_byte:
+                    yield from self._walk(child, place.when(condition))
+            if ";&" not in self._spelling(item.children[-1]):
+                place = place.unless(condition)
+
+    def _chain(self, node: Node, place: Place) -> Iterator[Assignment]:
+        """`a && b || c`, where only tests are taken to fail."""
+        links = []
+        while node.type == "list":
+            node, *rest = (child for child in node.children if child.type != "comment")
+            links.append(rest)
+        condition = self._as_test(node)
+        yield from self._walk(node, place)
+        for operator, *_, command in reversed(links):
+            both = operator.type == "&&"
+            yield from self._walk(
+                command, place.when(condition) if both else place.unless(condition)
+            )
+            if test := self._as_test(command):
+                condition = f"{condition} {operator.type} {test}" if condition else test
+
+    def _as_test(self, node: Node) -> str:
+        text = self._spelling(node)
+        return text if text.startswith(("[", "((", "test ", "! [")) else ""
+
+    def _value(self, first: Node, last: Node) -> Value:
+        text = self._text[first.start_byte : last.end_byte]
+        for comment in (child for child in first.children if child.type == "comment"):
+            written = self._spelling(comment).rstrip("\r")
+            text = text.replace(written, COMMENT * len(written), 1)
+        return Value.of(self._start + first.start_byte, text)
+
+    def _spelling(self, node: Node | None) -> str:
+        return self._text[node.start_byte : node.end_byte] if node else ""

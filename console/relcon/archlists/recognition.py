@@ -1,0 +1,234 @@
+"""Telling arch lists from their look-alikes, by their values and by where those flow."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from relcon.archlists import names
+from relcon.archlists.assignment import COMMENT, Assignment, masked
+from relcon.archlists.model import ArchList, Entry, Role, Site, Variable
+from relcon.archlists.names import Hint
+from relcon.cuda import dialects
+from relcon.cuda.dialects import FLAG, WORD, Dialect
+from relcon.cuda.facts import Facts
+from relcon.cuda.toolkits import known_releases
+from relcon.sources.worktree import Source
+
+_HOLE = "\0"
+_TEMPLATE = re.compile(
+    r"""(?:arch[=\s"',]+(?:sm|compute)|code=\W{0,3}(?:sm|compute))_["']?\s?[\0{%]"""
+)
+_PUNCTUATION = re.compile(r"""(?:[\s;,"'\\\[\]()+\0]|(?<!\S)-(?!\S))*""")
+_OTHER_VENDOR = re.compile(r"gfx\d|^\W*(?:off|false|none)\W*$", re.IGNORECASE)
+_BEFORE_THE_TABLES = (20, 21, 30, 32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """An assignment, with what its value could mean."""
+
+    source: Source
+    assignment: Assignment
+    entries: tuple[Entry, ...]
+    flags: bool
+    """It holds nvcc flags, so that other words around them are to be expected."""
+    template: bool
+    pure: bool
+    """It holds nothing but entries and references."""
+
+    @property
+    def name(self) -> str:
+        return self.assignment.name
+
+    @property
+    def words(self) -> list[str]:
+        return [entry.word for entry in self.entries]
+
+    @property
+    def referred(self) -> list[str]:
+        return [reference.name for reference in self.assignment.value.references]
+
+
+def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> list[ArchList]:
+    """The lists that a file's assignments make up, with those of the files that it includes."""
+    readings = [_read(source, assignment) for source, assignment in assignments]
+    hints, consumers = _follow_flows(readings)
+    spelled = [r for r in readings if _spells_archs(r, hints[r.name])]
+    holders = _holders(readings, spelled)
+    rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
+    words = defaultdict(list)
+    for reading in spelled:
+        words[reading.name] += reading.words
+    pieces = {name for r in readings if r.pure and _joins(r) for name in r.referred}
+
+    statements = []
+    for reading in readings:
+        name, is_spelled = reading.name, reading in spelled
+        among_flags = dialects.dialect_of(words[name]) == "gencode"
+        if is_spelled or (name in holders and _matters(reading, among_flags)):
+            consumer = None if name in rewritten else consumers.get(name)
+            dialect = dialects.dialect_of(reading.words * is_spelled or words[name], consumer)
+            if dialect == "numbers" and not among_flags:
+                dialect = dialects.dialect_of(words[name])
+            statements.append(_site(reading, is_spelled, dialect, name in pieces))
+    return list(_lists(path, statements))
+
+
+def _read(source: Source, assignment: Assignment) -> _Reading:
+    value = assignment.value
+    text = value.with_references_as(_HOLE).replace(COMMENT, " ")
+    matches = [match for match in FLAG.finditer(text) if text[match.end() :][:1] != _HOLE]
+    flags, template = bool(matches), bool(_TEMPLATE.search(text))
+    if not flags and not template and len(text) < 2000:
+        matches = list(WORD.finditer(text))
+    pure = bool(_PUNCTUATION.fullmatch(masked(FLAG if flags else WORD, text)))
+    entries = tuple(
+        Entry(start, end, source.text[start:end])
+        for start, end in ((value.start + m.start(), value.start + m.end()) for m in matches)
+    )
+    return _Reading(source, assignment, entries, flags, template, pure)
+
+
+def _follow_flows(readings: Sequence[_Reading]) -> tuple[dict[str, Hint], dict[str, Dialect]]:
+    """Each name's hint and consumer: its own, or those of a variable that its value goes into."""
+    hints = {r.name: names.hint(r.name) for r in readings}
+    consumers = {name: dialect for name in hints if (dialect := names.consumer(name))}
+    flows = [
+        (name, reading)
+        for reading in readings
+        if reading.template or (reading.pure and reading.assignment.action != "filter")
+        for name in reading.referred
+        if hints.get(name, Hint.FOREIGN) != Hint.FOREIGN and name
+    ]
+    for _ in range(4):  # No real list passes through more variables than that.
+        for name, into in flows:
+            hints[name] = max(hints[name], Hint.STRONG if into.template else hints[into.name])
+            if into.name in consumers and not into.template:
+                consumers.setdefault(name, consumers[into.name])
+    return hints, consumers
+
+
+def _spells_archs(reading: _Reading, hint: Hint) -> bool:
+    """Whether the value is, or computes, archs for nvcc."""
+    if reading.flags or reading.template:
+        return hint != Hint.FOREIGN or "host" in reading.name.lower()
+    if not reading.entries or not reading.pure:
+        # A command whose output goes straight to a build tool.
+        computed = "" in reading.referred and reading.assignment.action != "rewrite"
+        return computed and names.hint(reading.name) == Hint.CERTAIN
+    if hint in (Hint.FOREIGN, Hint.CERTAIN) or not reading.name:
+        return hint == Hint.CERTAIN
+    words = reading.words
+    numbers = [arch.number for word in words for arch in dialects.meaning(word, "numbers")]
+    if not numbers:
+        return hint == Hint.STRONG and all(word.islower() and word != "auto" for word in words)
+    if not all(number in _real_numbers() or 130 <= number < 200 for number in numbers):
+        return False
+    if any(re.search(r"\d(-real|-virtual|\+PTX)", word) for word in words):
+        return True
+    if all(re.fullmatch(r"1\d\.\d", word) for word in words):  # As likely toolkits as archs.
+        return hint == Hint.STRONG and not reading.name.lower().endswith("arches")
+    if hint == Hint.STRONG:
+        return True
+    about_cuda = re.search("cuda|nvcc", reading.source.text, re.IGNORECASE)
+    if hint == Hint.WEAK:
+        return bool(about_cuda) and (len(words) > 1 or "." in words[0] or _grows(reading))
+    one_string = not reading.assignment.syntax.separator and len(words) > 2
+    return bool(about_cuda) and one_string and all("." in word for word in words)
+
+
+def _holders(readings: Sequence[_Reading], spelled: Sequence[_Reading]) -> set[str]:
+    """The names that hold a list: written there, or put together from others that do."""
+    holders = {reading.name for reading in spelled}
+    for reading in readings:
+        if reading.pure and not reading.entries and holders.intersection(reading.referred) - {""}:
+            holders.add(reading.name)
+    return holders - {""}
+
+
+def _matters(reading: _Reading, among_flags: bool) -> bool:
+    """Whether a statement that spells no arch can still change its variable's list."""
+    if reading.assignment.action == "rewrite" or _OTHER_VENDOR.search(
+        reading.assignment.value.text
+    ):
+        return False
+    return not among_flags or (reading.pure and any(reading.referred))
+
+
+def _site(reading: _Reading, spelled: bool, dialect: Dialect, is_piece: bool) -> Site:
+    assignment = reading.assignment
+    entries = reading.entries if spelled else ()
+    computed = reading.template or (
+        dialect != "gencode" and (not reading.pure or "" in reading.referred)
+    )
+    role: Role | None = "list"
+    if not spelled:
+        role = None
+    elif assignment.action == "filter" or names.is_allow_list(reading.name):
+        role = "subset"
+    elif not any(dialects.meaning(word, dialect) for word in reading.words) or (
+        computed and not reading.flags
+    ):
+        role = "unresolved"
+    elif _grows(reading) or is_piece:
+        role = "fragment"
+    if assignment.action == "filter":
+        assignment = replace(assignment, place=assignment.place.within(assignment.value.start))
+    variable = assignment.place.scope, reading.name
+    return Site(reading.source, assignment, variable, entries, dialect, role, computed)
+
+
+def _grows(reading: _Reading) -> bool:
+    """Whether the value adds to, or takes from, another list."""
+    others = [name for name in reading.referred if names.hint(name) >= Hint.WEAK]
+    extends = reading.name in reading.referred or (others if reading.flags else reading.referred)
+    return reading.assignment.action in ("append", "remove") or bool(extends and reading.name)
+
+
+def _joins(reading: _Reading) -> bool:
+    """Whether the value is put together from other variables, none of which is the whole."""
+    others = set(reading.referred) - {reading.name}
+    extends = reading.assignment.action == "append" or reading.name in reading.referred
+    return len(others) + extends > 1 and reading.name not in others and not reading.entries
+
+
+def _lists(path: str, statements: Sequence[Site]) -> Iterator[ArchList]:
+    """One list for each variable that no other is made from."""
+    variables = dict.fromkeys(site.variable for site in statements)
+    made_from: dict[Variable, set[Variable]] = defaultdict(set)
+    for site in statements:
+        used = [reference.name for reference in site.assignment.value.references]
+        used += [site.name] * (site.assignment.action != "set")
+        for name in used if site.assignment.action != "filter" else ():
+            scope = site.variable[0]
+            visible = {(scope[:depth], name) for depth in range(len(scope) + 1)}
+            made_from[site.variable] |= (visible & variables.keys()) - {site.variable}
+
+    closures = {variable: _closure(variable, made_from) for variable in variables}
+    seen = set()
+    for variable, closure in closures.items():
+        if any(closure < other for other in closures.values()):
+            continue
+        own = tuple(site for site in statements if site.variable in closure)
+        # The same list, handed on unchanged to several commands, is still one list.
+        identity = tuple(site for site in own if site.role or site.assignment.place.guards)
+        if any(site.role for site in own) and identity not in seen:
+            seen.add(identity)
+            yield ArchList(path, variable, own)
+
+
+def _closure(variable: Variable, made_from: dict[Variable, set[Variable]]) -> set[Variable]:
+    closure, pending = set(), [variable]
+    while pending:
+        if (current := pending.pop()) not in closure:
+            closure.add(current)
+            pending += made_from.get(current, ())
+    return closure
+
+
+@cache
+def _real_numbers() -> set[int]:
+    archs = (arch for release in known_releases(Facts()).values() for arch in release.archs)
+    return {*_BEFORE_THE_TABLES, *(int(arch.rstrip("af")) for arch in archs)}

@@ -1,0 +1,234 @@
+"""Playing a list's statements for one build, without running anything."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from relcon.archlists import names
+from relcon.archlists.assignment import Reference
+from relcon.archlists.conditions import Context, decide
+from relcon.archlists.model import ArchList, Entry, Site, Variable
+from relcon.archlists.names import Hint
+from relcon.cuda import dialects
+from relcon.cuda.arch import Arch
+from relcon.cuda.facts import Facts
+from relcon.cuda.toolkits import Release, find_release, known_releases
+
+MAX_OUTCOMES = 64
+"""How many ways through a list's undecided conditions are followed."""
+
+
+_ASKS_IF_SET = re.compile(
+    r"""-[znv] |defined|none|""|''|env|(^|not |and |or )\W*\w+\W*$""", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Item:
+    """An entry on its way through the variables."""
+
+    site: Site
+    entry: Entry
+    archs: frozenset[Arch]
+
+
+@dataclass(frozen=True)
+class Held:
+    """What a variable holds."""
+
+    items: tuple[Item, ...] = ()
+    through: tuple[Site, ...] = ()
+    """The statements that made it so."""
+    gap: str = ""
+    """Why the items may not be all."""
+
+    def __add__(self, other: "Held") -> "Held":
+        return Held(self.items + other.items, self.through + other.through, self.gap or other.gap)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The list, if the conditions that could not be decided are as `assumed`."""
+
+    held: Held
+    assumed: Mapping[str, bool]
+    inherited: Mapping[tuple[Site, Reference | None], Held]
+    """What each reference stood for; under None, what each append started from."""
+
+    @property
+    def archs(self) -> frozenset[Arch]:
+        return frozenset().union(*(item.archs for item in self.held.items))
+
+    @property
+    def ptx_known(self) -> bool:
+        return all(item.site.dialect != "numbers" for item in self.held.items)
+
+    @property
+    def assumption(self) -> str:
+        tests = self.assumed.items()
+        return " and ".join(test if holds else f"not ({test})" for test, holds in tests)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    outcomes: tuple[Outcome, ...]
+    """Empty when the list is not set for this build."""
+    cut_short: bool = False
+
+    @property
+    def archs(self) -> frozenset[Arch] | None:
+        """The effective list, where it is sure."""
+        return None if self.why else self.outcomes[0].archs
+
+    @property
+    def possible(self) -> frozenset[Arch]:
+        return frozenset().union(*(outcome.archs for outcome in self.outcomes))
+
+    @property
+    def ptx_known(self) -> bool:
+        return all(outcome.ptx_known for outcome in self.outcomes)
+
+    @property
+    def origins(self) -> dict[Arch, Site]:
+        items = (item for outcome in self.outcomes for item in outcome.held.items)
+        return {arch: item.site for item in items for arch in item.archs}
+
+    @property
+    def sites(self) -> set[Site]:
+        return {site for outcome in self.outcomes for site in outcome.held.through}
+
+    @property
+    def why(self) -> str:
+        """Why there is no one effective list; empty if there is."""
+        if not self.outcomes:
+            return "no statement sets it for this build"
+        if self.cut_short:
+            return f"its conditions leave more than {MAX_OUTCOMES} ways open"
+        for outcome in self.outcomes[1:]:
+            if outcome.archs != (first := self.outcomes[0]).archs:
+                differing = (t for t, v in outcome.assumed.items() if first.assumed.get(t) != v)
+                return f"it depends on `{next(differing)}`"
+        return next((outcome.held.gap for outcome in self.outcomes if outcome.held.gap), "")
+
+
+def resolve(arch_list: ArchList, context: Context, facts: Facts) -> Resolution:
+    """Every way in which the list can turn out.
+
+    A way on which it is never set is left out: whatever is built there, it is not by this list.
+    """
+    release = find_release(facts, context.cuda) if context.cuda else None
+    outcomes, ways = [], 0
+    pending: list[dict[str, bool]] = [{}]
+    while pending and ways < MAX_OUTCOMES:
+        assumed = pending.pop()
+        result = _Run(arch_list, context, release, assumed).play()
+        if isinstance(result, str):
+            pending += [assumed | {result: True}, assumed | {result: False}]
+            continue
+        ways += 1
+        if result.held.items or result.held.gap:
+            outcomes.append(result)
+    return Resolution(tuple(outcomes), cut_short=bool(pending))
+
+
+def spoken_for(arch_list: ArchList, context: Context, facts: Facts) -> dict[Version, Resolution]:
+    """The known toolkits for which the list has a branch, whatever the context's own."""
+    if not arch_list.asks_toolkit:
+        return {}
+    builds = {cuda: replace(context, cuda=cuda) for cuda in known_releases(facts)}
+    resolved = {cuda: resolve(arch_list, build, facts) for cuda, build in builds.items()}
+    return {cuda: r for cuda, r in resolved.items() if any(s.asks_toolkit for s in r.sites)}
+
+
+class _Run:
+    def __init__(
+        self,
+        arch_list: ArchList,
+        context: Context,
+        release: Release | None,
+        assumed: dict[str, bool],
+    ) -> None:
+        self._list, self._context = arch_list, context
+        self._release, self._assumed = release, assumed
+        self._variables: dict[Variable, Held] = {}
+        self._inherited: dict[tuple[Site, Reference | None], Held] = {}
+
+    def play(self) -> Outcome | str:
+        """The outcome, or the test that must be assumed first."""
+        for site in self._list.statements:
+            guards = site.assignment.place.guards
+            verdicts = [
+                decide(guard, self._seen_by(guard, site), self._assumed) for guard in guards
+            ]
+            if False in verdicts:
+                continue
+            if undecided := [verdict for verdict in verdicts if isinstance(verdict, str)]:
+                return undecided[0]
+            self._variables[site.variable] = self._after(site)
+        held = self._variables.get(self._list.variable, Held())
+        dead = dialects.overridden(item.entry.word for item in held.items)
+        items = tuple(item for item in held.items if item.entry.word not in dead)
+        return Outcome(replace(held, items=items), self._assumed, self._inherited)
+
+    def _seen_by(self, guard: str, site: Site) -> Context:
+        """A guard that asks whether a list is set sees what was played so far, and no caller."""
+        if not re.search(
+            r"""-[znv] |defined|none|""|''|env|^\W*(not\W+)*\w+\W*$""", guard, re.IGNORECASE
+        ):
+            return self._context
+        own = {statement.name for statement in self._list.statements}
+        lists = {
+            name: ";".join(item.entry.word for item in self._lookup(name, site).items)
+            for name in re.findall(r"\w+", guard)
+            if name in own or (names.hint(name) >= Hint.STRONG and not name.startswith("USE_"))
+        }
+        return replace(self._context, variables={**lists, **self._context.variables})
+
+    def _after(self, site: Site) -> Held:
+        action, current = site.assignment.action, self._lookup(site.name, site)
+        if action == "default" and current.items:
+            return current
+        held = Held(through=(site,), gap=f"{site.place} computes it" * site.computed)
+        parts: list[Entry | Reference] = [*site.entries, *site.assignment.value.references]
+        for part in sorted(parts, key=lambda part: part.start):
+            held += self._item(site, part) if isinstance(part, Entry) else self._expand(site, part)
+        if action == "remove":
+            gone = {item.entry.word for item in held.items}
+            kept = tuple(item for item in current.items if item.entry.word not in gone)
+            return replace(current + held, items=kept)
+        if action == "append":
+            self._inherited[site, None] = current
+            return current + held
+        return held
+
+    def _item(self, site: Site, entry: Entry) -> Held:
+        archs = dialects.meaning(entry.word, site.dialect, self._release)
+        depends_on = "the toolkit" if "all" in entry.word else "the machine that builds"
+        gap = f"`{entry.word}` at {site.place} depends on {depends_on}" * (not archs)
+        return Held((Item(site, entry, archs),), gap=gap)
+
+    def _expand(self, site: Site, reference: Reference) -> Held:
+        held = self._lookup(reference.name, site)
+        if not held.through and reference.name not in ("", site.name) and not reference.fallback:
+            among_flags = site.dialect == "gencode" and names.hint(reference.name) < Hint.STRONG
+            known = any(statement.name == reference.name for statement in self._list.statements)
+            if not (among_flags or known or reference.name in self._context.variables):
+                return Held(gap=f"{site.place} takes {reference.name} from outside")
+        if reference.minus:
+            # The cut is textual, so `6.1;` misses an entry that comes last.
+            joint = next((mark for mark in "; ," if mark in reference.minus), ";")
+            text = joint.join(item.entry.word for item in held.items)
+            left = text.replace(reference.minus, "").split(joint)
+            held = replace(held, items=tuple(i for i in held.items if i.entry.word in left))
+        self._inherited[site, reference] = held
+        return held
+
+    def _lookup(self, name: str, site: Site) -> Held:
+        scope = site.variable[0]
+        for depth in range(len(scope), -1, -1):
+            if (held := self._variables.get((scope[:depth], name))) is not None:
+                return held
+        given = dialects.WORD.finditer(self._context.variables.get(name, ""))
+        return sum((self._item(site, Entry(-1, -1, word[0])) for word in given), Held())

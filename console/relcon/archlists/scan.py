@@ -1,0 +1,144 @@
+"""Every arch list of a worktree."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from os.path import commonpath
+from pathlib import PurePosixPath
+
+from relcon import activity
+from relcon.archlists import names
+from relcon.archlists.assignment import Assignment, Place
+from relcon.archlists.conditions import pinned
+from relcon.archlists.hosts import host_for
+from relcon.archlists.model import ArchList, Site
+from relcon.archlists.recognition import recognize
+from relcon.archlists.settings import unfolded
+from relcon.changes import Change
+from relcon.sources.worktree import Source, Unparsable, Worktree
+
+WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "+ptx", "-real", "-virtual")
+"""A file that holds none of these holds no list."""
+
+# Parsing is the slow part, so a file must also show something that could be an entry.
+_PROMISING = re.compile(
+    r"gencode|generate-code|\+ptx|-real\b|-virtual\b|cuda_?arch|compute_?cap"
+    r"|(?:arch|sm|capabilit|cc)[\w-]{0,30}\W{1,40}(?:default\W+)?(?:sm_|compute_|\d\d?\.?\d)"
+    r"|arch=(?:sm|compute)_"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    sources: Mapping[str, Source]
+
+    @cached_property
+    def lists(self) -> tuple[ArchList, ...]:
+        includes = {source: self._included(source) for source in self.sources.values()}
+        included = {source for sources in includes.values() for source in sources}
+        found: dict[tuple[tuple[str, int, str | None], ...], ArchList] = {}
+        for number, source in enumerate(includes):
+            activity.progress("Reading arch lists", number, len(includes), "files")
+            if source not in included or includes[source]:
+                for arch_list in _lists(source, includes[source]):
+                    key = tuple((s.path, s.offset, s.condition) for s in arch_list.statements)
+                    found.setdefault(key, arch_list)
+        return tuple(found.values())
+
+    @cached_property
+    def sites(self) -> tuple[Site, ...]:
+        """By path and line."""
+        sites = (site for arch_list in self.lists for site in arch_list.sites)
+        by_place = {(site.path, site.offset): site for site in sites}
+        return tuple(by_place[place] for place in sorted(by_place))
+
+    @cached_property
+    def skipped(self) -> tuple[Unparsable, ...]:
+        return tuple(fault for source in self.sources.values() if (fault := _read(source)[1]))
+
+    def after(self, change: Change) -> "Scan":
+        """With edits to the files that were found, and no new search."""
+        edited = {edit.path: Source(edit.path, edit.after or b"") for edit in change.edits}
+        return Scan({**self.sources, **edited})
+
+    def counterpart(self, arch_list: ArchList, earlier: "Scan") -> ArchList | None:
+        """What a list of an earlier scan has become."""
+        then, now = (
+            [
+                each
+                for each in scan.lists
+                if (each.path, each.name) == (arch_list.path, arch_list.name)
+            ]
+            for scan in (earlier, self)
+        )
+        return now[then.index(arch_list)] if len(now) == len(then) else None
+
+    def _included(self, source: Source) -> tuple[Source, ...]:
+        """The files with lists that this one reads in."""
+        statements = (each for each in _read(source)[0] if each.action == "include")
+        found = (_named(statement, source, self._by_name) for statement in statements)
+        return tuple(filter(None, found))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Source]]:
+        return _by_name(self.sources.values())
+
+
+@lru_cache(maxsize=8)
+def scan(tree: Worktree) -> Scan:
+    """Only files that changed since an earlier scan are parsed again."""
+    sources = (source for source in tree.search(WORDS) if host_for(source))
+    return Scan({s.path: s for s in sources if _PROMISING.search(s.text.lower())})
+
+
+@lru_cache(maxsize=4096)
+def _read(source: Source) -> tuple[tuple[Assignment, ...], Unparsable | None]:
+    """What could be read of a file, and the fault that stopped the rest."""
+    host = host_for(source)
+    assert host
+    assignments: list[Assignment] = []
+    try:
+        for assignment in host(source):
+            assignments += unfolded(assignment)
+    except Unparsable as fault:
+        return tuple(assignments), fault
+    except RecursionError:
+        return (), Unparsable(source, 0, "it nests too deeply")
+    return tuple(assignments), None
+
+
+@lru_cache(maxsize=4096)
+def _lists(source: Source, included: tuple[Source, ...]) -> list[ArchList]:
+    return recognize(source.path, _assignments(source, included))
+
+
+def _assignments(
+    source: Source, included: tuple[Source, ...], outer: tuple[str, ...] = ()
+) -> Iterator[tuple[Source, Assignment]]:
+    # A name such as `cuda128.bat` is the only condition that some files have.
+    by_name = pinned(names.toolkit_in(PurePosixPath(source.path).name))
+    for assignment in _read(source)[0]:
+        place = assignment.place
+        own_pin = any(guard.startswith(pinned("1")) for guard in place.guards)
+        guards = Place(outer).when("" if own_pin else by_name, *place.guards).guards
+        if assignment.action != "include":
+            place = replace(place, guards=tuple(dict.fromkeys(guards)))
+            yield source, replace(assignment, place=place)
+        elif other := _named(assignment, source, _by_name(included)):
+            yield from _assignments(other, (), guards)
+
+
+def _by_name(sources: Iterable[Source]) -> dict[str, list[Source]]:
+    by_name: dict[str, list[Source]] = {}
+    for source in sources:
+        name = PurePosixPath(source.path).name.removesuffix(".cmake")
+        by_name.setdefault(name, []).append(source)
+    return by_name
+
+
+def _named(include: Assignment, source: Source, by_name: dict[str, list[Source]]) -> Source | None:
+    """Of the files with the name that a statement gives, the one nearest to `source`."""
+    name = re.split(r"[/\\]", include.value.text.strip("\"' "))[-1].removesuffix(".cmake")
+    others = [other for other in by_name.get(name, ()) if other.path != source.path]
+    return max(others, key=lambda s: len(commonpath([s.path, source.path])), default=None)

@@ -1,0 +1,53 @@
+"""Assignments that hide in another's value: `-DNAME=VALUE`, `--name VALUE`, `${NAME:-VALUE}`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relcon.archlists import names
+from relcon.archlists.assignment import Assignment, Syntax, Value
+from relcon.archlists.conditions import pinned
+from relcon.archlists.names import Hint
+
+_SETTING = re.compile(
+    r"""(?<![\w.$-])(?:-D[ ]?|--|-C|/p:)?(?P<name>[A-Za-z_][\w.-]*)(?::[A-Z]+)?=(?!=)
+    | (?<![\w-])--(?P<option>[a-z][\w-]*)(?:["'],\s*|[ ]+)(?!-)""",
+    re.VERBOSE,
+)
+_QUOTED = re.compile(r"""(\\*["']).*?\1""", re.DOTALL)
+# Where the whole setting is in quotes, blanks may part the entries.
+_BARE = re.compile(r"""(?:\\;|[^\s"'\\)\x01])*(?:[ ]+\d\d?\.\d[\w+]*(?![^\s"']))*""")
+
+
+def unfolded(assignment: Assignment) -> Iterator[Assignment]:
+    """The assignments within this one's value, and then itself."""
+    value, place = assignment.value, assignment.place
+    if not assignment.name:
+        toolkit = names.toolkit_in(value.with_references_as(" "))
+        place = place.when(pinned(toolkit)).within(value.start)
+    for reference in value.references:
+        if reference.fallback and reference.fallback.text:
+            yield from unfolded(
+                Assignment(reference.name, reference.fallback, assignment.place, "default")
+            )
+    if "=" in value.text or "--" in value.text:
+        yield from _settings(assignment)
+    yield replace(assignment, place=place) if not assignment.name else assignment
+
+
+def _settings(outer: Assignment) -> Iterator[Assignment]:
+    if names.hint(outer.name) == Hint.FOREIGN:
+        return
+    text = outer.value.with_references_as("\0")
+    place = outer.place.when(pinned(names.toolkit_in(text)))
+    for setting in _SETTING.finditer(text):
+        name = setting["name"] or setting["option"]
+        if names.hint(name) < Hint.WEAK or name in ("arch", "gencode", "gpu-architecture"):
+            continue
+        start = setting.end()
+        found = _QUOTED.match(text, start) or _BARE.match(text, start)
+        assert found
+        value: Value = outer.value.part(start, start + len(found[0].rstrip(";,")))
+        in_quotes = len(re.findall("[\"']", text[:start])) % 2
+        syntax = Syntax(quote="" if in_quotes else outer.syntax.quote)
+        yield Assignment(name, value, place.within(value.start), syntax=syntax)
