@@ -1,0 +1,271 @@
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+from msgspec import structs
+
+from relcon.archlists.model import ArchList, Role, Site
+from relcon.archlists.resolution import Resolution
+from relcon.archlists.scan import scan
+from relcon.checks.runner import check_change
+from relcon.cli import options
+from relcon.cli.blocks import Block, Findings, Line, Table, Verbatim
+from relcon.cli.report import FindingOutput, Output, Report, findings_output, reporting
+from relcon.config.model import Cpu, Target
+from relcon.cuda.arch import PTX, SASS, Arch, Kind, parse_codes
+from relcon.project import Project
+from relcon.release import journal
+from relcon.release.list_choice import chosen_lists, context_of
+from relcon.release.lists import plan_edit, resolved_lists, target_list
+from relcon.sources.worktree import Worktree
+from relcon.text import counted
+
+_WIDEST_CELL = 48
+
+
+class SiteOutput(msgspec.Struct):
+    path: str
+    line: int
+    role: Role
+    sass: list[str]
+    ptx: list[str] | None
+    condition: str | None
+    name: str
+    dialect: str
+    value: str
+    removes: list[str]
+    vendored: bool
+    generated: bool
+
+
+class OriginOutput(msgspec.Struct):
+    arch: str
+    path: str
+    line: int
+
+
+class EffectiveOutput(msgspec.Struct):
+    """One list as the chosen build sees it. `sass` and `ptx` are null where unresolved."""
+
+    path: str
+    line: int
+    name: str
+    sass: list[str] | None
+    ptx: list[str] | None
+    unresolved: str | None
+    entries: list[OriginOutput]
+
+
+class UnreadOutput(msgspec.Struct):
+    path: str
+    line: int
+    why: str
+
+
+class ArchListOutput(Output):
+    sites: list[SiteOutput]
+    effective: list[EffectiveOutput]
+    skipped: list[UnreadOutput]
+
+
+class EditOutput(msgspec.Struct):
+    path: str
+    diff: str
+
+
+class ArchEditOutput(Output):
+    edits: list[EditOutput]
+    findings: list[FindingOutput]
+
+
+def _choosing(function: Callable[..., int]) -> Callable[..., int]:
+    """The options that say which lists, and for which build."""
+    for option in (
+        click.option("--os", type=click.Choice(["linux", "windows"]), help="For this OS alone."),
+        click.option("--cpu", type=click.Choice(get_args(Cpu)), help="For this CPU alone."),
+        options.cuda,
+        options.target,
+        click.option(
+            "--site", "sites", metavar="PATH[:LINE]", multiple=True, help="Only this list."
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+@click.group("arch")
+def command() -> None:
+    """List and edit arch lists."""
+
+
+@command.command("list")
+@_choosing
+@reporting
+def list_sites(sites: tuple[str, ...], **build: Any) -> Report[ArchListOutput]:
+    """Show where archs are spelled; for a toolkit or a target, also the effective lists."""
+    project, tree, target = _open(**build)
+    target = structs.replace(target, sites=_from_root(project, sites) or target.sites)
+    found = scan(tree)
+    chosen = chosen_lists(found, target.sites) if target.sites else found.lists
+    places = {site.place for arch_list in chosen for site in arch_list.sites}
+    shown = [site for site in found.sites if site.place in places]
+    effective = resolved_lists(project, tree, target) if any(build.values()) else {}
+    output = ArchListOutput(
+        list(map(_site_output, shown)),
+        [_effective_output(arch_list, resolution) for arch_list, resolution in effective.items()],
+        [UnreadOutput(fault.path, fault.line, fault.problem) for fault in found.skipped],
+    )
+    header = ["Site", "Role", "Name", "Value", "When"]
+    blocks: list[Block] = [Table(header, list(map(_row, shown))) if shown else Line("No arch list")]
+    for arch_list, resolution in effective.items():
+        blocks += _effective_blocks(arch_list, resolution, target)
+    if any(build.values()) and not effective:
+        blocks.append(Line(target_list(project, tree, target).why or "Set by `archs`", "note"))
+    return Report(output, [*blocks, *(Line(f"Skipped: {f}", "warning") for f in found.skipped)])
+
+
+@command.command("add")
+@click.argument("codes", nargs=-1, required=True)
+@_choosing
+@options.dry_run
+@reporting
+def add(codes: tuple[str, ...], **choices: Any) -> Report[ArchEditOutput]:
+    """Add CODES, such as sm_90a,compute_90. A bare 86 or 8.6 is SASS."""
+    return _edit(parse_codes(",".join(codes)), frozenset(), **choices)
+
+
+@command.command("remove")
+@click.argument("codes", nargs=-1, required=True)
+@_choosing
+@options.dry_run
+@reporting
+def remove(codes: tuple[str, ...], **choices: Any) -> Report[ArchEditOutput]:
+    """Remove CODES, such as sm_50,compute_80. A bare 86 or 8.6 is both SASS and PTX."""
+    return _edit(frozenset(), parse_codes(",".join(codes), bare=(SASS, PTX)), **choices)
+
+
+def _edit(
+    add: frozenset[Arch],
+    remove: frozenset[Arch],
+    sites: tuple[str, ...],
+    dry_run: bool,
+    **build: Any,
+) -> Report[ArchEditOutput]:
+    project, tree, target = _open(**build)
+    planned = plan_edit(
+        project, tree, target, add=add, remove=remove, sites=_from_root(project, sites)
+    )
+    change = planned.change
+    overrides = {} if project.config.targets else {"cuda": target.cuda, "cpu": target.cpu}
+    findings = [*planned.findings, *(check_change(project, change, overrides) if change else ())]
+    if not dry_run:
+        journal.apply(project, change)
+    files = counted(len(change.edits), "file")
+    verdict = f"{change.summary}: {'would change' if dry_run else 'changed'} {files}"
+    unread = [Line(f"Skipped: {fault}", "warning") for fault in scan(tree).skipped]
+    return Report(
+        ArchEditOutput(
+            [EditOutput(e.path, e.diff) for e in change.edits], findings_output(findings)
+        ),
+        [
+            Verbatim(change.diff, "diff"),
+            Findings(findings),
+            *unread,
+            Line(verdict, "good") if change else Line("Nothing to change", "note"),
+        ],
+        failed=any(finding.severity == "error" for finding in findings),
+    )
+
+
+def _open(target_name: str | None, **flags: object) -> tuple[Project, Worktree, Target]:
+    project = Project.open()
+    target = project.target(target_name) if target_name else Target()
+    given = {key: value for key, value in flags.items() if value}
+    return project, Worktree(project.root), structs.replace(target, **given)
+
+
+def _from_root(project: Project, sites: Iterable[str]) -> tuple[str, ...]:
+    """A site may be given from the current folder, or from the root as relcon prints it."""
+    here = {site: Path(site).resolve() for site in sites}
+    return tuple(
+        path.relative_to(project.root).as_posix()
+        if path.is_relative_to(project.root) and Path(site.partition(":")[0]).exists()
+        else site
+        for site, path in here.items()
+    )
+
+
+def _codes(archs: Iterable[Arch], kind: Kind) -> list[str]:
+    return [str(arch) for arch in sorted(archs) if arch.kind == kind]
+
+
+def _site_output(site: Site) -> SiteOutput:
+    embedded = frozenset() if site.removes else site.archs
+    return SiteOutput(
+        path=site.path,
+        line=site.line,
+        role=site.role or "unresolved",
+        sass=_codes(embedded, SASS),
+        ptx=_codes(embedded, PTX) if site.ptx_known else None,
+        condition=site.condition,
+        name=site.name,
+        dialect=site.dialect,
+        value=site.text,
+        removes=list(map(str, sorted(site.archs - embedded))),
+        vendored=site.vendored,
+        generated=site.generated,
+    )
+
+
+def _effective_output(arch_list: ArchList, resolution: Resolution) -> EffectiveOutput:
+    archs, origins = resolution.archs, resolution.origins
+    return EffectiveOutput(
+        path=arch_list.sites[0].path,
+        line=arch_list.sites[0].line,
+        name=arch_list.name,
+        sass=None if archs is None else _codes(archs, SASS),
+        ptx=_codes(archs, PTX) if archs is not None and resolution.ptx_known else None,
+        unresolved=resolution.why or None,
+        entries=[OriginOutput(str(a), origins[a].path, origins[a].line) for a in sorted(origins)],
+    )
+
+
+def _row(site: Site) -> list[str]:
+    marks = [site.role or "", "vendored" * site.vendored, "generated" * site.generated]
+    flags = site.dialect == "gencode" and site.archs
+    value = "minus " * site.removes + (
+        " ".join(map(str, sorted(site.archs))) if flags else site.text
+    )
+    return [
+        site.place,
+        ", ".join(filter(None, marks)),
+        *map(_cut, (site.name, value, site.condition)),
+    ]
+
+
+def _cut(text: str | None) -> str:
+    return text or "" if len(text or "") <= _WIDEST_CELL else f"{str(text)[: _WIDEST_CELL - 1]}…"
+
+
+def _effective_blocks(arch_list: ArchList, found: Resolution, target: Target) -> Iterator[Block]:
+    build = str(context_of(target))
+    title = f"{arch_list.name or 'Flags'} in {arch_list.path}" + f", for {build}" * bool(build)
+    yield Line(title, "heading")
+    if found.why:
+        yield Line(f"Unresolved: {found.why}", "warning")
+    for outcome in {outcome.archs: outcome for outcome in reversed(found.outcomes)}.values():
+        by_site: dict[str, set[Arch]] = {}
+        for item in outcome.held.items:
+            by_site.setdefault(item.site.place, set()).update(item.archs)
+        archs = "Archs" + " (PTX unknown)" * (not outcome.ptx_known)
+        header = [
+            f"{archs} if {outcome.assumption}" if found.why and outcome.assumed else archs,
+            "From",
+        ]
+        rows = [
+            [" ".join(map(str, sorted(held))), place] for place, held in by_site.items() if held
+        ]
+        if rows:
+            yield Table(header, rows)

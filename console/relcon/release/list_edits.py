@@ -1,0 +1,176 @@
+"""Which lists an edit reaches, and which builds it must spare."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from packaging.version import Version
+
+from relcon.archlists.conditions import Context
+from relcon.archlists.editing import Request, Shared, edit
+from relcon.archlists.model import ArchList
+from relcon.archlists.resolution import resolve, spoken_for
+from relcon.archlists.scan import Scan, scan
+from relcon.changes import Change, FileEdit
+from relcon.config.model import Cpu, Target
+from relcon.cuda.arch import Arch
+from relcon.cuda.toolkits import known_releases
+from relcon.errors import RelconError
+from relcon.findings import Finding
+from relcon.project import Project
+from relcon.release import journal
+from relcon.release.list_choice import chosen_lists, context_of, rows_by_list, sites_on_lines
+from relcon.release.list_losses import Turn
+from relcon.sources.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Planner:
+    project: Project
+    tree: Worktree
+    target: Target
+    sites: Sequence[str]
+
+    def plan(
+        self, add: frozenset[Arch], remove: frozenset[Arch]
+    ) -> tuple[Change, list[Turn], list[Finding]]:
+        first = found = scan(self.tree)
+        lists = chosen_lists(first, self.sites or self.target.sites)
+        if not lists:
+            raise RelconError("no arch list was found", "See `relcon arch list`.")
+        change, requests, shared = Change(), {}, []
+        for original in lists:
+            current = found.counterpart(original, first)
+            if not current or not self._would_change(original, add, remove):
+                continue
+            try:
+                requests[original] = self._request(original, lists, add, remove)
+                step = edit(found, current, requests[original], self.project.facts)
+            except Shared as refusal:
+                if original.asks_toolkit or self.sites or self.target.sites:
+                    raise
+                shared.append(refusal)
+            else:
+                change, found = change.then(step), found.after(step)
+        if shared and not change:
+            raise shared[0]
+        turns = [
+            Turn(original, after, request.builds, request.others)
+            for original, request in requests.items()
+            if (after := found.counterpart(original, first))
+        ]
+        return change, turns, list(map(_left_alone, shared))
+
+    def as_before(
+        self, change: Change, add: frozenset[Arch], remove: frozenset[Arch]
+    ) -> Iterator[FileEdit]:
+        """The edits; but one that only takes back the last gives the file its earlier bytes.
+
+        A list cannot show where an entry stood out of order, or how it was spelled.
+        """
+        last = self.tree.pending or (journal.read(self.project).changes or [Change()])[-1]
+        earlier = self.tree.after(last.undone())
+        undone: Sequence[FileEdit] = ()
+        if change.paths & last.paths:
+            with suppress(RelconError):
+                inverse = replace(self, tree=earlier).plan(remove, add)[0]
+                undone = [each for each in inverse.edits if each in last.edits]
+        planned = scan(self.tree).after(change)
+        for each in change.edits:
+            old = next(
+                (old for old in undone if (old.path, old.after) == (each.path, each.before)), None
+            )
+            same = old and self._meaning(planned, each.path) == self._meaning(
+                scan(earlier), each.path
+            )
+            yield replace(each, after=old.before) if old and same else each
+
+    def _meaning(self, found: Scan, path: str) -> list[set[frozenset[Arch]]]:
+        facts = self.project.facts
+        return [
+            {outcome.archs for outcome in resolve(arch_list, Context(cuda), facts).outcomes}
+            for arch_list in found.lists
+            if any(site.path == path for site in arch_list.sites)
+            for cuda in known_releases(facts)
+        ]
+
+    def _would_change(
+        self, arch_list: ArchList, add: frozenset[Arch], remove: frozenset[Arch]
+    ) -> bool:
+        effective = resolve(arch_list, context_of(self.target), self.project.facts).possible
+        return bool(add or remove & effective.union(*(site.archs for site in arch_list.sites)))
+
+    def _request(
+        self,
+        arch_list: ArchList,
+        lists: Sequence[ArchList],
+        add: frozenset[Arch],
+        remove: frozenset[Arch],
+    ) -> Request:
+        build = context_of(self.target)
+        toolkits = [] if build.cuda else spoken_for(arch_list, build, self.project.facts)
+        builds = [replace(build, cuda=cuda) for cuda in toolkits] or [build]
+        others = [other for each in builds for other in self._other_platforms(arch_list, each)]
+        if build.cuda:
+            others += [
+                replace(build, cuda=c) for c in self._other_toolkits(arch_list, lists, build)
+            ]
+        if build != Context():
+            return Request(add, remove, builds, others)
+        named = {(site.path, site.line) for site in sites_on_lines(arch_list, self.sites)}
+        return Request(add, remove, builds, only=named, everywhere=True)
+
+    def _other_platforms(self, arch_list: ArchList, build: Context) -> Iterator[Context]:
+        """Another CPU or OS, where the list tells them apart; and other targets that use it."""
+        others = [replace(build, cpu=cpu) for cpu in get_args(Cpu) if build.cpu]
+        others += [replace(build, os=os) for os in ("linux", "windows") if build.os]
+        others += [
+            other
+            for other in map(context_of, self._targets_of(arch_list))
+            if other.variables != build.variables and build.variables
+        ]
+        own = resolve(arch_list, build, self.project.facts).sites
+        return (o for o in others if resolve(arch_list, o, self.project.facts).sites != own)
+
+    def _other_toolkits(
+        self, arch_list: ArchList, lists: Sequence[ArchList], build: Context
+    ) -> list[Version]:
+        """Those that the project builds with this list; and all that its conditions tell apart.
+
+        Where the project is known to build certain toolkits, one that it neither builds nor
+        names may change along with the branch that it shares.
+        """
+        facts, rows = self.project.facts, rows_by_list(self.project, self.tree).get(arch_list, [])
+        built = {context_of(each).cuda for each in (*self._targets_of(arch_list), *rows)} - {None}
+        if arch_list.asks_toolkit:
+            own = resolve(arch_list, build, facts).sites
+            guards = " ".join(site.condition or "" for site in arch_list.statements)
+            built |= {
+                cuda
+                for cuda in known_releases(facts)
+                if not built
+                or re.search(rf"(?<!\d){cuda.major}\.?{cuda.minor}", guards)
+                or resolve(arch_list, replace(build, cuda=cuda), facts).sites != own
+            }
+        elif not built:
+            built = {cuda for each in lists for cuda in spoken_for(each, build, facts)}
+        return sorted(cuda for cuda in built if cuda and cuda != build.cuda)
+
+    def _targets_of(self, arch_list: ArchList) -> Iterator[Target]:
+        for target in self.project.config.targets.values():
+            with suppress(RelconError):  # Another target's wrong `sites` are that target's fault.
+                if arch_list in chosen_lists(scan(self.tree), target.sites):
+                    yield target
+
+
+def _left_alone(refusal: Shared) -> Finding:
+    return Finding(
+        "warning",
+        f"This list was left as it is, since it also serves {refusal.builds}",
+        refusal.site.path,
+        refusal.site.line,
+        f"To change it for all of them, name `--site {refusal.site.place}` and no toolkit.",
+        rule="arch-drift",
+    )

@@ -1,0 +1,146 @@
+"""A target's effective arch list, and edits to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from relcon.archlists.model import ArchList, Site
+from relcon.archlists.resolution import Resolution, resolve
+from relcon.archlists.scan import scan
+from relcon.changes import Change
+from relcon.config.model import Target
+from relcon.cuda import dialects
+from relcon.cuda.arch import Arch, parse_codes
+from relcon.cuda.dialects import Dialect
+from relcon.errors import RelconError
+from relcon.findings import Finding
+from relcon.project import Project
+from relcon.release.list_choice import chosen_lists, context_of
+from relcon.release.list_edits import Planner
+from relcon.release.list_losses import losses
+from relcon.sources.worktree import Worktree
+from relcon.text import listing
+
+
+@dataclass(frozen=True)
+class TargetList:
+    archs: frozenset[Arch] | None
+    """None if it cannot be resolved."""
+    ptx_known: bool = True
+    """False where the list holds bare numbers, and the project's own code decides on PTX."""
+    why: str = ""
+    """Why `archs` is None, and how to settle it."""
+    origins: Mapping[Arch, Site] = field(default_factory=dict)
+    sites: tuple[Site, ...] = ()
+    """The statements that are in effect, or may be."""
+    lists: Mapping[ArchList, Resolution] = field(default_factory=dict)
+
+    @property
+    def dialect(self) -> Dialect | None:
+        return self.sites[0].dialect if self.sites else None
+
+
+@dataclass(frozen=True)
+class ListEdit:
+    change: Change
+    """Empty if the lists are already as asked."""
+    findings: tuple[Finding, ...] = ()
+
+
+def resolved_lists(project: Project, tree: Worktree, target: Target) -> dict[ArchList, Resolution]:
+    """Each list that the target names, or that the tree holds, and that is set for this build."""
+    lists = chosen_lists(scan(tree), target.sites)
+    resolved = {each: resolve(each, context_of(target), project.facts) for each in lists}
+    return {each: resolution for each, resolution in resolved.items() if resolution.outcomes}
+
+
+def target_list(project: Project, tree: Worktree, target: Target) -> TargetList:
+    try:
+        lists, why = _governing(resolved_lists(project, tree, target), target), ""
+    except RelconError as error:
+        lists, why = {}, str(error)
+    sites = (s for each, found in lists.items() for s in each.sites if s in found.sites)
+    origins = {arch: site for found in lists.values() for arch, site in found.origins.items()}
+    known = TargetList(None, True, why, origins, tuple(dict.fromkeys(sites)), lists)
+    if target.archs is not None:
+        return replace(known, archs=_configured(target.archs), why="")
+    if why := why or _why_unsettled(lists, target):
+        return replace(known, why=why)
+    surest = max(lists.values(), key=lambda found: found.ptx_known)
+    return replace(known, archs=surest.archs, ptx_known=surest.ptx_known)
+
+
+def plan_edit(
+    project: Project,
+    tree: Worktree,
+    target: Target,
+    *,
+    add: frozenset[Arch] = frozenset(),
+    remove: frozenset[Arch] = frozenset(),
+    sites: Sequence[str] = (),
+) -> ListEdit:
+    """Change the lists for the target's toolkit, CPU and OS, and for no other.
+
+    `sites` take the place of the target's own. Raises `RelconError` where the edit cannot be kept
+    to this build, or cannot be confirmed by reading the result.
+    """
+    planner = Planner(project, tree, target, sites)
+    change, turns, left_alone = planner.plan(add, remove)
+    change = Change(_summary(add, remove, target), tuple(planner.as_before(change, add, remove)))
+    edited, targets = tree.after(change), project.config.targets
+    served = {name: target_list(project, edited, targets[name]).archs for name in targets if change}
+    return ListEdit(change, (*losses(project.facts, target, turns, served), *left_alone))
+
+
+def disagree(resolutions: Sequence[Resolution]) -> frozenset[Arch]:
+    """The archs that some of these lists have and others lack. Unknown PTX is no difference."""
+    differing: set[Arch] = set()
+    for kind in ("sm", "compute"):
+        sets = [
+            {arch for arch in found.possible if arch.kind == kind}
+            for found in resolutions
+            if kind == "sm" or found.ptx_known
+        ]
+        differing |= set().union(*sets) - set.intersection(*sets or [set()])
+    return frozenset(differing)
+
+
+def _governing(lists: dict[ArchList, Resolution], target: Target) -> dict[ArchList, Resolution]:
+    """Code that turns a list into flags is no list; and a branch for the toolkit wins."""
+    literal = {each: found for each, found in lists.items() if each.is_literal} or lists
+    if target.sites or not target.cuda:
+        return literal
+    branched = {e: r for e, r in literal.items() if any(site.asks_toolkit for site in r.sites)}
+    return branched or literal
+
+
+def _why_unsettled(lists: Mapping[ArchList, Resolution], target: Target) -> str:
+    if not lists:
+        build = str(context_of(target))
+        return f"no arch list was found{f' for {build}' * bool(build)}; set the target's `archs`"
+    for arch_list, found in lists.items():
+        if found.why:
+            keys = "`cuda`, " * (not target.cuda and arch_list.asks_toolkit)
+            return (
+                f"the list at {arch_list.place} is unresolved: {found.why}; "
+                f"settle it with the target's {keys}`cpu`, `os`, `variables` or `archs`"
+            )
+    if disagree(list(lists.values())):
+        places = listing((each.place for each in lists), most=3)
+        return f"the lists at {places} differ; name the one that ships in the target's `sites`"
+    return ""
+
+
+def _summary(add: frozenset[Arch], remove: frozenset[Arch], target: Target) -> str:
+    def named(archs: frozenset[Arch]) -> str:
+        """An entry that goes or comes whole is called by its SASS."""
+        shown = sorted(a for a in archs if a.kind == "sm" or a.as_kind("sm") not in archs)
+        return " and ".join(filter(None, [listing(shown[:-1]), str(shown[-1])]))
+
+    steps = [f"{verb} {named(archs)}" for verb, archs in (("drop", remove), ("add", add)) if archs]
+    build = str(context_of(target))
+    return "; ".join(steps).capitalize() + f" for {build}" * bool(build)
+
+
+def _configured(text: str) -> frozenset[Arch]:
+    listed = dialects.parse(text)
+    return listed.archs if listed and listed.dialect != "numbers" else parse_codes(text)
