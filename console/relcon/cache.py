@@ -31,7 +31,7 @@ def recall(key: str) -> bytes | None:
     path = _entry(key)
     try:
         with path.open("rb") as file:
-            checksum, value = file.read(_CHECKSUM_SIZE), file.read(LARGEST)
+            checksum, value = file.read(_CHECKSUM_SIZE), file.read()
     except OSError:
         return None
     with suppress(OSError):

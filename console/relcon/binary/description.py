@@ -19,14 +19,16 @@ def describe(member: Member, content: Blob, *, kernels: bool) -> File:
         return File(member.name, "link", member.size, None, link_target=member.link_target)
     if not (anatomy := dissect(member.name, content)):
         return File(member.name, "data", member.size, None)
+    # Costs are known only as far as the member has been read.
+    content.peek(content.size - 1, 1)
     sections = []
     for name, part in anatomy.parts.items():
         section = _section(name, part, member.cost)
         if kernels:
             section = replace(
                 section,
-                kernels=kernels_in(content, list(part.entries), member.cost),
-                bare_kernels=kernels_in(content, part.bare_cubins, member.cost),
+                kernels=kernels_in(member, content, list(part.entries)),
+                bare_kernels=kernels_in(member, content, part.bare_cubins),
             )
         sections.append(section)
     return File(

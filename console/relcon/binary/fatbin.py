@@ -6,7 +6,8 @@ NVIDIA publishes no layout for containers. This one was observed on toolkits 11.
 import functools
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from relcon.binary.blob import CHUNK, Blob, Damaged
 from relcon.cuda.arch import LTO, PTX, SASS, Arch
@@ -28,8 +29,8 @@ _DEBUG, _SPECIFIC, _FAMILY = 0x2, 0x100000, 0x200000
 _FIRST_WINDOW = 128
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+# A library can hold tens of thousands, and structs are built much faster than dataclasses.
+class Entry(msgspec.Struct, frozen=True, gc=False):
     """One arch's code in a container. A bare cubin is an entry without a header."""
 
     offset: int
@@ -52,8 +53,7 @@ class Entry:
         return self.offset + self.size
 
 
-@dataclass(frozen=True, slots=True)
-class Container:
+class Container(msgspec.Struct, frozen=True, gc=False):
     offset: int
     size: int
     """With its header."""

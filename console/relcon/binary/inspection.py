@@ -1,16 +1,16 @@
 """Reading an artifact, or recalling what the same bytes gave before."""
 
 import functools
-import os
-from concurrent.futures import ThreadPoolExecutor
+import itertools
 from pathlib import Path
 
 import msgspec
 import xxhash
 
 from relcon import activity, cache
-from relcon.binary.blob import Blob
+from relcon.binary.blob import CHUNK, Blob
 from relcon.binary.model import Inspection
+from relcon.binary.threads import run_together
 from relcon.errors import RelconError
 from relcon.units import MIB
 
@@ -41,22 +41,20 @@ def _survey(path: Path, kernels: bool) -> Inspection:
 
 def _digest(path: Path) -> str:
     """Of every byte: a build can rewrite a file and leave its size and its time the same."""
-    with Blob.open(path) as blob, ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    hashed = itertools.count(0, CHUNK)
 
-        def of_stripe(start: int) -> bytes:
-            digest = xxhash.xxh3_128()
-            for chunk in blob.part(start, min(_STRIPE, blob.size - start), "it").chunks():
-                digest.update(chunk)
-            return digest.digest()
+    def digest(stripe: Blob) -> bytes:
+        running = xxhash.xxh3_128()
+        for chunk in stripe.chunks():
+            running.update(chunk)
+            activity.progress(f"Hashing {path.name}", next(hashed), blob.size, "B")
+        return running.digest()
 
-        whole, starts = xxhash.xxh3_128(), range(0, blob.size, _STRIPE)
-        try:
-            for start, digest in zip(starts, pool.map(of_stripe, starts), strict=True):
-                activity.progress(f"Hashing {path.name}", start, blob.size, "B")
-                whole.update(digest)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return whole.hexdigest()
+    with Blob.open(path) as blob:
+        starts = range(0, blob.size, _STRIPE)
+        stripes = (blob.part(start, min(_STRIPE, blob.size - start), "it") for start in starts)
+        digests = run_together([functools.partial(digest, stripe) for stripe in stripes])
+    return xxhash.xxh3_128_hexdigest(b"".join(digests))
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:

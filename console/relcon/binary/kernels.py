@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relcon import activity
-from relcon.binary.archives.member import Cost
+from relcon.binary.archives.member import Member
 from relcon.binary.blob import Blob, naming
 from relcon.binary.fatbin import Entry
 from relcon.binary.model import Code, Kernel
@@ -21,22 +21,21 @@ class _Tally:
     packed_size: int | None = 0
 
 
-def kernels_in(blob: Blob, entries: Sequence[Entry], cost: Cost) -> tuple[Kernel, ...]:
+def kernels_in(member: Member, blob: Blob, entries: Sequence[Entry]) -> tuple[Kernel, ...]:
     """Each kernel and device function, with its share of the entries as they are stored.
 
     A compressed entry is shared out in proportion to its decompressed bytes, so that kernels and
     what they have in common add up to the device code.
     """
     tallies = defaultdict[str, dict[Arch, _Tally]](lambda: defaultdict(_Tally))
+    label = f"Reading the kernels of {member.name.rpartition('/')[2]}"
     for done, entry in enumerate(entries):
-        activity.progress("Reading kernels", done, len(entries), "entries")
-        with naming(f"the {entry.name} entry at byte {entry.offset:,}"):
-            if not entry.arch or not (data := payload(blob, entry)):
-                continue
-            sizes = function_sizes(entry, data)
-        stored, packed = entry.size - entry.header_size, cost(entry.offset, entry.end)
-        for symbol, size in sizes.items():
-            tally, share = tallies[symbol][entry.arch], size * stored // len(data)
+        activity.progress(label, done, len(entries), "entries")
+        if not entry.arch:
+            continue
+        packed = member.cost(entry.offset, entry.end)
+        for symbol, share in _shares(blob, entry).items():
+            tally = tallies[symbol][entry.arch]
             tally.entries += 1
             tally.size += share
             if packed is None or tally.packed_size is None:
@@ -44,6 +43,14 @@ def kernels_in(blob: Blob, entries: Sequence[Entry], cost: Cost) -> tuple[Kernel
             else:
                 tally.packed_size += packed * share // entry.size
     return tuple(_kernel(symbol, tallies.pop(symbol)) for symbol in list(tallies))
+
+
+def _shares(blob: Blob, entry: Entry) -> dict[str, int]:
+    with naming(f"the {entry.name} entry at byte {entry.offset:,}"):
+        data = payload(blob, entry) or b""
+        sizes = function_sizes(entry, data)
+    stored = entry.size - entry.header_size
+    return {symbol: size * stored // len(data) for symbol, size in sizes.items()}
 
 
 def _kernel(symbol: str, tallies: dict[Arch, _Tally]) -> Kernel:

@@ -1,10 +1,8 @@
 """One pass over an artifact, with its large members in parallel."""
 
-import os
 import re
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from relcon import activity
@@ -14,12 +12,12 @@ from relcon.binary.archives.member import Archive, Member
 from relcon.binary.blob import Blob, naming
 from relcon.binary.description import describe
 from relcon.binary.model import NESTED, File, Inspection
-from relcon.errors import Cancelled
+from relcon.binary.threads import run_together
 from relcon.units import MIB
 
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+_REQUIREMENT = re.compile(r"^Requires-Dist:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _WORTH_A_THREAD = MIB
-_MOST_THREADS = 4
 
 
 class Survey:
@@ -28,7 +26,6 @@ class Survey:
         self._allowance = Allowance()
         self._requires: dict[str, list[str]] = {}
         self._done, self._total = 0, 0
-        self._abandoned = False
 
     def run(self) -> Inspection:
         path = self._path
@@ -48,8 +45,6 @@ class Survey:
         label = f"Reading {self._path.name}"
 
         def read(offset: int, count: int) -> bytes:
-            if self._abandoned:
-                raise Cancelled
             self._done += count
             activity.progress(label, min(self._done, self._total), self._total, "B")
             return blob.peek(offset, count)
@@ -57,24 +52,18 @@ class Survey:
         return Blob(blob.size, read)
 
     def _in_parallel(self, archive: Archive) -> list[File]:
+        """Inflating runs without the GIL. Small members are all Python, so they share one job."""
         members = list(archive.members)
-        large = [index for index, member in enumerate(members) if member.size >= _WORTH_A_THREAD]
-        large.sort(key=lambda index: -members[index].size)
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-            try:
-                jobs = {
-                    index: pool.submit(copy_context().run, self._files, members[index], archive, 1)
-                    for index in large
-                }
-                small = {
-                    index: self._files(member, archive, 1)
-                    for index, member in enumerate(members)
-                    if index not in jobs
-                }
-                found = small | {index: job.result() for index, job in jobs.items()}
-            finally:
-                self._abandoned = True
-        return [file for index in range(len(members)) for file in found[index]]
+        order = sorted(range(len(members)), key=lambda index: -members[index].size)
+        large = [[index] for index in order if members[index].size >= _WORTH_A_THREAD]
+        found: list[list[File]] = [[] for _ in members]
+
+        def read(indexes: list[int]) -> None:
+            for index in indexes:
+                found[index] = self._files(members[index], archive, depth=1)
+
+        run_together([partial(read, batch) for batch in [*large, sorted(order[len(large) :])]])
+        return [file for files in found for file in files]
 
     def _in_order(self, archive: Archive, depth: int) -> list[File]:
         return [file for member in archive.members for file in self._files(member, archive, depth)]
@@ -85,8 +74,7 @@ class Survey:
             if member.link_target is not None or not has_archive_name(member.name):
                 return [self._file(member)]
             require_depth(depth + 1)
-            with member.open() as content:
-                archive = open_archive(content, member.cost, self._allowance)
+            with member.open() as blob, open_archive(blob, member.cost, self._allowance) as archive:
                 files = self._in_order(archive, depth + 1)
         if parent.format == "conda":  # Its two tars unpack into one prefix.
             return files
@@ -101,7 +89,5 @@ class Survey:
 
 
 def _requirements(metadata: Blob) -> list[str]:
-    from email.parser import HeaderParser
-
-    headers = HeaderParser().parsestr(metadata.peek(0, MIB).decode(errors="replace"))
-    return [" ".join(value.split()) for value in headers.get_all("Requires-Dist", [])]
+    headers = metadata.peek(0, MIB).decode(errors="replace").replace("\r\n", "\n").split("\n\n")[0]
+    return [" ".join(value.split()) for value in _REQUIREMENT.findall(headers)]

@@ -15,7 +15,7 @@ from relcon.binary.formats.recognition import HEAD, impostor, reader_for
 from relcon.errors import RelconError
 
 _ARCHIVE_NAME = re.compile(
-    r"\.(whl|zip|conda|jar|nupkg|t[gx]z|tar(\.(gz|xz|zst|bz2))?)$", re.IGNORECASE
+    r"\.(whl|zip|conda|nupkg|t[gx]z|tar(\.(gz|xz|zst|bz2))?)$", re.IGNORECASE
 )
 
 Watch = Callable[[Blob], Blob]
@@ -38,25 +38,29 @@ def open_artifact(
             yield Archive("file", [Member(_text(path.name), blob.size, watch(blob).chunks)])
         else:
             expected = "an archive" if has_archive_name(path.name) else "an archive or a binary"
-            yield open_archive(watch(blob), at_face_value, allowance, expected)
+            with open_archive(watch(blob), at_face_value, allowance, expected) as archive:
+                yield archive
 
 
 def has_archive_name(name: str) -> bool:
-    """Only these are opened inside an artifact. Other zips, such as .npz and .pt, are data."""
+    """Only these are opened inside an artifact. Other zips, such as .jar and .pt, are data."""
     return bool(_ARCHIVE_NAME.search(name))
 
 
+@contextmanager
 def open_archive(
     blob: Blob, cost: Cost, allowance: Allowance, expected: str = "an archive"
-) -> Archive:
+) -> Iterator[Archive]:
     head = blob.peek(0, HEAD)
     if head.startswith(zip.MAGICS):
-        return zip.read(blob, cost, allowance)
+        yield zip.read(blob, cost, allowance)
+        return
     from relcon.binary.archives import tar  # Wheels do without.
 
-    if tar.is_tar(head):
-        return tar.read(blob, cost, allowance)
-    raise impostor(head, expected)
+    if not tar.is_tar(head):
+        raise impostor(head, expected)
+    with tar.read(blob, cost, allowance) as archive:
+        yield archive
 
 
 def _folder(root: Path, prefix: str, allowance: Allowance, watch: Watch) -> Iterator[Member]:

@@ -5,7 +5,7 @@ import contextvars
 import lzma
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -20,24 +20,24 @@ from relcon.binary.blob import CHUNK, Blob, Damaged
 _DEFLATE_STEP = 4096
 # The step is all that bounds the output, and zstd can expand 32,000 times.
 _ZSTD_STEP = 1024
+_CHUNKS_AHEAD = 2
 
 
 class Meter:
-    """Maps offsets in the output to offsets in the input, as far as decoding has come."""
+    """Maps offsets in the output to offsets in the input, as far as inflating has come."""
 
-    def __init__(self) -> None:
-        self._outputs, self._inputs = array("q", [0]), array("q", [0])
-
-    def record(self, consumed: int, produced: int) -> None:
-        self._inputs.append(consumed)
-        self._outputs.append(self._outputs[-1] + produced)
+    def __init__(self, input_size: int) -> None:
+        self._input_size = input_size
+        self.outputs = array("q", [0])
+        """How much had come out after each step."""
 
     def input_at(self, offset: int) -> int:
-        if not (step := bisect_left(self._outputs, offset)):
+        if not (step := bisect_left(self.outputs, offset)):
             return 0
-        before, after = self._outputs[step - 1 : step + 1]
-        start, end = self._inputs[step - 1 : step + 1]
-        return start + (end - start) * (offset - before) // (after - before)
+        before, after = self.outputs[step - 1], self.outputs[step]
+        start = (step - 1) * _DEFLATE_STEP
+        width = min(_DEFLATE_STEP, self._input_size - start)
+        return start + width * (offset - before) // (after - before)
 
 
 class _Decoder(Protocol):
@@ -51,13 +51,13 @@ class _Decoder(Protocol):
 def inflate(blob: Blob, meter: Meter) -> Iterator[bytes]:
     decoder = partial(zlib_ng.decompressobj, -zlib_ng.MAX_WBITS)
     with failing_as_damaged(zlib_ng.error):
-        yield from _decode(blob, decoder, _DEFLATE_STEP, meter)
+        yield from _decode(blob, decoder, _DEFLATE_STEP, meter.outputs.append)
 
 
 def gunzip(blob: Blob, meter: Meter) -> Iterator[bytes]:
     decoder = partial(zlib_ng.decompressobj, 16 + zlib_ng.MAX_WBITS)
     with failing_as_damaged(zlib_ng.error):
-        yield from _decode(blob, decoder, _DEFLATE_STEP, meter)
+        yield from _decode(blob, decoder, _DEFLATE_STEP, meter.outputs.append)
 
 
 def unzstd(blob: Blob) -> Iterator[bytes]:
@@ -65,7 +65,7 @@ def unzstd(blob: Blob) -> Iterator[bytes]:
 
     decoder = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj
     with failing_as_damaged(zstandard.ZstdError):
-        yield from _decode(blob, decoder, _ZSTD_STEP, None)
+        yield from _decode(blob, decoder, _ZSTD_STEP, lambda produced: None)
 
 
 def unxz(blob: Blob) -> Iterator[bytes]:
@@ -93,50 +93,41 @@ def failing_as_damaged(*errors: type[Exception]) -> Iterator[None]:
         raise Damaged(f"truncated or corrupt: {error}") from error
 
 
-def ahead(chunks: Iterable[bytes]) -> Generator[bytes, None, None]:
+@contextmanager
+def ahead(chunks: Iterator[bytes]) -> Iterator[Iterator[bytes]]:
     """The same chunks, with the next few being made in another thread meanwhile."""
-    fetch = partial(contextvars.copy_context().run, next, iter(chunks), b"")
+    fetch = partial(contextvars.copy_context().run, next, chunks, b"")
     with ThreadPoolExecutor(1) as thread:
-        coming = [thread.submit(fetch) for _ in range(4)]
-        while chunk := coming.pop(0).result():
+        coming = [thread.submit(fetch) for _ in range(_CHUNKS_AHEAD)]
+
+        def take() -> bytes:
             coming.append(thread.submit(fetch))
-            yield chunk
+            return coming.pop(0).result()
+
+        yield iter(take, b"")
 
 
 def _decode(
-    blob: Blob, new_decoder: Callable[[], _Decoder], step: int, meter: Meter | None
+    blob: Blob, new_decoder: Callable[[], _Decoder], step: int, record: Callable[[int], object]
 ) -> Iterator[bytes]:
+    """Streams that follow one another are one stream, and zeros after the last are padding."""
+    decoder, produced, due = new_decoder(), 0, CHUNK
     pieces: list[bytes] = []
-    waiting = 0
-    for consumed, piece in _steps(blob, new_decoder, step):
-        if meter:
-            meter.record(consumed, len(piece))
-        pieces.append(piece)
-        if (waiting := waiting + len(piece)) >= CHUNK:
-            yield b"".join(pieces)
-            pieces, waiting = [], 0
-    if pieces:
-        yield b"".join(pieces)
-
-
-def _steps(
-    blob: Blob, new_decoder: Callable[[], _Decoder], step: int
-) -> Iterator[tuple[int, bytes]]:
-    """How much input has gone in, and what its last step gave.
-
-    Streams that follow one another are one stream, and zeros after the last are padding.
-    """
-    decoder, consumed = new_decoder(), 0
     for chunk in map(memoryview, blob.chunks()):
         for offset in range(0, len(chunk), step):
             data = chunk[offset : offset + step]
-            consumed += len(data)
             while not decoder.eof or any(data):
                 decoder = new_decoder() if decoder.eof else decoder
-                if piece := decoder.decompress(data):
-                    yield consumed, piece
+                pieces.append(piece := decoder.decompress(data))
+                produced += len(piece)
                 if not decoder.eof:
                     break
                 data = memoryview(decoder.unused_data)
+            record(produced)
+            if produced >= due:
+                yield b"".join(pieces)
+                pieces, due = [], produced + CHUNK
     if not decoder.eof:
         raise Damaged("truncated: the compressed data stops short")
+    if rest := b"".join(pieces):
+        yield rest

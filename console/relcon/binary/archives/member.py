@@ -1,7 +1,7 @@
 """One file of an artifact."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 
@@ -34,10 +34,8 @@ class Member:
     @contextmanager
     def open(self, *, sparse: bool = False) -> Iterator[Spool]:
         """The content. Leaving the block reads the rest and verifies it."""
-        with SpooledTemporaryFile(_IN_MEMORY) as store, ExitStack() as threads:
-            chunks = self.chunks()
-            if self.size > _IN_MEMORY:
-                chunks = threads.enter_context(closing(ahead(chunks)))
+        source = (ahead if self.size > _IN_MEMORY else nullcontext)(self.chunks())
+        with SpooledTemporaryFile(_IN_MEMORY) as store, source as chunks:
             spool = Spool(chunks, self.size, store, sparse)
             yield spool
             spool.drain()

@@ -7,9 +7,12 @@ from typing import IO
 
 from zlib_ng import zlib_ng
 
-from relcon.binary.blob import Blob, Damaged
+from relcon.binary.blob import CHUNK, Blob, Damaged
+from relcon.errors import RelconError
 
 SHORT_JUMP = 4096
+
+_ZEROS = bytes(CHUNK)
 
 
 class Stream:
@@ -78,12 +81,26 @@ class Spool(Blob):
 
     def _keep(self, start: int, end: int) -> None:
         if self._sparse and start - self._kept > SHORT_JUMP:
-            self._places.append(self._stored)
-            self._offsets.append(start)
-            self._kept = start
+            self._jump_to(start)
         for piece in self._stream.pieces(self._kept, end):
-            self._stored += self._store.write(piece)
-        self._kept = end
+            if len(piece) > SHORT_JUMP and _ZEROS.startswith(piece):
+                self._jump_to(self._kept + len(piece))
+            else:
+                self._write(piece)
+
+    def _jump_to(self, offset: int) -> None:
+        self._places.append(self._stored)
+        self._offsets.append(offset)
+        self._kept = offset
+
+    def _write(self, piece: memoryview) -> None:
+        try:
+            self._store.write(piece)
+        except OSError as error:
+            problem = f"cannot write a temporary file: {error.strerror}"
+            raise RelconError(problem, "Point TMPDIR at a folder with room.") from error
+        self._stored += len(piece)
+        self._kept += len(piece)
 
     def _recall(self, start: int, end: int) -> bytes:
         pieces, run = [], bisect_right(self._offsets, start) - 1

@@ -4,7 +4,7 @@ import posixpath
 import sys
 import tarfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import contextmanager
 from functools import partial
 from typing import IO, Self, cast
 
@@ -29,19 +29,26 @@ def is_tar(head: bytes) -> bool:
     return head.startswith((_GZIP, *_SOLID)) or head.startswith(b"ustar", 257)
 
 
-def read(blob: Blob, cost: Cost, allowance: Allowance) -> Archive:
+@contextmanager
+def read(blob: Blob, cost: Cost, allowance: Allowance) -> Iterator[Archive]:
+    name, chunks, inner_cost = _decoded(blob, cost)
+    with codecs.ahead(chunks) as coming:
+        yield Archive(name, _members(Stream(coming), inner_cost, allowance))
+
+
+def _decoded(blob: Blob, cost: Cost) -> tuple[str, Iterator[bytes], Cost]:
     head = blob.peek(0, 8)
     if head.startswith(_GZIP):
-        meter = codecs.Meter()
+        meter = codecs.Meter(blob.size)
 
         def metered(start: int, end: int) -> int | None:
             return cost(meter.input_at(start), meter.input_at(end))
 
-        return Archive("tar.gz", _members(codecs.gunzip(blob, meter), metered, allowance))
+        return "tar.gz", codecs.gunzip(blob, meter), metered
     for magic, (name, decode) in _SOLID.items():
         if head.startswith(magic):
-            return Archive(name, _members(decode(blob), _unknown, allowance))
-    return Archive("tar", _members(blob.chunks(), cost, allowance))
+            return name, decode(blob), _unknown
+    return "tar", blob.chunks(), cost
 
 
 class _StrictInfo(tarfile.TarInfo):
@@ -57,21 +64,21 @@ class _StrictInfo(tarfile.TarInfo):
             raise Damaged(f"truncated, corrupt or not a tar archive: {error}") from error
 
 
-def _members(chunks: Iterator[bytes], cost: Cost, allowance: Allowance) -> Iterator[Member]:
-    errors = codecs.failing_as_damaged(tarfile.TarError, ValueError, IndexError, RecursionError)
-    with closing(codecs.ahead(chunks)) as decoded, errors:
-        stream = Stream(decoded)
-        file = Blob(sys.maxsize, partial(_read, stream)).as_file()
-        with tarfile.TarFile(fileobj=file, tarinfo=_StrictInfo, errors="replace") as archive:
-            for info in archive:
-                allowance.spend(members=1, size=max(info.size, 0))
-                if info.isfile() or info.issym() or info.islnk():
-                    yield _member(archive, info, cost)
-        # The codec's own checksum comes last.
-        for piece in stream.pieces(file.tell(), sys.maxsize):
-            allowance.spend(size=len(piece))
-            if bytes(piece).strip(b"\0"):
-                raise Damaged("corrupt: data follows the end of the tar archive")
+def _members(stream: Stream, cost: Cost, allowance: Allowance) -> Iterator[Member]:
+    file = Blob(sys.maxsize, partial(_read, stream)).as_file()
+    with codecs.failing_as_damaged(tarfile.TarError, ValueError, IndexError, RecursionError):
+        archive = tarfile.TarFile(fileobj=file, tarinfo=_StrictInfo, errors="replace")
+        for info in archive:
+            if info.size < 0:
+                raise Damaged(f"corrupt: {info.name} has a negative size")
+            allowance.spend(members=1, size=info.size)
+            if info.isfile() or info.issym() or info.islnk():
+                yield _member(archive, info, cost)
+    # The codec's own checksum comes last.
+    for piece in stream.pieces(file.tell(), sys.maxsize):
+        allowance.spend(size=len(piece))
+        if bytes(piece).strip(b"\0"):
+            raise Damaged("corrupt: data follows the end of the tar archive")
 
 
 def _member(archive: tarfile.TarFile, info: tarfile.TarInfo, outer: Cost) -> Member:

@@ -18,6 +18,7 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ZIP64_END = struct.Struct("<4s28xQ")
 _TAIL = 1 << 17
 _ENCRYPTED = 0x1
+_ZSTD = 93
 _LONGEST_LINK = 4096
 _ERRORS = (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error, OSError)
 
@@ -78,8 +79,10 @@ class _Packed:
         if info.compress_type == zipfile.ZIP_STORED:
             yield from data.chunks()
         elif info.compress_type == zipfile.ZIP_DEFLATED:
-            self._meter = codecs.Meter()
+            self._meter = codecs.Meter(data.size)
             yield from codecs.inflate(data, self._meter)
+        elif info.compress_type == _ZSTD:
+            yield from codecs.unzstd(data)
         else:
             with codecs.failing_as_damaged(*_ERRORS):
                 yield from codecs.read_through(partial(self._archive.open, info))

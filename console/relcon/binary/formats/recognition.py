@@ -18,6 +18,7 @@ _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", r
 # What honestly goes by a library's name without being one that relcon reads.
 _FOREIGN = re.compile(
     rb"""[\xce\xcf]\xfa\xed\xfe | \xca\xfe\xba[\xbe\xbf]  # Mach-O
+    | \x01[\xdf\xf7] | <bigaf>  # AIX
     | \0asm | BC\xc0\xde | !<thin> | __CLANG_OFFLOAD_BUNDLE__ | CCOB
     | [^\0]*\b(GROUP|INPUT)\s*\(  # A linker script.
     | [\w./+-]+\.(so(\.\d+)*|a)\s*\Z  # A symlink that a zip tool stored as text.
