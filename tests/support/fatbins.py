@@ -198,6 +198,8 @@ def compiled(codes, *flags, output="libdemo.so", source=SOURCE):
     folder = Path(tempfile.mkdtemp(prefix="relcon-nvcc-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     (folder / "demo.cu").write_text(source)
-    shared = ["-shared", "--cudart=none"] if output.endswith(".so") else []
+    # Leaving the runtime out keeps a library small, but nvcc then skips the device link.
+    runtime = [] if "-rdc=true" in flags else ["--cudart=none"]
+    shared = ["-shared", *runtime] if output.endswith(".so") else []
     nvcc(folder, *gencode(codes), "-Xcompiler=-fPIC", *shared, *flags, "demo.cu", "-o", output)
     return folder / output
