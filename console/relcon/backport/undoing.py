@@ -115,7 +115,7 @@ class Undoing:
         elif _wraps_kept_lines(new, block := new.block(head), old):
             self._dropped |= new.changed.intersection(block)
         else:
-            self._dropped |= set(_with_blank_line(new, block))
+            self._dropped |= set(_with_blank_lines(new, block))
 
     def _undo_edit(self, was: int, now: int, names: Names) -> bool:
         """If the lines are one statement whose list or words changed, mend it in place."""
@@ -147,10 +147,8 @@ class Undoing:
                 break
             place += 1
         lines = [old.lines[at] for at in block]
-        gap = [old.lines[at] for at in _with_blank_line(old, block) if at not in block]
-        follows_gap = place > 0 and not new.line(place - 1).strip()
-        if not is_whole and follows_gap:
-            gap = [new.lines[place - 1]]
+        gap = [old.lines[at] for at in _with_blank_lines(old, block) if at not in block]
+        follows_gap = new.line(place - 1).isspace()
         self._mend_commas(lines, block, place)
         self._inserted[place] += lines + gap if follows_gap or not place else gap + lines
 
@@ -199,13 +197,15 @@ def _wraps_kept_lines(side: _Side, block: range, other: _Side) -> bool:
     return is_framed and not has_slid and not is_replaced
 
 
-def _with_blank_line(side: _Side, block: range) -> range:
-    """The block, and the changed blank lines that set it apart."""
-    blank = {at for at in side.changed if not side.lines[at].strip()}
+def _with_blank_lines(side: _Side, block: range) -> range:
+    """The block, and the blank lines on one side that are there only to set it apart."""
     start, stop = block.start, block.stop
-    while stop in blank:
+    while side.line(stop).isspace() and (stop in side.changed or side.line(start - 1).isspace()):
         stop += 1
-    while stop == block.stop and start - 1 in blank:
+    is_last = stop == len(side.lines)
+    while stop == block.stop and side.line(start - 1).isspace():
+        if not (is_last or start - 1 in side.changed):
+            break
         start -= 1
     return range(start, stop)
 

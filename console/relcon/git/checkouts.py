@@ -34,10 +34,11 @@ class Checkout:
         run_git(repository.root, *add, config=_PLAIN, env=_ENVIRONMENT)
 
     def remove(self, repository: Repository) -> None:
-        # Git refuses a half-made worktree, but forgets one that is gone.
-        shutil.rmtree(self.path, ignore_errors=True)
         forget = ("worktree", "remove", "--force", "--force", str(self.path))
         run_git(repository.root, *forget, ok=(0, 128))
+        if self.path.exists():  # Git refuses a half-made worktree, but forgets one that is gone.
+            shutil.rmtree(self.path)
+            run_git(repository.root, *forget, ok=(0, 128))
 
     def pick(self, commit: Commit) -> bool:
         """Cherry-pick onto HEAD. False if git stopped, to wait for a person."""

@@ -1,0 +1,182 @@
+import pytest
+
+from relcon.git import merging
+from support.releases import PULLS, RELEASE, Releases, numbered
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Releases(tmp_path)
+
+
+@pytest.fixture
+def queue(relcon):
+    return lambda *arguments: relcon.json("queue", "--onto", RELEASE, *arguments)
+
+
+def states(queue):
+    return [(item["pr"], item["state"]) for item in queue["items"]]
+
+
+@pytest.mark.parametrize("has_merge_tree", [True, False])
+def test_each_pick_is_tried_after_the_last(repo, queue, monkeypatch, has_merge_tree):
+    if not has_merge_tree:
+        monkeypatch.setattr(merging, "_MERGE_TREE_SINCE", (99, 0))
+    repo.land("First (#7)", {"a.txt": numbered(l1="one")})
+    repo.land("Builds on it (#3)", {"a.txt": numbered(l1="two")})
+    repo.land("Collides (#5)", {"a.txt": numbered(l1="two", l20="trunk")})
+    repo.land("Follows a rename (#9)", {"b.txt": numbered(l9="nine")})
+    with repo.on():
+        repo.land("Diverge", {"a.txt": numbered(l20="release"), "b.txt": None, "c.txt": numbered()})
+    before = repo.git("for-each-ref"), (repo.root / ".git/index").read_bytes()
+
+    listed = queue()
+
+    assert states(listed) == [(7, "clean"), (3, "clean"), (5, "conflict"), (9, "clean")]
+    assert listed["items"][2]["why"] == "conflicts in a.txt"
+    assert states(queue("#3")) == [(3, "conflict")]
+    assert (repo.git("for-each-ref"), (repo.root / ".git/index").read_bytes()) == before
+    assert (repo.worktrees(), repo.git("status", "--short")) == (1, "")
+
+
+def test_every_signal_of_presence_is_named(repo, queue):
+    landed = [repo.land(f"Change {n} (#{n})", {f"{n}.txt": f"{n}\n"}) for n in range(1, 8)]
+    with repo.on():
+        repo.land(f"Adapted\n\n(cherry picked from commit {landed[0][:9]})", {"1.txt": "other\n"})
+        repo.land("Change 2 (#2) (#20)", {"2.txt": "other\n"})
+        repo.land("Typed in again", {"3.txt": "3\n"})
+        repo.land(
+            f"Cherry-picks, round 1 (#21)\n\n- #4\n- {PULLS}/5\n\nThis leaves #7 for later.",
+            {"4.txt": "other\n", "5.txt": "5\n", "6.txt": "6\n"},
+        )
+
+    items = queue()["items"]
+
+    assert [item["state"] for item in items] == ["present"] * 6 + ["clean"]
+    signals = ["trailer", "names the pull", "patch-id", "batch", "batch", "change nothing"]
+    assert all(signal in item["why"] for signal, item in zip(signals, items, strict=False))
+
+
+def test_a_batch_that_lists_a_change_without_holding_it_is_not_believed(repo, queue):
+    repo.land("Fix (#4)", {"4.txt": "4\n"})
+    with repo.on():
+        repo.land("Backports\n\nNot yet:\n- #4", {"other.txt": "x\n"})
+    assert states(queue()) == [(4, "clean")]
+
+
+def test_a_change_from_before_the_cut_is_an_ancestor(repo, queue):
+    repo.land("Early (#1)", {"1.txt": "1\n"})
+    repo.git("branch", "--force", RELEASE)
+    assert "ancestor" in queue("#1")["items"][0]["why"]
+
+
+def test_a_pick_that_was_reverted_and_restored(repo, queue):
+    fix = repo.land("Fix (#1)", {"1.txt": "1\n"})
+    with repo.on():
+        repo.git("cherry-pick", "-x", fix)
+        undo = repo.revert("HEAD")
+    (item,) = queue()["items"]
+    assert (item["state"], item["why"]) == ("reverted", f"reverted on {RELEASE} by {undo[:10]}")
+
+    with repo.on():
+        repo.revert("HEAD")
+    assert states(queue()) == [(1, "present")]
+
+
+def test_reverting_a_squashed_batch_takes_all_its_members(repo, queue):
+    fixes = [repo.land(f"Fix (#{n})", {f"{n}.txt": "x\n"}) for n in (1, 2)]
+    trailers = "".join(f"\n(cherry picked from commit {fix})" for fix in fixes)
+    with repo.on():
+        repo.land(f"Round 1\n{trailers}", {"1.txt": "x\n", "2.txt": "x\n"})
+        repo.revert("HEAD")
+    assert states(queue()) == [(1, "reverted"), (2, "reverted")]
+
+
+def test_a_change_and_its_revert_on_trunk_cancel_out(repo, queue):
+    repo.revert(repo.land("Risky (#1)", {"a.txt": numbered(l1="risky")}))
+    listed = queue()
+    assert (states(listed), listed["warnings"]) == ([(1, "reverted"), (None, "reverted")], [])
+
+
+@pytest.mark.parametrize("held_by", ["the cut", "a pick"])
+def test_it_warns_of_what_trunk_reverted_and_the_release_holds(repo, queue, relcon, held_by):
+    risky = repo.land("Risky (#1)", {"a.txt": numbered(l1="risky")})
+    with repo.on():
+        repo.git(*(["merge", risky] if held_by == "the cut" else ["cherry-pick", "-x", risky]))
+    undo = repo.revert(risky)
+    repo.land("Unrelated (#2)", {"2.txt": "2\n"})
+
+    warning = (
+        f"main reverted {risky[:10]} (Risky (#1)) in {undo[:10]}, but {RELEASE} still holds it"
+    )
+    assert queue("#2")["warnings"] == [warning]
+    the_revert = queue()["items"][-2]
+    assert (the_revert["state"], the_revert["warning"]) == ("clean", warning)
+    assert relcon("queue", "--onto", RELEASE, "--strict").status == 1
+
+    with repo.on():
+        repo.git("cherry-pick", "-x", undo)
+    assert queue("#2")["warnings"] == []
+
+
+def test_a_bot_lands_reverts_and_relands(repo, queue):
+    first = repo.land(f"Speed up\n\nPull Request resolved: {PULLS}/1619", {"s.txt": "wrong\n"})
+    repo.land(f"Other\n\nPull Request resolved: {PULLS}/16191", {"o.txt": "o\n"})
+    repo.land(f'Revert "Speed up"\n\nReverted {PULLS}/1619 on behalf of oncall', {"s.txt": None})
+    (item,) = queue(f"{PULLS}/1619")["items"]
+    assert (item["commits"], item["state"]) == ([first], "reverted")
+
+    again = repo.land(f"Speed up\n\nPull Request resolved: {PULLS}/1619", {"s.txt": "right\n"})
+    (item,) = queue("#1619")["items"]
+    assert (item["commits"], item["state"]) == ([again], "clean")
+
+
+def test_a_pick_of_the_first_landing_does_not_pass_for_the_reland(repo, queue):
+    first = repo.land("Speed up (#1)", {"s.txt": "wrong\n"})
+    with repo.on():
+        repo.git("cherry-pick", "-x", first)
+    repo.revert(first)
+    repo.land("Speed up (#1)", {"s.txt": "right\n"})
+    listed = queue("#1")
+    assert states(listed) == [(1, "conflict")]
+    assert "still holds it" in listed["warnings"][0]
+
+
+def test_a_revert_of_the_revert_stands_for_the_pull_request(repo, queue):
+    again = repo.revert(repo.revert(repo.land("Fix (#1)", {"1.txt": "1\n"})))
+    assert queue("#1")["items"][0]["commits"] == [again]
+    assert [item["state"] for item in queue()["items"]] == ["reverted", "reverted", "clean"]
+
+
+def test_a_merge_stands_for_its_commits(repo, queue):
+    merge, *commits = repo.merge(4, "Add two", ("One", {"1": "1\n"}), ("Two", {"1": "2\n"}))
+    (item,) = queue()["items"]
+    assert (item["commits"], item["pr"], item["title"]) == (commits, 4, "Add two")
+
+    with repo.on():
+        repo.land("Both at once", {"1": "2\n", "more": "x\n"})
+    assert states(queue()) == [(4, "present")]
+
+    repo.revert("--mainline=1", merge)
+    repo.git("branch", "--force", RELEASE, repo.cut)
+    assert states(queue("#4")) == [(4, "reverted")]
+
+
+def test_a_merge_with_edits_of_its_own_is_kept_whole(repo, queue):
+    repo.merge(4, "Add", ("One", {"a.txt": numbered(l1="one")}))
+    (repo.root / "a.txt").write_text(numbered(l1="mended while merging"))
+    repo.git("commit", "--amend", "--all", "--no-edit")
+    assert queue()["items"][0]["commits"] == [repo.git("rev-parse", "HEAD")]
+
+
+def test_labels_without_a_token_fall_back_to_git_and_say_so(repo, queue, relcon):
+    repo.land("Fix (#1)", {"relcon.toml": '[backport]\nlabels = ["release:{version}"]\n'})
+    listed = queue()
+    assert states(listed) == [(1, "clean")]
+    assert "labels and milestones go unread" in listed["warnings"][0]
+    assert "GitHub" in relcon.refuses("queue", "--onto", RELEASE, "--label", "x")
+
+
+def test_unknown_branches_and_trunk_itself_are_refused(repo, relcon):
+    assert f"Did you mean '{RELEASE}'?" in relcon.refuses("queue", "--onto", "release/1.O")
+    assert "no trunk to compare main with" in relcon.refuses("queue", "--onto", "main")
