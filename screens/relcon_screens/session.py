@@ -33,7 +33,7 @@ class Session:
 
     @classmethod
     def open(cls, folder: Path, opened: Path | None) -> "Session":
-        if opened and opened.suffix in (".log", ".txt"):
+        if opened and opened.name.removesuffix(".gz").endswith((".log", ".txt")):
             return cls(open_project(folder), log=opened)
         return cls(open_project(folder), artifact=opened)
 
