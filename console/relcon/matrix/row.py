@@ -1,11 +1,11 @@
 """One combination that a project builds or tests, and where each of its values is written."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 from packaging.version import Version
 
+from relcon.archlists.names import is_generated
 from relcon.config.model import Cpu
 from relcon.cuda.runners import seems_to_have_gpu
 from relcon.cuda.toolkits import cuda_version
@@ -120,7 +120,7 @@ class Row:
 
     @property
     def generated(self) -> bool:
-        return is_generated(self.source)
+        return is_generated(self.path, self.source.text)
 
     def pins(self, library: Library) -> list[Pin]:
         """The one that counts comes first."""
@@ -128,7 +128,8 @@ class Row:
 
     def holds(self, path: str, offset: int) -> bool:
         """Whether one of the row's values is written there, as its own arch list may be."""
-        return any(c.path == path and c.start <= offset <= c.end for c in self.values.values())
+        cells = self.values.values()  # A cell's span leaves out its opening quote.
+        return any(cell.path == path and cell.start - 1 <= offset <= cell.end for cell in cells)
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,3 @@ class Matrix:
     rows: tuple[Row, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     """Files and matrices that could not be read, each with its line."""
-
-
-def is_generated(source: Source) -> bool:
-    return bool(re.search(r"(?i)@generated|do not edit|auto-?generated", source.text[:500]))

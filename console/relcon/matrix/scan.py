@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from relcon import activity
+from relcon.archlists.names import is_vendored
 from relcon.findings import Skipped
 from relcon.matrix.actions import Workflow
 from relcon.matrix.azure import azure_rows
@@ -21,7 +22,6 @@ _DOCKERFILES = ("*ockerfile*", "*ontainerfile*", "*.docker")
 _QUOTED_VERSIONS = [
     f"{quote}{start}" for quote in "\"'" for start in ("11", "12", "13", "14", "cu1")
 ]
-_NOT_OURS = re.compile(r"(^|/)(third[-_]?party|3rdparty|vendor|external|node_modules)/")
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$)|_test\.py$")
 
 
@@ -36,7 +36,7 @@ def scan(project: Project, tree: Worktree) -> Matrix:
     found: list[Row | Skipped] = []
     for done, source in enumerate(sorted(set(sources), key=lambda source: source.path)):
         activity.progress("Reading matrices", done, len(sources))
-        if not is_vendored(source):
+        if not is_vendored(source.path):
             found += read(project, tree, source)
     return Matrix(
         tuple(one for one in found if isinstance(one, Row)),
@@ -54,10 +54,6 @@ def read(project: Project, tree: Worktree, source: Source) -> list[Row | Skipped
         return list(_rows(project, tree, source))
     except Unparsable as error:
         return [Skipped(str(error))]
-
-
-def is_vendored(source: Source) -> bool:
-    return bool(_NOT_OURS.search(source.path))
 
 
 def _rows(project: Project, tree: Worktree, source: Source) -> Iterator[Row | Skipped]:

@@ -1,0 +1,75 @@
+"""The toolkits that a project builds, and those that it has lately stopped building."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from packaging.version import Version
+
+from relcon.changes import Change
+from relcon.cuda.toolkits import known_releases
+from relcon.git.command import run_git
+from relcon.matrix import scan
+from relcon.matrix.row import Row
+from relcon.project import Project
+from relcon.sources.worktree import Source, Worktree
+
+MAX_COMMITS = 200
+"""How far back a removal is looked for."""
+
+_FILE_DIFF = re.compile(
+    r"(?m)^index ([0-9a-f]+)\.\..*\n--- a/(.*?)\t?\n\+\+\+ .*\n((?:[-+@\\].*\n)*)"
+)
+
+
+def built_toolkits(rows: Sequence[Row]) -> set[Version]:
+    """A Dockerfile's default or a generated row counts only where there is nothing else."""
+    listed = [row for row in rows if row.toolkit and row.kind != "docker" and not row.generated]
+    entries = [row for row in listed if row.layout.entries]
+    return {row.toolkit for row in entries or listed or rows if row.toolkit}
+
+
+def removed_toolkits(project: Project, tree: Worktree, written: Sequence[Change]) -> set[Version]:
+    """Those that had a row before a pending or `written` change, or in a recent commit."""
+    rows = scan.rows(project, tree)
+    built = built_toolkits(rows)
+    edits = (edit for change in (tree.pending, *written) for edit in change.edits)
+    earlier = [Source(edit.path, edit.before) for edit in edits if edit.before]
+    unbuilt = (f"{v.major}[-._]?{v.minor}" for v in set(known_releases(project.facts)) - built)
+    names_one = re.compile(rf"(?<![\d.])({'|'.join(unbuilt)})(?!\d)")
+    paths = tuple(sorted({row.path for row in rows if not row.generated}))
+    for blob, path, deleted in _deletions(project.root, paths) if rows else ():
+        if names_one.search(deleted):
+            earlier.append(Source(path, _blob(project.root, blob)))
+    found = (row for source in earlier for row in scan.read(project, tree, source))
+    had = [row for row in found if isinstance(row, Row)]
+    return built_toolkits([*rows, *had]) - built
+
+
+def _deletions(root: Path, paths: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """For each earlier version of a file: its blob, its path, and the lines that then went."""
+    in_git = any((folder / ".git").exists() for folder in (root, *root.parents))
+    commits = (
+        run_git(
+            root, "rev-list", "--first-parent", f"-{MAX_COMMITS}", "HEAD", "--", ok=(0, 128)
+        ).split()
+        if in_git
+        else []
+    )
+    if not commits:
+        return
+    patch = ["-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"]
+    patch += ["--relative", "--src-prefix=a/", "--dst-prefix=b/"]
+    within = ["--", *(f":(literal){path}" for path in paths), ".github/workflows"]
+    since = f"{commits[-1].decode()}..HEAD"
+    changes = run_git(root, "diff", *patch, "HEAD", *within)
+    changes += run_git(root, "log", "--first-parent", "-m", "--format=", *patch, since, *within)
+    for blob, path, lines in _FILE_DIFF.findall(os.fsdecode(changes)):
+        yield blob, path, "\n".join(re.findall(r"(?m)^-.*", lines))
+
+
+@lru_cache(maxsize=256)
+def _blob(root: Path, blob: str) -> bytes:
+    return run_git(root, "cat-file", "blob", blob)

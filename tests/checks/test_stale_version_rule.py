@@ -1,0 +1,105 @@
+import pytest
+
+from relcon.checks.runner import Request, check
+from relcon.project import Project
+from support.repos import commit, git, write
+
+WORKFLOW = ".github/workflows/wheels.yml"
+
+
+def building(*versions):
+    return {WORKFLOW: f"jobs:\n  wheel:\n    strategy: {{matrix: {{cuda: {list(versions)}}}}}\n"}
+
+
+def stale(relcon):
+    findings = relcon.json("check", "--select", "stale-version")["findings"]
+    return [(one["severity"], one["path"], one["line"]) for one in findings]
+
+
+NAMING = {
+    "README.md": """
+        Wheels are built with CUDA 12.9.
+        pip install pkg --index-url https://example.invalid/whl/cu129
+        docker pull nvidia/cuda:12.9.1-runtime-ubi8
+
+        | Release | CUDA | Size |
+        |---|---|---|
+        | nightly | 12.9 | 1 |
+        | stable | 12.8 | 12.9 |
+    """,
+    "ci/install.sh": """
+        apt-get install cuda-toolkit-12-9 libcublas-dev-12-9
+        case "$CUDA_VERSION" in
+          12.9*) flavour=new ;;
+        esac
+        [ "$CUDA_SHORT" = "129" ] && job=manywheel-cuda12_9
+    """,
+    "src/version.h": "#if CUDA_VERSION == 12090\n",
+}
+NOT_NAMING = {
+    "CHANGELOG.md": "Add CUDA 12.9.\n",
+    "docs/release-notes/v2.md": "Add CUDA 12.9.\n",
+    "docs/guide.md": """
+        CUDA builds take 12.9 GB and are 12.9% faster on Debian 12.9 (issue 129, 2024-12-9).
+        Family targets need CUDA 12.9 or later. CUDA 12.9+ has them, as has CUDA >= 12.9.
+        Support for CUDA 12.9 was dropped.
+        CUDA notes: Python 3.12.9, rich==12.9.0, version 112.9, CUDA 12.90 and cu1290.
+        ## What's new
+        ### Builds
+        CUDA 12.9 joins the matrix.
+    """,
+    "CMakeLists.txt": "if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.9)\nendif()\n",
+    "src/kernel.cu": "#if CUDA_VERSION >= 12090\nfloat x = 12.9f;\nint y = 129;\n",
+    "tests/test_parse.py": "assert parse('cu129')\n",
+    "third_party/lib/README.md": "Needs CUDA 12.9\n",
+}
+
+
+def test_removing_a_version_lists_each_spelling_and_no_look_alike(relcon, tmp_path):
+    commit(tmp_path, "Start", building("12.8", "12.9") | NAMING | NOT_NAMING)
+    assert stale(relcon) == []
+    findings = relcon.json("matrix", "remove", "12.9", "--dry-run")["findings"]
+    assert [f"{one['path']}:{one['line']}" for one in findings] == [
+        *(f"README.md:{line}" for line in (1, 2, 3, 7)),
+        *(f"ci/install.sh:{line}" for line in (1, 3, 5)),
+        "src/version.h:1",
+    ]
+
+
+def test_a_removal_by_hand_is_seen_before_and_after_it_is_committed(relcon, tmp_path):
+    commit(tmp_path, "Start", building("12.8", "12.9") | {"docs/use.md": "Built with CUDA 12.9"})
+    write(tmp_path, building("12.8"))
+    assert stale(relcon) == [("warning", "docs/use.md", 1)]
+    commit(tmp_path, "Drop a toolkit", {})
+    commit(tmp_path, "Go on", {"other.txt": "a"})
+    assert stale(relcon) == [("warning", "docs/use.md", 1)]
+    git(tmp_path, "revert", "--no-edit", "HEAD~")
+    assert stale(relcon) == []
+
+
+def test_a_removal_that_relcon_wrote_is_remembered_without_git(relcon, tmp_path):
+    write(tmp_path, building("12.8", "12.9") | {"Dockerfile": "FROM nvidia/cuda:12.9.1-devel-ubi8"})
+    relcon("matrix", "remove", "12.9")
+    assert stale(relcon) == [("warning", "Dockerfile", 1)]
+
+
+@pytest.mark.parametrize(
+    ("readme", "noted"),
+    [
+        ("Use .../whl/cu118", True),
+        ("For CUDA 12.9", True),
+        ("It also compiles with CUDA 11.8", False),
+    ],
+)
+def test_with_no_removal_on_record_only_an_offer_is_noted(relcon, tmp_path, readme, noted):
+    commit(tmp_path, "Start", building("12.8", "13.0") | {"README.md": readme})
+    assert stale(relcon) == [("note", "README.md", 1)] * noted
+
+
+def test_the_remedy_names_the_successor_in_the_same_spellings(tmp_path):
+    readme = "CUDA 12.9.1: whl/cu129\nCUDA 12.9 and 13.0\n"
+    commit(tmp_path, "Start", building("12.8", "12.9") | {"README.md": readme})
+    write(tmp_path, building("12.8", "13.0"))
+    alone, listed = check(Project.open(tmp_path), Request(select=["stale-version"])).findings
+    assert alone.remedy().edits[0].after == b"CUDA 13.0.0: whl/cu130\nCUDA 12.9 and 13.0\n"
+    assert (listed.remedy, listed.fix) == (None, "Delete it.")
