@@ -1,0 +1,56 @@
+"""Libraries that a toolkit no longer ships."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from packaging.version import Version
+
+from relcon.checks.rule import Scope, rule
+from relcon.cuda.removed import Removal, removed_libraries
+from relcon.findings import Finding, Skipped
+from relcon.matrix.libraries import Use, uses
+from relcon.matrix.scan import rows
+
+
+@rule("removed-library", reads="target")
+def removed_library(scope: Scope) -> Iterator[Finding | Skipped]:
+    """A build file names a library, such as `cufft_static_nocallback`, that the toolkit of a target
+    or of a matrix row no longer ships. Conditions on the toolkit are honoured. It is an error where
+    the library is linked whatever the options are, and a warning otherwise.
+    """
+    matrix = rows(scope.project, scope.tree)
+    toolkits = {row.toolkit for row in matrix if row.toolkit}
+    if scope.target.cuda:
+        toolkits = toolkits | {scope.target.cuda} if scope.name else {scope.target.cuda}
+    if not toolkits:
+        yield Skipped("no toolkit is known: give --cuda, or set a target's `cuda`")
+        return
+    removals = removed_libraries(scope.project.facts)
+    names = [name for name, removal in removals.items() if removal.removed_in <= max(toolkits)]
+    for use in uses(scope.tree, names) if names else ():
+        # A workflow or a Dockerfile with rows of its own is not run for the others.
+        own = {row.toolkit for row in matrix if row.toolkit and row.path == use.source.path}
+        is_script = use.source.path.endswith(".py")
+        if finding := _judge(use, removals[use.name], toolkits if is_script else own or toolkits):
+            yield finding
+
+
+def _judge(use: Use, removal: Removal, toolkits: set[Version]) -> Finding | None:
+    verdicts = [use.applies_to(toolkit) for toolkit in toolkits if toolkit >= removal.removed_in]
+    replacement = removal.replacement
+    # One of several sonames to try, or a branch that the conditions could not tell apart.
+    provided_for = ".so." in use.name and replacement is not None and replacement in use.source.text
+    if all(verdict is False for verdict in verdicts) or provided_for:
+        return None
+    older = [t for t in toolkits if t < removal.removed_in and use.applies_to(t) is not False]
+    needs_branch = bool(older) and ".so." in use.name
+    where = f" for {removal.removed_in} and later" * bool(older)
+    return Finding(
+        "error" if True in verdicts and use.links else "warning",
+        f"{use.name} is gone from CUDA {removal.removed_in} on.",
+        use.source.path,
+        use.line,
+        fix=" ".join(filter(None, [replacement and f"Use {replacement}{where}.", removal.advice])),
+        evidence=(use.text,),
+        remedy=partial(use.renamed, replacement) if replacement and not needs_branch else None,
+    )
