@@ -9,6 +9,7 @@ from relcon.config.model import Cpu
 from relcon.config.records import Record
 from relcon.cuda.facts import Facts
 from relcon.cuda.gpus import Gpu, GpuFacts, find_gpu
+from relcon.cuda.toolkits import known_releases
 from relcon.errors import RelconError
 
 # Cards whose names are also those of instance families.
@@ -56,12 +57,19 @@ def seems_to_have_gpu(label: str) -> bool:
 
 
 def fitting_runner(facts: Facts, like: Runner, fits: Callable[[Gpu], bool]) -> Runner | None:
-    """The runner type with the oldest GPU that fits, from the same provider if it has one."""
+    """The oldest type that fits; if it can be, the same provider's and one with a future."""
+    current = list(known_releases(facts).values())[-1].archs
     types = facts.table("runners", RunnerFacts).items()
     ranked = [
-        (runner.provider != like.provider, runner.gpu.number, order, runner)
+        (
+            runner.provider != like.provider,
+            str(gpu.number) not in current,
+            gpu.number,
+            order,
+            runner,
+        )
         for order, runner in enumerate(_runner(facts, key, row) for key, row in types)
-        if runner.gpu and fits(runner.gpu) and runner.cpu == (like.cpu or "x86_64")
+        if (gpu := runner.gpu) and fits(gpu) and runner.cpu == (like.cpu or "x86_64")
     ]
     return min(ranked)[-1] if ranked else None
 

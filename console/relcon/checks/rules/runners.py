@@ -1,0 +1,123 @@
+"""Runners whose GPU cannot run what they are given."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from packaging.version import Version
+
+from relcon.changes import Change, Splice
+from relcon.checks.rule import Scope, rule
+from relcon.config.loading import find_config
+from relcon.cuda.gpus import Gpu
+from relcon.cuda.runners import Runner, find_runner, fitting_runner, relabelled, seems_to_have_gpu
+from relcon.findings import Finding, Skipped
+from relcon.matrix.edit import plan_set
+from relcon.matrix.row import Row
+from relcon.matrix.scan import scan
+from relcon.matrix.settings import Settings
+from relcon.release.code import Code, code_of_row, code_of_target
+from relcon.sources.worktree import Source
+from relcon.text import listing
+
+
+@rule("runner-gpu-unsupported", reads="worktree")
+def runners_of_rows(scope: Scope) -> Iterator[Finding | Skipped]:
+    """A runner, of a matrix row or in a target's `runners`, has a GPU that the arch list gives no
+    code, so its tests fail with "no kernel image is available". A row is judged by its own list,
+    or else by the list that is in effect for its toolkit. The fix names a runner type that fits.
+    """
+    matrix = scan(scope.project, scope.tree)
+    yield from matrix.skipped
+    unknown = {
+        r.runner for r in matrix.rows if r.runner and not r.gpu and _is_unknown(scope, r.runner)
+    }
+    if unknown:
+        yield _unknown(sorted(unknown))
+    for row in matrix.rows:
+        if gpu := row.columns.gpu:
+            code = code_of_row(scope.project, scope.tree, row)
+            cell = row.columns.runner
+            place = (cell.path, cell.line) if cell else (row.path, row.line)
+            move = None if row.generated else partial(_moved, scope, row)
+            yield from _judge(scope, row.runner, gpu, code, row.toolkit, place, move)
+
+
+@rule("runner-gpu-unsupported", reads="target")
+def runners_of_target(scope: Scope) -> Iterator[Finding | Skipped]:
+    for label in scope.target.runners:
+        runner = find_runner(scope.project.facts, label)
+        if runner is None:
+            yield _unknown([label])
+        elif runner.gpu:
+            config, start = _in_config(scope, label)
+            code = code_of_target(scope.project, scope.tree, scope.target)
+            place = config.path, config.line_of(start)
+            remedy = partial(_replaced, config, start, label)
+            yield from _judge(scope, label, runner.gpu, code, scope.target.cuda, place, remedy)
+
+
+def _judge(
+    scope: Scope,
+    label: str | None,
+    gpu: Gpu,
+    code: Code,
+    toolkit: Version | None,
+    place: tuple[str, int],
+    move: Callable[[str], Change] | None,
+) -> Iterator[Finding | Skipped]:
+    if (serves := code.serves(gpu)) is None:
+        yield Skipped(f"the {gpu} of {label or place[0]} cannot be judged: {code.doubt}")
+    if serves is not False:
+        return
+    facts = scope.project.facts
+    current = find_runner(facts, label or "") or Runner("", gpu)
+    fitting = fitting_runner(facts, current, code.serves_natively)
+    fix, remedy = f"Add sm_{gpu.number} to the list.", None
+    if fitting:
+        kind = listing(filter(None, [fitting.provider, fitting.gpu]))
+        fix = f"Move to a {fitting.family} runner ({kind}), or add sm_{gpu.number} to the list."
+        if move and label and current.provider == fitting.provider:
+            remedy = partial(move, relabelled(facts, label, fitting.family))
+    build = f"the CUDA {toolkit} build" if toolkit else "the build"
+    who = f"Runner {label} has GPU" if label else "This row runs on GPU"
+    yield Finding(
+        "error",
+        f"{who} {gpu} ({gpu.capability}), for which {build} has no code.",
+        *place,
+        fix=fix,
+        evidence=(str(code),),
+        remedy=remedy,
+    )
+
+
+def _is_unknown(scope: Scope, label: str) -> bool:
+    return seems_to_have_gpu(label) and not find_runner(scope.project.facts, label)
+
+
+def _unknown(labels: list[str]) -> Skipped:
+    return Skipped(
+        f"the GPU of {listing(labels, most=3)} is not known: "
+        f'name it under [facts.runners."{labels[0]}"] as gpu = "T4"'
+    )
+
+
+def _moved(scope: Scope, row: Row, label: str) -> Change:
+    """With the rows that share the label's text and the toolkit, which fail alike."""
+    rows = scan(scope.project, scope.tree).rows
+    alike = [r for r in rows if (r.columns.runner, r.toolkit) == (row.columns.runner, row.toolkit)]
+    return plan_set(scope.project, scope.tree, alike, Settings(runner=label))
+
+
+def _in_config(scope: Scope, label: str) -> tuple[Source, int]:
+    path = find_config(scope.project.root)
+    config = scope.tree.read(path.name) if path else None
+    assert config, "only the configuration gives a target runners"
+    table = re.search(rf"""targets\.["']?{re.escape(scope.name or "")}\b""", config.text)
+    quoted = re.compile(rf"""(?<=["']){re.escape(label)}(?=["'])""")
+    found = quoted.search(config.text, table.end() if table else 0)
+    return config, found.start() if found else 0
+
+
+def _replaced(config: Source, start: int, old: str, new: str) -> Change:
+    return Change(f"Test on {new}", (config.edited([Splice(start, start + len(old), new)]),))

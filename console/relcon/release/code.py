@@ -1,0 +1,147 @@
+"""The device code that a row or a target builds, as far as its lists tell."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from msgspec import structs
+
+from relcon.archlists.model import ArchList
+from relcon.archlists.resolution import Resolution, resolve
+from relcon.archlists.scan import scan
+from relcon.config.model import Target
+from relcon.cuda.arch import PTX, Arch
+from relcon.cuda.coverage import runs
+from relcon.cuda.gpus import Gpu
+from relcon.matrix.columns import cuda_cell
+from relcon.matrix.row import Row
+from relcon.matrix.scan import rows
+from relcon.project import Project
+from relcon.release.list_choice import context_of
+from relcon.release.lists import target_list
+from relcon.sources.worktree import Worktree
+from relcon.text import listing
+
+
+@dataclass(frozen=True)
+class Code:
+    ways: tuple[frozenset[Arch], ...] = ()
+    """Each list that the build may turn out to use. A verdict needs them all to agree."""
+    places: tuple[str, ...] = ()
+    doubt: str = "no arch list was found"
+    complete: bool = True
+
+    def serves(self, gpu: Gpu) -> bool | None:
+        verdicts = {runs(way, gpu) for way in self.ways}
+        if verdicts and verdicts <= {"native", "jit"}:
+            return True
+        return False if verdicts == {"none"} and self.complete else None
+
+    def serves_natively(self, gpu: Gpu) -> bool:
+        return all(runs(way, gpu) == "native" for way in self.ways)
+
+    @property
+    def certain(self) -> frozenset[Arch]:
+        return frozenset.intersection(*self.ways) if self.ways else frozenset()
+
+    def __str__(self) -> str:
+        archs = listing(sorted(min(self.ways, key=len, default=frozenset())))
+        return f"{listing(self.places, most=2)}: {archs}" if self.places else archs
+
+
+def code_of_row(project: Project, tree: Worktree, row: Row) -> Code:
+    """By the row's own list; else by its targets'; else by the project's for its toolkit."""
+    matrix = rows(project, tree)
+    follows_a_build = row.columns.cuda and not cuda_cell(row.values)
+    builders = [
+        other for other in matrix if follows_a_build and other.columns.cuda == row.columns.cuda
+    ]
+    for holders in ([row], builders):
+        if own := [each for each in _lists(tree, row.path) if _held(each, holders)]:
+            return _from_lists(
+                {each: resolve(each, context_of(row), project.facts) for each in own}
+            )
+    build = {"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform}
+    known = {key: value for key, value in build.items() if value}
+    targets = [structs.replace(target, **known) for target in targets_of_row(project, row)]
+    targets = targets or [Target(row.toolkit, row.cpu, row.platform)]
+    return _either(_of_others_apart(project, tree, target) for target in targets)
+
+
+def code_of_target(project: Project, tree: Worktree, target: Target) -> Code:
+    found = target_list(project, tree, target)
+    if target.archs is not None and found.archs is not None:
+        return Code((found.archs,), doubt="it is not guaranteed to run there")
+    return _from_lists(found.lists, found.why)
+
+
+def targets_of_row(project: Project, row: Row) -> list[Target]:
+    """The configured targets whose toolkit, CPU and OS do not rule the row out."""
+
+    def agree(one: object, other: object) -> bool:
+        return one is None or other is None or one == other
+
+    return [
+        target
+        for target in project.config.targets.values()
+        if agree(context_of(target).cuda, row.toolkit)
+        if agree(target.cpu, row.cpu) and agree(target.os, row.platform)
+    ]
+
+
+def _of_others_apart(project: Project, tree: Worktree, target: Target) -> Code:
+    """Unless the target names them, the lists of other rows say nothing about this one."""
+    foreign = _lists_of_rows(project, tree)
+    if target.sites or target.archs is not None:
+        return code_of_target(project, tree, target)
+    found = target_list(project, tree, target)
+    if foreign.isdisjoint(found.lists):
+        return _from_lists(found.lists, found.why)
+    sites = tuple(each.place for each in scan(tree).lists if each.is_own and each not in foreign)
+    return code_of_target(project, tree, structs.replace(target, sites=sites)) if sites else Code()
+
+
+@lru_cache(maxsize=4)
+def _lists_of_rows(project: Project, tree: Worktree) -> frozenset[ArchList]:
+    paths = {row.path for row in rows(project, tree) if row.kind != "table"}
+    return frozenset(each for each in scan(tree).lists if each.path in paths)
+
+
+def _lists(tree: Worktree, path: str) -> list[ArchList]:
+    return [
+        each
+        for each in scan(tree).lists
+        if each.path == path and each.is_literal and not each.is_subset
+    ]
+
+
+def _held(arch_list: ArchList, holders: Iterable[Row]) -> bool:
+    return any(row.holds(site.path, site.offset) for row in holders for site in arch_list.sites)
+
+
+def _from_lists(lists: Mapping[ArchList, Resolution], why: str = "") -> Code:
+    outcomes = [outcome for found in lists.values() for outcome in found.outcomes]
+    ways = [outcome.archs for outcome in outcomes]
+    # Bare numbers leave PTX to the project's own code, which mostly adds it for the last.
+    ways += [o.archs | {max(o.archs).as_kind(PTX)} for o in outcomes if o.archs and not o.ptx_known]
+    doubts = [why, *(found.why for found in lists.values()), "its code may or may not run there"]
+    sites = (site for found in lists.values() for site in found.origins.values())
+    return Code(
+        ways=tuple(dict.fromkeys(ways)),
+        places=tuple(dict.fromkeys(site.place for site in sites)),
+        doubt=next(filter(None, doubts)),
+        complete=not any(o.held.gap for o in outcomes)
+        and not any(f.cut_short for f in lists.values()),
+    )
+
+
+def _either(codes: Iterable[Code]) -> Code:
+    first, *others = codes
+    return Code(
+        ways=tuple(way for code in (first, *others) for way in code.ways),
+        places=tuple(dict.fromkeys(place for code in (first, *others) for place in code.places)),
+        doubt="several targets may be meant; list the runner in one's `runners`"
+        if others
+        else first.doubt,
+        complete=all(code.complete and code.ways for code in (first, *others)),
+    )

@@ -1,0 +1,126 @@
+"""Each pin of cuDNN or NCCL, with the toolkit and the GPUs that it has to suit."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from relcon.archlists.names import is_vendored
+from relcon.changes import Change, Splice
+from relcon.config.model import Target
+from relcon.cuda.arch import Arch
+from relcon.cuda.gpus import Gpu
+from relcon.cuda.runners import find_runner
+from relcon.matrix.cells import Cell
+from relcon.matrix.edit import plan_set
+from relcon.matrix.history import built_toolkits
+from relcon.matrix.pins import Library, Pin, named_pins
+from relcon.matrix.row import Row
+from relcon.matrix.scan import rows
+from relcon.matrix.settings import Settings
+from relcon.project import Project
+from relcon.release.code import code_of_row, code_of_target, targets_of_row
+from relcon.release.targets import promised_gpus
+from relcon.sources.worktree import Worktree
+
+_REQUIREMENTS = ("*requirements*.txt", "*pyproject.toml", "*setup.py", "*setup.cfg")
+
+
+@dataclass(frozen=True)
+class Pairing:
+    project: Project
+    tree: Worktree
+    pins: Sequence[Pin]
+    """All that name the one installation, such as a library's and its headers'."""
+    major: int | None
+    toolkit: Version | None
+    row: Row | None = None
+    """None for a pin among a package's requirements."""
+
+    @property
+    def pin(self) -> Pin:
+        return self.pins[0]
+
+    @property
+    def gpus(self) -> list[Gpu]:
+        """The row's, and those that its targets promise or test on."""
+        gpus = [self.row.columns.gpu] if self.row else []
+        for target in self._targets:
+            runners = (find_runner(self.project.facts, label) for label in target.runners)
+            gpus += [*promised_gpus(self.project, target), *(r.gpu for r in runners if r)]
+        return sorted({gpu for gpu in gpus if gpu})
+
+    def archs(self) -> frozenset[Arch]:
+        """What is surely built beside it."""
+        if self.row:
+            return code_of_row(self.project, self.tree, self.row).certain
+        targets = self._targets or [Target(cuda=self.toolkit)] * bool(self.toolkit)
+        return frozenset().union(
+            *(code_of_target(self.project, self.tree, t).certain for t in targets)
+        )
+
+    def moved_to(self, version: Version) -> Change:
+        library, cell = self.pin.library, self.pin.cell
+        if not self.row:
+            text = self.pin.moved_to(str(version), self.major)
+            edit = cell.source.edited([Splice(cell.start, cell.end, text)])
+            return Change(f"Pin {library} {version}", (edit,))
+        alike = [
+            row
+            for row in rows(self.project, self.tree)
+            if row.toolkit == self.toolkit and row.path == self.row.path
+            if any(pin.cell == cell for pin in row.pins(library))
+        ]
+        settings = (
+            Settings(cudnn=str(version)) if library == "cudnn" else Settings(nccl=str(version))
+        )
+        return plan_set(self.project, self.tree, alike, settings)
+
+    @property
+    def _targets(self) -> list[Target]:
+        if self.row:
+            return targets_of_row(self.project, self.row)
+        targets = self.project.config.targets.values()
+        return [target for target in targets if not target.cuda or target.cuda.major == self.major]
+
+
+def pairings(project: Project, tree: Worktree, library: Library) -> Iterator[Pairing]:
+    """Generated rows repeat what they are generated from, and count only when that is not found."""
+    pinned = [row for row in rows(project, tree) if row.pins(library)]
+    for row in [row for row in pinned if not row.generated] or pinned:
+        major = int(row.cuda.split(".")[0]) if row.cuda else None
+        yield Pairing(project, tree, _in_use(row.pins(library), major), major, row.toolkit, row)
+    yield from _required(project, tree, library, {row.path for row in pinned})
+
+
+def _required(
+    project: Project, tree: Worktree, library: Library, read_as_rows: set[str]
+) -> Iterator[Pairing]:
+    targeted = (target.cuda for target in project.config.targets.values())
+    toolkits = built_toolkits(rows(project, tree)) | set(filter(None, targeted))
+    majors = {toolkit.major for toolkit in toolkits}
+    for source in tree.search([f"nvidia-{library}", f"nvidia_{library}"], _REQUIREMENTS):
+        if is_vendored(source.path) or source.path in read_as_rows:
+            continue
+        lines = (
+            Cell.at(source, *line.span()) for line in re.finditer(r"(?m)^[^#\n]+", source.text)
+        )
+        pins = [
+            pin
+            for line in lines
+            for pin in named_pins(line)
+            if pin.library == library and pin.built_for
+        ]
+        none_suits = majors and not majors & {pin.built_for[0] for pin in pins}
+        for pin in pins:
+            major = max(majors) if none_suits else pin.built_for[0]
+            of_major = [toolkit for toolkit in toolkits if toolkit.major == major]
+            yield Pairing(project, tree, [pin], major, of_major[0] if len(of_major) == 1 else None)
+
+
+def _in_use(pins: list[Pin], major: int | None) -> list[Pin]:
+    """A script that has a package for this major besides others chooses between them."""
+    if any(pin.built_for[:1] == (major,) for pin in pins):
+        return [pin for pin in pins if pin.built_for[:1] in ((), (major,))]
+    return pins

@@ -1,0 +1,86 @@
+import pytest
+
+from relcon.checks.runner import Request, check
+from relcon.project import Project
+from support.repos import write
+
+WORKFLOW = ".github/workflows/test.yml"
+G3 = "linux.g3.4xlarge.nvidia.gpu"
+
+
+def on(runner):
+    return {WORKFLOW: f"jobs:\n  test:\n    runs-on: {runner}\n    env: {{CUDA_VERSION: '12.8'}}\n"}
+
+
+def checked(root, files):
+    return check(Project.open(write(root, files)), Request(select=["runner-gpu-unsupported"]))
+
+
+def test_each_row_is_judged_by_its_own_list(tmp_path):
+    workflow = """
+        jobs:
+          test:
+            strategy:
+              matrix:
+                include:
+                  - {runner: gpu-t4, cuda_archs: "80;90"}
+                  - {runner: gpu-a10g, cuda_archs: "80-real"}
+                  - {runner: gpu-h100, cuda_archs: "75-virtual"}
+            runs-on: ${{ matrix.runner }}
+    """
+    result = checked(tmp_path, {WORKFLOW: workflow, "build.sh": 'TORCH_CUDA_ARCH_LIST="7.5"'})
+    assert [(one.line, one.message.split(",")[0]) for one in result.findings] == [
+        (6, "Runner gpu-t4 has GPU T4 (7.5)")
+    ]
+    assert result.skipped == ()
+
+
+def test_a_test_is_judged_by_the_list_of_the_build_that_it_needs(tmp_path):
+    workflow = """
+        jobs:
+          build:
+            env: {CUDA_VERSION: "12.8", TORCH_CUDA_ARCH_LIST: "9.0"}
+          test: {needs: build, runs-on: linux.g5.4xlarge}
+    """
+    (finding,) = checked(tmp_path, {WORKFLOW: workflow}).findings
+    assert finding.fix.startswith("Move to a p5 runner (AWS, H100)")
+
+
+def test_the_remedy_moves_the_row_to_a_family_that_fits(tmp_path):
+    (finding,) = checked(tmp_path, on(G3) | {"b.sh": 'TORCH_CUDA_ARCH_LIST="7.5 8.6"'}).findings
+    finding.remedy().apply(tmp_path)
+    assert "runs-on: linux.g4dn.4xlarge.nvidia.gpu\n" in (tmp_path / WORKFLOW).read_text()
+    assert checked(tmp_path, {}).findings == ()
+
+
+def test_a_targets_runners_are_judged_and_mended_in_the_configuration(tmp_path):
+    config = f'[targets.wheel]\narchs = "sm_80"\nrunners = ["gpu-a100", "{G3}"]\n'
+    (finding,) = checked(tmp_path, {"relcon.toml": config}).findings
+    assert (finding.place, finding.target) == ("relcon.toml:3", "wheel")
+    assert b'"linux.p4d.4xlarge.nvidia.gpu"' in finding.remedy().edits[0].after
+
+
+def test_an_unknown_label_is_skipped_until_the_project_names_its_gpu(tmp_path):
+    files = on("linux.8xlarge.nvidia.gpu") | {"b.sh": 'TORCH_CUDA_ARCH_LIST="7.5"'}
+    (skipped,) = checked(tmp_path, files).skipped
+    assert '[facts.runners."linux.8xlarge.nvidia.gpu"]' in skipped.why
+    config = '[facts.runners."linux.8xlarge.nvidia.gpu"]\ngpu = "M60"'
+    assert "M60" in checked(tmp_path, {"relcon.toml": config}).findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({}, "no arch list"),
+        ({"a.sh": 'TORCH_CUDA_ARCH_LIST="5.0"', "b.sh": 'TORCH_CUDA_ARCH_LIST="9.0"'}, "differ"),
+        ({"a.sh": 'TORCH_CUDA_ARCH_LIST="9.0;$(more)"'}, "computes"),
+        (
+            {"a.yml": "jobs: {a: {env: {CUDA: '12.8', TORCH_CUDA_ARCH_LIST: '9.0'}}}"},
+            "no arch list",
+        ),
+    ],
+)
+def test_a_list_that_is_not_sure_gives_no_verdict(tmp_path, files, why):
+    result = checked(tmp_path, on(G3) | files)
+    assert result.findings == ()
+    assert why in result.skipped[0].why
