@@ -1,0 +1,51 @@
+import click
+import msgspec
+
+from relcon.cli import options
+from relcon.cli.blocks import Line, Verbatim
+from relcon.cli.report import Output, Report, reporting
+from relcon.config.loading import FILE_NAME
+from relcon.project import Project
+from relcon.release.proposal import propose
+from relcon.text import counted
+
+
+class ProposedTarget(msgspec.Struct):
+    name: str
+    keys: dict[str, str | list[str]]
+    guesses: dict[str, str | list[str]]
+    """Written as comments."""
+
+
+class InitOutput(Output):
+    path: str
+    written: bool
+    targets: list[ProposedTarget]
+    text: str
+
+
+@click.command("init")
+@options.dry_run
+@reporting
+def command(dry_run: bool) -> Report[InitOutput]:
+    """Propose a relcon.toml from the worktree's lists, rows, build files and artifacts."""
+    project = Project.open()
+    proposal = propose(project)
+    if not dry_run:
+        proposal.change.apply(project.root)
+    targets = [
+        ProposedTarget(
+            name,
+            {key.name: key.value for key in keys if key.sure},
+            {key.name: key.value for key in keys if not key.sure},
+        )
+        for name, keys in proposal.targets.items()
+    ]
+    wrote = f"Wrote {FILE_NAME} with {counted(len(targets), 'target')}. Next: `relcon check`."
+    return Report(
+        InitOutput(FILE_NAME, not dry_run, targets, proposal.text),
+        [
+            Verbatim(proposal.text, "toml"),
+            Line("Nothing was written.") if dry_run else Line(wrote, "good"),
+        ],
+    )

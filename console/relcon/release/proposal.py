@@ -1,0 +1,182 @@
+"""A first configuration, proposed from what a worktree shows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import tomlkit
+from packaging.version import Version
+
+from relcon.archlists.scan import scan
+from relcon.binary.inspection import inspect
+from relcon.changes import Change, FileEdit
+from relcon.config.loading import FILE_NAME, find_config
+from relcon.config.model import Target
+from relcon.cuda.gpus import known_gpus
+from relcon.errors import RelconError
+from relcon.matrix.history import built_toolkits
+from relcon.matrix.row import Row
+from relcon.matrix.scan import rows
+from relcon.project import Project
+from relcon.release.code import code_of_target
+from relcon.release.list_choice import rows_by_list
+from relcon.release.lists import target_list
+from relcon.sources.worktree import Worktree
+from relcon.text import listing, printable
+
+_HEAD = """\
+# Proposed by `relcon init`. A target is one thing that ships.
+# Keys that are commented out are guesses: correct each, then uncomment it.
+version = 1
+"""
+_PIP = "python -m pip wheel --no-deps --wheel-dir dist ."
+_CMAKE = "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build --parallel"
+_BUILT = ("dist/*.whl", "wheelhouse/*.whl", "build/*.so", "build/lib/*.so", "*.so")
+_GENERATORS = ("*regenerate*.sh", "*generate*workflows*.py", "*generate*matrix*.py")
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    value: str | list[str]
+    comment: str
+    sure: bool = True
+    """Otherwise it is written as a comment."""
+
+    def __str__(self) -> str:
+        assignment = tomlkit.dumps({self.name: self.value})
+        return f"# {_one_line(self.comment)}\n{'# ' * (not self.sure)}{assignment}"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    targets: dict[str, list[Key]]
+
+    @property
+    def text(self) -> str:
+        tables = (
+            f"[targets.{name}]\n{''.join(map(str, keys))}" for name, keys in self.targets.items()
+        )
+        return "\n".join([_HEAD, *tables])
+
+    @property
+    def change(self) -> Change:
+        return Change(
+            "Configure relcon", (FileEdit(FILE_NAME, None, self.text.encode(errors="replace")),)
+        )
+
+
+def propose(project: Project) -> Proposal:
+    """A target for each toolkit that rows build; with no rows, one for the project."""
+    if existing := find_config(project.root):
+        raise RelconError(f"{existing.name} already configures relcon", "Edit it, or move it away.")
+    tree = Worktree(project.root)
+    toolkits = sorted(built_toolkits(rows(project, tree)))
+    named: dict[str, Version | None] = {f"cu{one.major}{one.minor}": one for one in toolkits}
+    named = named or {"default": None}
+    return Proposal(
+        {
+            name: list(_keys(project, tree, name, cuda, len(named) == 1))
+            for name, cuda in named.items()
+        }
+    )
+
+
+def _keys(
+    project: Project, tree: Worktree, name: str, cuda: Version | None, alone: bool
+) -> Iterator[Key]:
+    its_rows = [row for row in rows(project, tree) if row.toolkit == cuda]
+    if cuda:
+        built_by = listing(dict.fromkeys(row.place for row in its_rows), most=2)
+        yield Key("cuda", str(cuda), f"Built at {built_by}.")
+    else:
+        yield Key("cuda", "12.8", "No matrix row names a toolkit.", sure=False)
+    yield _sites(project, tree, cuda, its_rows)
+    build, pattern = _build(tree)
+    yield Key(
+        "build",
+        build or "make",
+        "Guessed from the build files." if build else "No build file was recognised.",
+        sure=bool(build),
+    )
+    yield from _artifacts(project, "" if alone else name, pattern)
+    yield from _gpus(project, tree, cuda)
+    if runners := list(dict.fromkeys(row.runner for row in its_rows if row.runner and row.gpu)):
+        yield Key(
+            "runners", runners, "The rows' runners are checked anyway; list any others.", sure=False
+        )
+    if any(one.generated for one in (*its_rows, *scan(tree).sites)):
+        script = next(
+            (s.path for glob in _GENERATORS for s in tree.search(["\n"], [glob])), "regenerate.sh"
+        )
+        program = "python" if script.endswith(".py") else "sh"
+        yield Key(
+            "regenerate",
+            f"{program} {script}",
+            "Rebuilds the generated files after an edit.",
+            sure=False,
+        )
+
+
+def _sites(project: Project, tree: Worktree, cuda: Version | None, its_rows: list[Row]) -> Key:
+    """Only lists that agree are named, since a difference between named ones is drift."""
+    found = target_list(project, tree, Target(cuda))
+    reached = rows_by_list(project, tree)
+    used = [each for each in found.lists if not set(reached.get(each, ())).isdisjoint(its_rows)]
+    for lists in (list(found.lists), used):
+        paths = list(dict.fromkeys(each.path for each in lists))
+        named = target_list(project, tree, Target(cuda, sites=tuple(paths))) if paths else found
+        if paths and named.archs is not None:
+            return Key("sites", paths, f"The arch list: {listing(sorted(named.archs))}.")
+        if len(paths) == len(named.lists) == 1:
+            return Key("sites", paths, f"Not yet sure: {named.why}.")
+    if not found.lists:
+        return Key("archs", "sm_80,sm_90,compute_90", "No arch list was found.", sure=False)
+    paths = list(dict.fromkeys(each.path for each in found.lists))
+    return Key("sites", paths, "These hold lists that differ: keep the one that ships.", sure=False)
+
+
+def _build(tree: Worktree) -> tuple[str | None, str]:
+    """The command, and what it would make."""
+    pyproject = tree.read("pyproject.toml")
+    if tree.read("setup.py") or (pyproject and "[build-system]" in pyproject.text):
+        return _PIP, "dist/*.whl"
+    if tree.read("CMakeLists.txt"):
+        return _CMAKE, "build/**/*.so"
+    if any(map(tree.read, ("Makefile", "makefile", "GNUmakefile"))):
+        return "make", "**/*.so"
+    return None, "dist/*.whl"
+
+
+def _artifacts(project: Project, tag: str, guess: str) -> Iterator[Key]:
+    """A pattern is sure only if it matches now, since one that does not would stop `check`."""
+    patterns = (pattern.replace("*.", f"*{tag}*.") if tag else pattern for pattern in _BUILT)
+    built = next((one for one in patterns if _has_device_code(project, one)), None)
+    comment = "What is checked." if built else "Not built yet: `relcon check` needs it to match."
+    yield Key("artifacts", [built or guess], comment, sure=bool(built))
+    if (built or guess).endswith(".whl"):
+        yield Key("limit", "100MiB", "PyPI's default; use your project's own.", sure=False)
+
+
+def _has_device_code(project: Project, pattern: str) -> bool:
+    with suppress(RelconError):
+        paths = project.matching(pattern)
+        return bool(paths) and all(inspect(path).containers for path in paths)
+    return False
+
+
+def _gpus(project: Project, tree: Worktree, cuda: Version | None) -> Iterator[Key]:
+    code = code_of_target(project, tree, Target(cuda))
+    served = [
+        gpu
+        for gpu in known_gpus(project.facts, "x86_64")
+        if code.ways and code.serves_natively(gpu)
+    ]
+    one_each = {gpu.number: gpu.name for gpu in reversed(served)}
+    names = list(reversed(one_each.values())) or ["A100", "H100"]
+    yield Key("gpus", names, "The GPUs that you promise your users.", sure=False)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", printable(text))

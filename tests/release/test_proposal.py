@@ -1,0 +1,69 @@
+import pytest
+
+from support.nvcc import nvcc
+from support.repos import commit, write
+from support.workflows import PRODUCT
+
+LISTS = """
+    case "$CUDA_VERSION" in
+      12.6*) export TORCH_CUDA_ARCH_LIST="7.5;8.0" ;;
+      *) export TORCH_CUDA_ARCH_LIST="8.0;12.0" ;;
+    esac
+"""
+
+
+def test_there_is_a_target_for_each_toolkit_and_check_works_at_once(relcon, tmp_path):
+    files = {".github/workflows/ci.yml": PRODUCT, "build.sh": LISTS, "setup.py": ""}
+    commit(tmp_path, "Start", files)
+    targets = relcon.json("init")["targets"]
+    assert [target["name"] for target in targets] == ["cu126", "cu128", "cu129"]
+    assert targets[0]["keys"] == {
+        "cuda": "12.6",
+        "sites": ["build.sh"],
+        "build": "python -m pip wheel --no-deps --wheel-dir dist .",
+    }
+    assert targets[0]["guesses"] == {
+        "artifacts": ["dist/*.whl"],
+        "limit": "100MiB",
+        "gpus": ["T4", "A100", "A10G", "L4"],
+    }
+    assert relcon.json("check")["findings"] == []
+
+
+def test_the_guesses_are_valid_once_uncommented(relcon, tmp_path):
+    relcon("init")
+    config = tmp_path / "relcon.toml"
+    lines = config.read_text().splitlines()
+    config.write_text("\n".join(line.lstrip("# ") if " = " in line else line for line in lines))
+    assert relcon.json("check", "--sources-only")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "command"), [("CMakeLists.txt", "cmake -S . -B build"), ("Makefile", "make")]
+)
+def test_the_build_command_is_guessed_from_the_build_files(relcon, tmp_path, name, command):
+    write(tmp_path, {name: "", "pyproject.toml": "[tool.ruff]"})
+    (target,) = relcon.json("init", "--dry-run")["targets"]
+    assert target["keys"]["build"].startswith(command)
+    assert not (tmp_path / "relcon.toml").exists()
+
+
+def test_lists_that_differ_are_left_for_the_user_to_choose_from(relcon, tmp_path):
+    write(tmp_path, {"a.sh": "CUDAARCHS=80 cmake .", "b.sh": "CUDAARCHS=90 cmake ."})
+    (target,) = relcon.json("init")["targets"]
+    assert target["guesses"]["sites"] == ["a.sh", "b.sh"]
+
+
+def test_a_built_artifact_with_device_code_is_named(relcon, tmp_path):
+    write(tmp_path, {"k.cu": "__global__ void k() {}", "build/notes.txt": ""})
+    nvcc(tmp_path, "-shared", "-Xcompiler=-fPIC", "-arch=sm_80", "k.cu", "-o", "build/libk.so")
+    (target,) = relcon.json("init")["targets"]
+    assert target["keys"] == {"artifacts": ["build/*.so"]}
+    assert relcon("check").status == 0
+
+
+@pytest.mark.parametrize("name", ["relcon.toml", "pyproject.toml"])
+def test_a_configuration_is_never_overwritten(relcon, tmp_path, name):
+    write(tmp_path, {name: "[tool.relcon]\n"})
+    assert f"{name} already configures relcon" in relcon.refuses("init")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["[tool.relcon]\n"]
