@@ -38,9 +38,10 @@ class Linkage:
 
     @cached_property
     def found_by_loader(self) -> set[Binary]:
-        """The libraries that some binary finds on its own search path."""
+        """The entries, and the libraries that some binary finds on its own search path."""
         needs = (need for load in self.loads for need in load.needs)
-        return {need.found for need in needs if need.found and need.on_path}
+        entries = {load.root for load in self.loads if load.is_entry}
+        return entries | {need.found for need in needs if need.found and need.on_path}
 
 
 def analyse(project: Project, target: Target, artifacts: Sequence[Inspection]) -> Linkage:

@@ -12,6 +12,7 @@ from relcon.binary.linkage.libraries import Library
 from relcon.binary.linkage.loader import Load, Need
 from relcon.findings import Severity
 
+_CONDA_INDEX = "info/index.json"
 _WORST_FIRST = ("error", "warning", "note", None)
 
 
@@ -22,9 +23,9 @@ class Standing(Enum):
     SYSTEM = "part of the system"
     DRIVER = "part of the driver"
     OUTSIDE = "installed separately"
-    REQUIRED_WHEEL = "may come with a required wheel"
+    REQUIRED = "may come with a required package"
     NOT_GIVEN = "beside it, but not given"
-    OPTIONAL = "optional back end, not shipped"
+    OPTIONAL = "left to users who want the feature"
     OFF_PATH = "shipped, but not on the search path"
     MISSING = "missing"
 
@@ -59,7 +60,7 @@ def judge(linkage: Linkage, load: Load, need: Need) -> Verdict:
     if row and _is_installed_separately(linkage, row):
         return Verdict(need, Standing.OUTSIDE, "note")
     if not (row and row.kind in ("required", "framework")) and _may_be_required(linkage, need):
-        return Verdict(need, Standing.REQUIRED_WHEEL, "note")
+        return Verdict(need, Standing.REQUIRED, "note")
     if row and row.kind == "optional":
         return Verdict(need, Standing.OPTIONAL, "warning")
     return Verdict(need, Standing.MISSING, "error" if load.relies_on(need.user) else "warning")
@@ -67,7 +68,7 @@ def judge(linkage: Linkage, load: Load, need: Need) -> Verdict:
 
 def _judge_off_path(linkage: Linkage, load: Load, need: Need, row: Library | None) -> Verdict:
     """The loader takes such a library only if it is loaded already, or if the user points to it."""
-    if need.found and need.found.artifact is not need.user.artifact:
+    if need.found and need.found.package != need.user.package:
         return Verdict(need, Standing.SUPPLIED)
     may_be_loaded = need.found in linkage.found_by_loader
     if may_be_loaded and not load.is_entry:
@@ -98,23 +99,31 @@ def _is_installed_separately(linkage: Linkage, row: Library) -> bool:
 
 
 def _may_be_required(linkage: Linkage, need: Need) -> bool:
-    """Whether a wheel that this one requires, and that was not given, is likely to bring it.
+    """Whether a package that this one requires, and that was not given, is likely to bring it.
 
-    The signs are a search path that leads into another package, and a name in common.
+    The signs are a search path that leads into a folder of theirs, and a name in common.
     """
+    if any(file.path == _CONDA_INDEX for file in need.user.artifact.files):
+        return True  # Conda packages bundle nothing, and share one lib folder.
     if not (absent := linkage.install.absent_requirements(need.user.artifact)):
         return False
-    packages = {_package(folder) for folder in linkage.install.folders}
-    if any(_package(folder) not in {*packages, None} for folder in need.folders):
+    here = {_package(folder) for folder in linkage.install.folders}
+    namespaces = {_first_word(name) for name in absent}
+    packages = filter(None, map(_package, need.folders))
+    if any(package not in here or _first_word(package) in namespaces for package in packages):
         return True
     stem = need.name.lower().removeprefix("lib")
-    first_word = re.split(r"[^a-z0-9]", stem)[0]
+    first_word = _first_word(stem)
     words = {word.removeprefix("lib") for name in absent for word in name.split("-")}
     return any(
         (len(word) >= 3 and stem.startswith(word))
         or (len(first_word) >= 4 and word.endswith(first_word))
         for word in words
     )
+
+
+def _first_word(name: str) -> str:
+    return re.split(r"[^a-z0-9]", name.lower())[0]
 
 
 def _package(folder: str) -> str | None:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from relcon.binary.linkage.install import Binary, Install
 from relcon.binary.linkage.model import REACH, Span
 from relcon.cuda.arch import Arch
-from relcon.text import counted
+from relcon.text import counted, listing
 from relcon.units import format_size
 
 
@@ -29,6 +30,13 @@ class Headroom:
             return words
         room = f"room for ~{counted(count, 'more arch')}" if count else "no room for another arch"
         return f"{words}: {room} the size of {self.costliest} ({format_size(self.cost)})"
+
+    @property
+    def evidence(self) -> tuple[str, ...]:
+        span, size = self.span, partial(format_size, estimate=self.is_estimate)
+        whole = f"Code and data span {size(span.size)}, {self.used:.0%} of the reach"
+        device = f"{size(span.device_size)} of that is {listing(span.device_sections)}"
+        return whole, device if span.device_size else "No device code lies in that span"
 
     @property
     def name(self) -> str:
@@ -56,6 +64,10 @@ class Headroom:
     @property
     def is_tight(self) -> bool:
         return self.used >= 0.9 or self.archs_that_fit == 0
+
+    @property
+    def is_notable(self) -> bool:
+        return self.is_tight or (self.used >= 0.25 and self.span.device_size > 0)
 
 
 def headrooms(install: Install) -> list[Headroom]:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 
 from relcon.binary.linkage.model import Linking
-from relcon.binary.model import File, Inspection
+from relcon.binary.model import NESTED, File, Inspection
 
 PREFIX = "/<prefix>"
 SITE_PACKAGES = f"{PREFIX}/lib/python3/site-packages"
@@ -41,12 +42,17 @@ class Binary:
 
     @property
     def in_wheel(self) -> bool:
-        return is_wheel(self.artifact)
+        return _is_in_wheel(self.artifact, self.file)
+
+    @property
+    def package(self) -> tuple[Path, str]:
+        """The artifact that holds it, and the archive inside that, if any."""
+        return self.artifact.path, self.path.rpartition(NESTED)[0]
 
     @property
     def is_loose(self) -> bool:
         """It was named as a file, so nothing says that its neighbours were given too."""
-        return is_loose(self.artifact)
+        return self.artifact.format == "file"
 
     @cached_property
     def is_extension(self) -> bool:
@@ -59,6 +65,12 @@ class Binary:
     def exports(self) -> dict[str, frozenset[str]]:
         """Its symbols by version."""
         return {group.version: frozenset(group.names) for group in self.linking.exports}
+
+    @cached_property
+    def exports_by_abi(self) -> dict[bool, str]:
+        """Its symbols, one a line, by whether they bear the mark of the newer C++ ABI."""
+        names = [name for group in self.linking.exports for name in group.names]
+        return {new: "\n".join(n for n in names if ("cxx11" in n) == new) for new in (False, True)}
 
     def defines(self, symbols: set[str], version: str = "") -> set[str]:
         """Those that it satisfies. A reference or a definition with no version matches any."""
@@ -92,7 +104,7 @@ class Install:
     def _add(self, artifact: Inspection, *, judged: bool) -> None:
         for file in artifact.files:
             # pip writes a wheel's symlinks as small text files.
-            if file.link_target and not is_wheel(artifact):
+            if file.link_target and not _is_in_wheel(artifact, file):
                 self._symlinks[_place(artifact, file)] = file.link_target
             elif file.linking:
                 binary = Binary(artifact, file, file.linking, _place(artifact, file), judged)
@@ -158,12 +170,8 @@ def shown(place: str) -> str:
     return "." if place == PREFIX else place.removeprefix(f"{PREFIX}/")
 
 
-def is_wheel(artifact: Inspection) -> bool:
-    return artifact.path.suffix == ".whl" and artifact.format == "zip"
-
-
-def is_loose(artifact: Inspection) -> bool:
-    return artifact.format == "file"
+def _is_in_wheel(artifact: Inspection, file: File) -> bool:
+    return (file.path.rpartition(NESTED)[0] or artifact.path.name).lower().endswith(".whl")
 
 
 def _distribution(requirement: str) -> str:
@@ -171,18 +179,19 @@ def _distribution(requirement: str) -> str:
 
 
 def _place(artifact: Inspection, file: File) -> str:
-    if is_loose(artifact):
+    if artifact.format == "file":
         return posixpath.abspath(artifact.path)
-    if is_wheel(artifact):
-        data = _WHEEL_DATA.fullmatch(file.path)
-        scheme, path = data.groups() if data else ("", file.path)
+    if _is_in_wheel(artifact, file):
+        member = file.path.rpartition(NESTED)[2]
+        data = _WHEEL_DATA.fullmatch(member)
+        scheme, path = data.groups() if data else ("", member)
         return posixpath.normpath(f"{_WHEEL_SCHEME.get(scheme, SITE_PACKAGES)}/{path}")
     root = artifact.path.resolve() if artifact.format == "folder" else PREFIX
-    return posixpath.normpath(f"{root}/{file.path}")
+    return posixpath.normpath(f"{root}/{file.path.replace(NESTED, '/')}")
 
 
 def _best(candidates: Sequence[Binary], user: Binary) -> Binary | None:
     """The loader passes over other CPUs' files. Wheels for two Pythons each keep to their own."""
     usable = [each for each in candidates if each.linking.machine == user.linking.machine]
     usable = [each for each in usable if each.linking.kind == "library"]
-    return min(usable, key=lambda each: each.artifact is not user.artifact, default=None)
+    return min(usable, key=lambda each: each.package != user.package, default=None)

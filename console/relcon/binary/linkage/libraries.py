@@ -1,6 +1,7 @@
 """What is known about libraries that come from outside a bundle."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -47,6 +48,15 @@ class Libraries:
             ]
             self._found[soname] = max(fits)[-1] if fits else None
         return self._found[soname]
+
+    def system_defines(self, symbol: str) -> bool:
+        """Python has the system's libraries loaded, whether or not a binary asks for them."""
+        rows = (row for row in self.rows.values() if row.kind == "system")
+        return any(row.is_known_to_define(symbol) for row in rows)
+
+    def may_define(self, sonames: Iterable[str], symbol: str) -> bool:
+        rows = map(self.find, sonames)
+        return any(not (row and row.symbols) or row.is_known_to_define(symbol) for row in rows)
 
     def cuda_majors(self, soname: str) -> frozenset[int]:
         """The toolkit majors that ship it; empty where its name does not say."""

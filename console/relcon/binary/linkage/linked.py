@@ -3,7 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, BinaryIO
 
 from elftools.elf.constants import SH_FLAGS
@@ -15,7 +15,7 @@ from elftools.elf.sections import Section
 from relcon.binary.linkage import tables
 from relcon.binary.linkage.model import DEVICE_SECTIONS, LARGE_SECTION, Linking, Span, Symbols
 
-_VERSION_INDEX = 0x7FFF
+_VERSION_INDEX, _SMALLEST_VERSION = 0x7FFF, 16
 _REACHING = (".rodata", ".eh_frame", ".gcc_except_table")
 """With code, the sections that hold 32-bit references or are their lowest targets."""
 
@@ -82,15 +82,17 @@ def _dynamic_symbols(
 
 def _versions(sections: Sequence[Section]) -> dict[int, tuple[str, str]]:
     """Each version's name by index, with the library that has it unless this file does."""
-    versions = {}
+    versions: dict[int, tuple[str, str]] = {}
     for section in sections:
+        most = section["sh_size"] // _SMALLEST_VERSION  # A damaged count can run to billions.
         if isinstance(section, GNUVerNeedSection):
-            for library, wanted in section.iter_versions():
-                versions |= {each["vna_other"]: (each.name, library.name or "") for each in wanted}
+            for library, wanted in islice(section.iter_versions(), most):
+                for version in islice(wanted, most):
+                    versions[version["vna_other"]] = (version.name, library.name or "")
         elif isinstance(section, GNUVerDefSection):
-            for version, names in section.iter_versions():
-                if version["vd_ndx"] > 1:  # The first only names the file.
-                    versions[version["vd_ndx"]] = (next(names).name, "")
+            for own, names in islice(section.iter_versions(), most):
+                if own["vd_ndx"] > 1:  # The first only names the file.
+                    versions[own["vd_ndx"]] = (next(names).name, "")
     return versions
 
 

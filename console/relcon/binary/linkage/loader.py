@@ -29,6 +29,10 @@ class Need:
     def user(self) -> Binary:
         return self.chain[-1]
 
+    @property
+    def trail(self) -> str:
+        return " → ".join([*(binary.name for binary in self.chain), self.name])
+
 
 @dataclass(frozen=True, eq=False)
 class Load:

@@ -71,7 +71,12 @@ def _alternatives(claims: dict[Load, list[Claim]]) -> set[Load]:
     families: dict[str, list[Load]] = {}
     for load in filter(claims.get, claims):
         families.setdefault(re.sub(r"[\d.]+", "", load.root.place), []).append(load)
-    return {load for family in families.values() if len(family) > 1 for load in family}
+    return {
+        load
+        for family in families.values()
+        if len({claims[member][0].majors for member in family}) > 1
+        for load in family
+    }
 
 
 def _required(binary: Binary) -> list[Claim]:

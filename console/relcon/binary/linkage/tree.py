@@ -9,7 +9,7 @@ from relcon.binary.linkage.install import Binary
 from relcon.binary.linkage.loader import Load
 from relcon.findings import Severity
 
-_WORST_FIRST = ("error", "warning", None, "note")
+_WORST_FIRST = ("error", "warning", None, "note")  # A note below does not mark the root.
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,18 @@ class Branch:
     """None for a root."""
 
 
-def dependency_tree(linkage: Linkage, *, with_system: bool = False) -> list[Branch]:
-    """The broken loads come first. Within a load, a library's own needs are listed once."""
-    trees = [list(_tree(linkage, load, with_system)) for load in linkage.loads]
+def dependency_tree(linkage: Linkage) -> list[Branch]:
+    """Broken loads first, without the system's libraries. A load lists a library's needs once."""
+    trees = [list(_tree(linkage, load)) for load in linkage.loads]
     trees.sort(key=lambda tree: _WORST_FIRST.index(tree[0].severity))
     return [branch for tree in trees for branch in tree]
 
 
-def _tree(linkage: Linkage, load: Load, with_system: bool) -> Iterator[Branch]:
+def _tree(linkage: Linkage, load: Load) -> Iterator[Branch]:
     def below(chain: tuple[Binary, ...], guides: str) -> Iterator[Branch]:
         needs = [need for need in load.needs_of[chain[-1]] if need.chain == chain]
         verdicts = [judge(linkage, load, need) for need in needs]
-        verdicts = [
-            each for each in verdicts if with_system or each.standing is not Standing.SYSTEM
-        ]
+        verdicts = [each for each in verdicts if each.standing is not Standing.SYSTEM]
         for verdict in verdicts:
             need, is_last = verdict.need, verdict is verdicts[-1]
             remark = "" if verdict.standing is Standing.FOUND else verdict.standing.value

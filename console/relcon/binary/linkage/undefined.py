@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from relcon.binary.linkage.analysis import Linkage
@@ -71,58 +71,49 @@ def _versioned(linkage: Linkage, user: Binary, group: Symbols) -> Iterator[Undef
 
 
 def _unversioned(linkage: Linkage, user: Binary, group: Symbols) -> Iterator[Undefined]:
-    rows = linkage.libraries.rows.values()
     names = {name for name in group.names if not name.startswith((REGISTRATION, WRAPPER))}
     names = unresolved(linkage, user, names)
-    for row in rows:
-        if row.kind == "system":  # Python has these loaded, whether or not the binary says so.
-            names = {name for name in names if not row.is_known_to_define(name)}
-    if not names:
+    if not (names := {name for name in names if not linkage.libraries.system_defines(name)}):
         return
     loads, beside = linkage.loads_with[user], linkage.beside(user)
-    needed = loads[0].absent_below(user) | {b.name for b in beside if b.linking.span is None}
-    around = {name for load in loads for name in load.absent_below(load.root)}
-    others = [
-        each for each in linkage.install.binaries if each.linking.machine == user.linking.machine
-    ]
-    exporters = {name: other for other in reversed(others) for name in other.defines(names)}
+    unread = {other.name for other in beside if other.linking.span is None}
+    absent_needs = loads[0].absent_below(user) | unread
+    absent_around = {name for load in loads for name in load.absent_below(load.root)}
+    exporters = {
+        name: other
+        for other in reversed(linkage.install.binaries)
+        if other.linking.machine == user.linking.machine
+        for name in other.defines(names)
+    }
 
-    groups = defaultdict[tuple[Reason, Binary | None, bool], dict[str, str]](dict)
-    for name in sorted(names):
-        is_needed = _may_define(linkage, needed, name)
-        certain = not (is_needed or _may_define(linkage, around, name))
-        twins = (
-            (other, twin) for other in beside if other is not user and (twin := _twin(name, other))
-        )
-        if found := next(twins, None):
-            groups["other-abi", found[0], certain][name] = found[1]
-        elif is_needed:
-            groups["unknown", None, False][name] = ""
-        elif name in exporters:
-            groups["unlinked", exporters[name], False][name] = ""
-        else:
-            certain = certain and not any(row.is_known_to_define(name) for row in rows)
-            groups["nowhere", None, certain][name] = ""
-    for (reason, other, certain), found_for in groups.items():
-        twin_names = tuple(filter(None, found_for.values()))
-        yield Undefined(user, reason, tuple(found_for), other, twins=twin_names, certain=certain)
+    def explained(name: str) -> Undefined:
+        is_expected = linkage.libraries.may_define(absent_needs, name)
+        certain = not (is_expected or linkage.libraries.may_define(absent_around, name))
+        for other in beside:
+            if other is not user and (twin := _twin(name, other)):
+                return Undefined(user, "other-abi", (name,), other, twins=(twin,), certain=certain)
+        if is_expected:
+            return Undefined(user, "unknown", (name,), certain=False)
+        if name in exporters:
+            return Undefined(user, "unlinked", (name,), exporters[name], certain=False)
+        is_famous = any(row.is_known_to_define(name) for row in linkage.libraries.rows.values())
+        return Undefined(user, "nowhere", (name,), certain=certain and not is_famous)
 
-
-def _may_define(linkage: Linkage, sonames: set[str], symbol: str) -> bool:
-    rows = map(linkage.libraries.find, sonames)
-    return any(not (row and row.symbols) or row.is_known_to_define(symbol) for row in rows)
+    alike = defaultdict[Undefined, list[Undefined]](list)
+    for each in map(explained, sorted(names)):
+        alike[replace(each, symbols=(), twins=())].append(each)
+    for shared, cases in alike.items():
+        twins = tuple(twin for each in cases for twin in each.twins)
+        yield replace(shared, symbols=tuple(each.symbols[0] for each in cases), twins=twins)
 
 
 def _twin(symbol: str, library: Binary) -> str | None:
     """The same function or variable, as the library exports it under the other C++ ABI."""
-    if not (stem := _leading_name(symbol)):
+    candidates = library.exports_by_abi["cxx11" not in symbol]
+    if not candidates or not (stem := _leading_name(symbol)) or stem not in candidates:
         return None
-    for group in library.linking.exports:
-        for candidate in re.findall(f"{re.escape(stem)}.*", group.lines):
-            differs = ("cxx11" in candidate) != ("cxx11" in symbol)
-            if differs and _without_abi(candidate) == _without_abi(symbol):
-                return str(candidate)
-    return None
+    namesakes = re.findall(f"{re.escape(stem)}.*", candidates)
+    return next((each for each in namesakes if _without_abi(each) == _without_abi(symbol)), None)
 
 
 def _leading_name(symbol: str) -> str:

@@ -37,9 +37,9 @@ def _fault(scope: Scope, linkage: Linkage, severity: Severity, group: Sequence[V
     needs, standing = [verdict.need for verdict in group], group[0].standing
     chain, user = needs[0].chain, needs[0].user
     names = listing(need.name for need in needs)
-    searched = listing(map(shown, needs[0].folders)) or "nowhere: it has no RPATH or RUNPATH"
-    evidence = [" → ".join([*(each.name for each in need.chain), need.name]) for need in needs]
-    evidence.append(f"Searched {searched}")
+    searched = listing(map(shown, needs[0].folders))
+    evidence = [need.trail for need in needs]
+    evidence.append(f"Searched {searched}" if searched else "No RPATH or RUNPATH applies")
     if standing is Standing.OFF_PATH:
         problem = "which the install has, but not where the loader looks"
         evidence += [f"{need.name} is {need.found.path}" for need in needs if need.found]
@@ -65,7 +65,7 @@ def _supply(group: Sequence[Verdict]) -> str:
     if "/" in need.name:
         return f"Give that library a soname (-Wl,-soname,NAME) and link {need.user.name} again."
     if group[0].standing is Standing.OPTIONAL:
-        return f"Say in the docs that this back end needs {them} installed, or bundle {them}."
+        return f"Bundle {them}, or tell users that {need.user.name} needs {them} installed."
     otherwise = f"stop linking {need.user.name}" if need.chain[:-1] else "leave the feature out"
     return (
         f"Bundle {them} with the whole chain below, or {otherwise}. "

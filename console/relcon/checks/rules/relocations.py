@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from functools import partial
 
 from relcon.binary.linkage.headroom import Headroom, headrooms
 from relcon.binary.linkage.install import Binary
@@ -10,9 +9,6 @@ from relcon.checks.linkage import linkage_of, path_of, shortened, unread
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped
 from relcon.text import listing
-from relcon.units import format_size
-
-_WORTH_A_NOTE = 0.25
 
 
 @rule("not-pic", reads="artifacts")
@@ -65,17 +61,14 @@ def relocation_headroom(scope: Scope) -> Iterator[Finding | Skipped]:
     what they add up to.
     """
     for headroom in headrooms(linkage_of(scope).install):
-        if headroom.is_tight or (headroom.used >= _WORTH_A_NOTE and headroom.span.device_size):
+        if headroom.is_notable:
             yield _headroom(scope, headroom)
     yield from unread(scope)
 
 
 def _headroom(scope: Scope, headroom: Headroom) -> Finding:
     binary, span = headroom.binaries[0], headroom.span
-    size = partial(format_size, estimate=headroom.is_estimate)
-    evidence = [f"Code and data span {size(span.size)}, {headroom.used:.0%} of the reach"]
     if span.device_size:
-        evidence.append(f"{size(span.device_size)} of that is {listing(span.device_sections)}")
         fix = (
             "Move device code out of the span: `relcon linker-script`, then link with "
             f"-Wl,-T,{DEFAULT_PATH} (GNU ld or lld). Or shrink it: drop archs, or compress with "
@@ -92,6 +85,6 @@ def _headroom(scope: Scope, headroom: Headroom) -> Finding:
         f"{headroom.name} {headroom}",
         path_of(scope, binary),
         fix=fix,
-        evidence=tuple(evidence),
+        evidence=headroom.evidence,
         remedy=remedy if span.device_size else None,
     )

@@ -39,7 +39,7 @@ def _undefined(scope: Scope, linkage: Linkage, undefined: Undefined) -> Finding:
     user, other = undefined.user, undefined.other
     version = f"@{undefined.version}" * bool(undefined.version)
     names = [demangle(symbol) + version for symbol in undefined.symbols]
-    evidence = [symbol + version for symbol in undefined.symbols]
+    evidence = [f"undefined: {symbol}{version}" for symbol in undefined.symbols]
     is_relied_on = any(load.relies_on(user) for load in linkage.loads_with[user])
     breaks = undefined.certain and (is_relied_on or other is not None)
     them = "it" if len(names) == 1 else "them"
@@ -76,7 +76,7 @@ def missing_device_link(scope: Scope) -> Iterator[Finding | Skipped]:
     """Code that was compiled with `-rdc` has had no device link, or a stale one.
 
     A shared library links without a word and then cannot be loaded, which is an error. For objects
-    and static archives it is a warning: whoever links them must do the device link.
+    and static archives it is a warning, or inside a wheel a note: whoever links them must do it.
     """
     for unlinked in missing_device_links(linkage_of(scope)):
         yield _unlinked(scope, unlinked)
@@ -93,7 +93,7 @@ def _unlinked(scope: Scope, unlinked: Unlinked) -> Finding:
     fix = f"Link with nvcc, or add the output of {_DEVICE_LINK} to the link."
     evidence = [f"undefined: {symbol}" for symbol in unlinked.symbols]
     if unlinked.binary.linking.kind in ("object", "archive"):
-        severity = "warning"
+        severity = "note" if unlinked.binary.in_wheel else "warning"
         inside = f" in {counted(len(set(unlinked.members)), 'member')}" * bool(unlinked.members)
         message = f"{name} needs a device link for {sources}{inside}; g++ alone cannot link it"
         fix = f"Whatever links it must link with nvcc, or add the output of {_DEVICE_LINK}."

@@ -1,0 +1,42 @@
+"""Everything about how a target's artifacts link, in one value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from relcon.binary.inspection import inspect
+from relcon.binary.linkage.analysis import analyse
+from relcon.binary.linkage.headroom import Headroom, headrooms
+from relcon.binary.linkage.tree import Branch, dependency_tree
+from relcon.checks.runner import Checked, Request, check
+from relcon.config.model import Target
+from relcon.project import Project
+from relcon.sources.worktree import Worktree
+
+LINKAGE_RULES = (
+    "missing-needed-library",
+    "undefined-symbol",
+    "missing-device-link",
+    "not-pic",
+    "relocation-headroom",
+    "mixed-cuda-majors",
+)
+
+
+@dataclass(frozen=True)
+class LinkReport:
+    checked: Checked = Checked()  # noqa: RUF009
+    branches: Sequence[Branch] = ()
+    headrooms: Sequence[Headroom] = ()
+    """Those worth a finding, or else the least."""
+
+
+def link_report(
+    project: Project, tree: Worktree, target_name: str | None, paths: Sequence[Path]
+) -> LinkReport:
+    target = project.target(target_name) if target_name else Target()
+    linkage = analyse(project, target, [inspect(path) for path in paths])
+    checked = check(project, Request(paths, target_name, select=LINKAGE_RULES), tree)
+    every = headrooms(linkage.install)
+    notable = [headroom for headroom in every if headroom.is_notable]
+    return LinkReport(checked, dependency_tree(linkage), notable or every[:1])
