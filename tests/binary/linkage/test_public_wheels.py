@@ -1,0 +1,29 @@
+import pytest
+
+from support.linking import brief, findings
+from support.wheels import WHEELS, public_wheel
+
+pytestmark = pytest.mark.real
+
+
+@pytest.mark.parametrize("name", [wheel["file"] for wheel in WHEELS])
+def test_a_released_wheel_has_no_error_without_configuration(relcon, name):
+    report = relcon.json("check", public_wheel(name))
+
+    assert [finding for finding in report["findings"] if finding["severity"] == "error"] == []
+
+
+def test_cufiles_rdma_libraries_are_warnings(relcon):
+    found = findings(relcon, public_wheel("cufile"))
+
+    plugin = "nvidia/cu13/lib/libcufile_rdma.so.1"
+    assert set(brief(found)) == {("warning", "missing-needed-library", plugin)}
+    assert "libmlx5.so.1, librdmacm.so.1, libibverbs.so.1" in found[0]["message"]
+
+
+def test_the_providers_host_is_named_and_its_headroom_measured(relcon):
+    report = relcon.json("check", public_wheel("onnxruntime"))
+    messages = {finding["rule"]: finding["message"] for finding in report["findings"]}
+
+    assert "Provider_GetHost, which libonnxruntime_providers_shared" in messages["undefined-symbol"]
+    assert "is 1.30 GiB from the 2 GiB" in messages["relocation-headroom"]
