@@ -1,0 +1,41 @@
+"""What reading and judging linkage adds to a cold inspection of the torch wheel."""
+
+import subprocess
+import sys
+
+from bench_inspect import forget
+from harness import Case, compare, relcon
+
+from relcon.checks.link_report import LINKAGE_RULES
+from support.wheels import downloads
+
+VERSION = "2.14.1"
+
+WITHOUT_LINKAGE = """
+from relcon.binary import description
+from relcon.cli.main import main
+assert description.read_linking
+description.read_linking = lambda file: None
+main()
+"""
+
+
+def run(scratch):
+    wheel = torch_wheel()
+    bare = [sys.executable, "-c", WITHOUT_LINKAGE, "inspect", wheel]
+    judged = relcon("check", wheel, "--select", ",".join(LINKAGE_RULES))
+    yield compare(
+        f"Linkage on torch {VERSION}",
+        Case("cold inspect, linkage left out", bare, before=forget),
+        Case("cold inspect", relcon("inspect", wheel), before=forget),
+        Case("cold check of the linkage rules", judged, most=1.25, before=forget),
+        Case("the same check again", judged),
+    )
+
+
+def torch_wheel():
+    pattern = f"torch-{VERSION}-*.whl"
+    if not any(downloads().glob(pattern)):
+        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+        subprocess.run([*pip, "--dest", downloads(), f"torch=={VERSION}"], check=True)
+    return next(downloads().glob(pattern))
