@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from relcon import activity
@@ -46,6 +47,9 @@ class PullChecks:
     number: int
     title: str
     url: str
+    base: str
+    branch: str | None
+    """None if it is in somebody else's fork."""
     commit: str
     checks: tuple[Check, ...]
     """Worst first."""
@@ -74,44 +78,43 @@ class JobLog:
     """Why there is no content."""
 
 
-def checks_of(hub: Hub, pull: PullRequest) -> PullChecks:
+def pull_checks(
+    project: Project, numbers: Iterable[int], onto: str | None = None, most: int | None = None
+) -> list[PullChecks]:
+    """Of these pull requests, and then of the newest open ones into `onto`."""
+    hub = require(project)
+    pulls = [*hub.pulls(numbers), *islice(hub.open_pulls(onto) if onto else (), most)]
+    found: dict[int, PullChecks] = {}
+    for done, pull in enumerate(pulls):
+        activity.progress("Reading checks", done, len(pulls))
+        found[pull.number] = found.get(pull.number) or _checks_of(hub, pull)
+    return list(found.values())
+
+
+def failed_job_logs(project: Project, number: int) -> Iterator[JobLog]:
+    """Downloaded one at a time. It is an error if nothing failed."""
+    hub = require(project)
+    checks = _checks_of(hub, hub.pull(number))
+    if not checks.failed:
+        raise RelconError(f"no check of #{number} has failed: {checks.summary}")
+    return (_job_log(hub, check) for check in checks.failed)
+
+
+def _checks_of(hub: Hub, pull: PullRequest) -> PullChecks:
     commit = pull.head.sha
     checks = [*map(_from_run, hub.check_runs(commit)), *map(_from_status, hub.statuses(commit))]
     checks.sort(key=lambda check: (WORST_FIRST.index(check.state), check.name))
-    return PullChecks(pull.number, pull.title, pull.html_url, commit, tuple(checks))
+    ends = (pull.base.ref, hub.own_branch(pull))
+    return PullChecks(pull.number, pull.title, pull.html_url, *ends, commit, tuple(checks))
 
 
-def pull_checks(project: Project, numbers: Iterable[int]) -> list[PullChecks]:
-    hub = require(project)
-    return [checks_of(hub, pull) for pull in hub.pulls(numbers)]
-
-
-def open_pull_checks(project: Project, base: str) -> list[PullChecks]:
-    """Of every open pull request into a branch."""
-    hub = require(project)
-    pulls, found = hub.open_pulls(base), list[PullChecks]()
-    for pull in pulls:
-        activity.progress("Reading checks", len(found), len(pulls))
-        found.append(checks_of(hub, pull))
-    return found
-
-
-def job_log(hub: Hub, check: Check) -> JobLog:
+def _job_log(hub: Hub, check: Check) -> JobLog:
     if check.job is None:
         return JobLog(
             check.name, None, f"its log is not on GitHub; see {check.url or 'its service'}"
         )
     content = hub.job_log(check.job)
     return JobLog(check.name, content, "GitHub no longer has its log" if content is None else "")
-
-
-def failed_job_logs(project: Project, number: int) -> Iterator[JobLog]:
-    """Downloaded one at a time. It is an error if nothing failed."""
-    hub = require(project)
-    checks = checks_of(hub, hub.pull(number))
-    if not checks.failed:
-        raise RelconError(f"no check of #{number} has failed: {checks.summary}")
-    return (job_log(hub, check) for check in checks.failed)
 
 
 def _from_run(run: CheckRun) -> Check:

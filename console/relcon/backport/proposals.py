@@ -51,7 +51,8 @@ def propose(project: Project, outcome: Outcome, *, draft: bool = False) -> Propo
     settings, onto, items = project.config.backport, outcome.onto, outcome.items
     templates = _templates(project, outcome.kind)
     subject, _, explanation = outcome.message.partition("\n")
-    title = " ".join(printable(subject or _title(outcome.kind, items)).split())
+    subject = subject or (_title(outcome.kind, items) if items else outcome.branch)
+    title = " ".join(printable(subject).split())
     changes = "\n".join(f"- {item.name} {markdown(item.title)}" for item in items)
     if explanation.strip():
         changes += "\n\n" + markdown_block(explanation.strip())

@@ -1,7 +1,7 @@
 import click
 import msgspec
 
-from relcon.backport.ci import PullChecks, State, open_pull_checks, pull_checks
+from relcon.backport.ci import PullChecks, State, pull_checks
 from relcon.cli.blocks import Block, Line, Table, Tone
 from relcon.cli.report import Output, Report, reporting
 from relcon.github.location import pull_number
@@ -39,9 +39,7 @@ def command(references: tuple[str, ...], onto: str | None) -> Report[CiOutput]:
     if not references and not onto:
         raise click.UsageError("Name a pull request, or a branch with --onto.")
     project = Project.open()
-    pulls = pull_checks(project, [pull_number(project, reference) for reference in references])
-    if onto:
-        pulls += open_pull_checks(project, onto)
+    pulls = pull_checks(project, [pull_number(project, each) for each in references], onto)
     return Report(
         CiOutput(msgspec.convert(pulls, list[PullOutput], from_attributes=True)),
         [block for pull in pulls for block in _blocks(pull)]

@@ -101,18 +101,23 @@ class Hub:
         closings = [event.commit_id for event in events if event.event == "closed"]
         return next(filter(None, reversed(closings)), None)
 
-    def open_pulls(self, base: str) -> list[PullRequest]:
+    def open_pulls(self, base: str) -> Iterator[PullRequest]:
+        """Newest first."""
         listed = self._list("/pulls", list[PullRequest], state="open", base=base)
-        return [pull for pull in listed if pull.base.ref == base]
+        return (pull for pull in listed if pull.base.ref == base)
+
+    def own_branch(self, pull: PullRequest) -> str | None:
+        """Its branch, if that is in the repository that the user pushes to."""
+        pushed_to = self.location.fork or self.location.repository
+        # Only the owner counts, since a renamed repository answers to its old name too.
+        owner = pull.head.repo and pull.head.repo.full_name.partition("/")[0]
+        is_ours = owner and pushed_to.casefold().startswith(f"{owner.casefold()}/")
+        return pull.head.ref if is_ours else None
 
     def open_pull_from(self, branch: str, base: str) -> PullRequest | None:
         head = self.location.head(branch)
-        for pull in self._list("/pulls", list[PullRequest], state="open", head=head, base=base):
-            owner = pull.head.repo.full_name.partition("/")[0] if pull.head.repo else ""
-            is_ours = f"{owner}:{branch}".casefold() == head.casefold()
-            if is_ours and (pull.head.ref, pull.base.ref) == (branch, base):
-                return pull
-        return None
+        listed = self._list("/pulls", list[PullRequest], state="open", head=head, base=base)
+        return next((p for p in listed if (self.own_branch(p), p.base.ref) == (branch, base)), None)
 
     def create_pull(
         self, branch: str, base: str, title: str, body: str, *, draft: bool
