@@ -11,11 +11,12 @@ _STYLES = {
     "good": "$text-success",
     "error": "$text-error",
     "warning": "$text-warning",
-    "note": "$text-muted",
-    "muted": "$text-muted",
+    "note": "$foreground 62%",
+    "muted": "$foreground 62%",
     "accent": "$text-primary",
 }
 _GLYPHS = {"good": "✓", "muted": "?"} | {str(tone): glyph for tone, glyph in GLYPHS.items()}
+_DIFF_LINES = 1000  # Laying out more would freeze the screen.
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -53,10 +54,13 @@ def gauge(amount: float, limit: float, scale: float, width: int) -> Content:
 
 def diff(text: str) -> Content:
     styles = {"+": "good", "-": "error", "@": "accent"}
-    return lines(
+    rows = printable(text).splitlines()
+    shown = [
         plain(line, "bold" if line.startswith(("+++ ", "--- ")) else styles.get(line[:1], ""))
-        for line in printable(text).splitlines()
-    )
+        for line in rows[:_DIFF_LINES]
+    ]
+    rest = len(rows) - len(shown)
+    return lines([*shown, *[marked("warning", f"{rest:,} more lines are not shown")] * bool(rest)])
 
 
 def finding_in_full(finding: Finding) -> Content:
