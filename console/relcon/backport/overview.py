@@ -1,0 +1,93 @@
+"""All that a person at the console may want to pick or revert next, and where to."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from relcon.backport.desk import Desk, open_repository
+from relcon.backport.model import Item, Outcome
+from relcon.backport.queue import Queue, Wanted
+from relcon.errors import RelconError
+from relcon.git.command import run_git
+from relcon.git.diffs import patch_text
+from relcon.git.repository import Repository
+from relcon.project import Project
+
+RECENT_COMMITS = 100
+RECENT_BRANCHES = 5
+
+
+def bases(project: Project) -> list[str]:
+    """Every branch, likeliest first: a checked-out release, the newest releases, then trunk."""
+    repository, settings = open_repository(project), project.config.backport
+    releases = repository.release_branches(settings.branches)
+    current = repository.current_branch()
+    releases.sort(key=lambda name: name != current)
+    trunk = repository.trunk(settings.trunk, settings.branches)
+    names = [*releases, *([trunk.name] if trunk else []), *repository.branch_names()]
+    if not names:
+        raise RelconError("this repository has no commit yet")
+    return list(dict.fromkeys(names))
+
+
+def revert_bases(project: Project, item: Item, onto: str) -> list[str]:
+    """Trunk, and `onto` if that holds the item too."""
+    settings = project.config.backport
+    trunk = open_repository(project).trunk(settings.trunk, settings.branches)
+    names = [trunk.name if trunk else onto, *[onto] * (item.state == "present")]
+    return list(dict.fromkeys(names))
+
+
+def branch_diff(repository: Repository, outcome: Outcome) -> str:
+    """What the pull request of a finished pick or revert will show."""
+    commits = repository.objects.log(
+        str(outcome.commit), f"^{repository.branch(outcome.onto).commit}"
+    )
+    return patch_text(repository.objects, commits[-1].parents[0], commits[0].id) if commits else ""
+
+
+class Overview:
+    """The references named, relcon's own unmerged commits, and then the queue.
+
+    With `history`, or on trunk itself, trunk's latest commits stand in for the queue.
+    """
+
+    def __init__(
+        self, desk: Desk, references: Sequence[str] = (), *, history: bool = False
+    ) -> None:
+        self._desk, self._references = desk, references
+        history = history or desk.trunk == desk.onto
+        self._queue = Queue(desk, self._latest() if history else Wanted())
+        self.source = f"the latest commits of {desk.trunk.name}" if history else self._queue.source
+
+    def __iter__(self) -> Iterator[Item]:
+        own = self._own_branches()
+        shown = set()
+        for reference in [*self._references, *own]:
+            for item in Queue(self._desk, Wanted([reference])):
+                if item.commits not in shown:
+                    shown.add(item.commits)
+                    origin = f"from {own[reference]}; " if reference in own else ""
+                    yield replace(item, why=origin + item.why)
+        yield from (item for item in self._queue if item.commits not in shown)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._queue.warnings
+
+    def _latest(self) -> Wanted:
+        line = self._desk.history.trunk.mainline[-RECENT_COMMITS:]
+        return Wanted([line[0].id, *[f"{line[0].id}..{line[-1].id}"] * (len(line) > 1)])
+
+    def _own_branches(self) -> dict[str, str]:
+        """Names by commit: the edits and reverts that relcon made lately, but not its picks."""
+        desk, history = self._desk, self._desk.history
+        walk = ("--walk-reflogs", "--branches", "--grep-reflog=^relcon$", "--since=2.weeks")
+        log = run_git(desk.repository.root, "log", *walk, "--no-show-signature", "--format=%H %gd")
+        own = {}
+        for id, name in re.findall(r"(?m)^(\w+) (.+)@\{0\}$", log.decode(errors="replace")):
+            has_landed = id in history.trunk.position or id in history.onto.position
+            is_for_onto = any(history[p] in history.only_onto for p in history[id].parents)
+            if not (has_landed or is_for_onto or history.sources(history[id])):
+                own[id] = name
+        return dict(list(own.items())[:RECENT_BRANCHES])

@@ -1,0 +1,76 @@
+"""A pick that waits for the user: what conflicts, and the ways on."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.backport.conflicts import Conflict, ConflictHunk
+from relcon.backport.desk import Desk as Backports
+from relcon.backport.desk import open_repository
+from relcon.backport.model import Outcome
+from relcon.backport.prerequisites import prerequisites
+from relcon.project import Project
+from relcon.text import listing
+from relcon_screens.content import lines, marked, plain
+
+if TYPE_CHECKING:
+    from relcon_screens.desk import Desk
+
+T = TypeVar("T")
+
+_RESOLVED = "Every conflict is resolved, so you can continue."
+
+
+class ConflictBanner(Static):
+    def __init__(self, desk: "Desk", keys: Sequence[Binding]) -> None:
+        super().__init__()
+        self.stopped: Outcome | None = None
+        self.display = False
+        self._desk, self._keys = desk, keys
+
+    def show(self, stopped: Outcome | None) -> None:
+        self.stopped, self.display = stopped, bool(stopped)
+        if stopped:
+            remapped = self._desk.session.project.config.keys
+            offers = Content("   ").join(
+                plain(remapped.get(str(key.id), key.key), "bold") + f" {key.description.lower()}"
+                for key in self._keys
+            )
+            where = f"Conflict in {listing(stopped.conflicts, 2)}, on {stopped.branch}"
+            self.update(lines([marked("error", where), offers]))
+
+    def edit(self) -> None:
+        def open_first(hunks: list[ConflictHunk]) -> None:
+            if hunks and self.stopped and self.stopped.worktree:
+                self._desk.edit(self.stopped.worktree / hunks[0].path, hunks[0].line)
+            else:
+                self._desk.console.tell(_RESOLVED)
+
+        self._read(Conflict.hunks, open_first)
+
+    def merge(self) -> None:
+        self._read(lambda one: one.checkout.merge_tool_command(), self._desk.run_in_terminal)
+
+    def _read(self, ask: Callable[[Conflict], T], then: Callable[[T], object]) -> None:
+        if stopped := self.stopped:
+            project = self._desk.session.project
+            self._desk.console.work("Conflict", lambda: ask(_conflict(project, stopped)), then)
+
+
+def conflict_in_full(project: Project, stopped: Outcome) -> Content:
+    conflict = _conflict(project, stopped)
+    parts: list[str | Content] = []
+    for hunk in conflict.hunks():
+        parts += [plain(f"{hunk.path}:{hunk.line}" if hunk.line else hunk.path, "bold"), hunk.text]
+    parts = parts or [marked("good", _RESOLVED), ""]
+    if stopped.kind == "pick":
+        job, desk = conflict.job, Backports(project, stopped.onto)
+        parts.append(marked("note", prerequisites(desk, [job.step.source], start=job.tip)))
+    return lines([*parts, plain(f"Its worktree is {stopped.worktree}", "muted")])
+
+
+def _conflict(project: Project, stopped: Outcome) -> Conflict:
+    return Conflict.of(open_repository(project), str(stopped.branch))

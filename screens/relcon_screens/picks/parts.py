@@ -1,0 +1,108 @@
+"""Choosing what to revert: everything, some files, hunks or lines, or all that names a text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.backport.reverting import Part
+from relcon.git.diffs import FileDiff, Hunk
+from relcon.text import counted
+from relcon_screens.content import plain
+from relcon_screens.dialogs import Dialog, Prompt
+from relcon_screens.widgets.rows import Column, Rows
+
+Piece = tuple[Literal["line", "hunk"], int]
+"""A changed line, or a hunk that has no lines to choose from."""
+
+_STYLES = {"+": "good", "-": "error", " ": "muted"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    text: str
+    style: str
+    pieces: frozenset[Piece]
+    is_hunk: bool = False
+
+
+class PartPicker(Dialog[Part]):
+    BINDINGS = [
+        Binding("space", "mark", "Mark", tooltip="Mark the file, hunk or line", id="revert.mark"),
+        Binding("n", "hunk(1)", "Next hunk", id="revert.next"),
+        Binding("N", "hunk(-1)", "Previous hunk", show=False, id="revert.previous"),
+        Binding(
+            "m",
+            "match",
+            "Matching",
+            tooltip="Revert the changed lines that name a text, with the blocks that they head",
+            id="revert.match",
+        ),
+        Binding("enter", "accept", "Preview", priority=True, id="revert.accept"),
+    ]
+
+    def __init__(self, title: str, files: Sequence[FileDiff]) -> None:
+        super().__init__(title)
+        self._files, self._marks = files, set[Piece]()
+        self._rows = Rows[_Row]("", [Column(width=3), Column()], self._cells)
+        self._count = Static()
+
+    def body(self) -> ComposeResult:
+        yield from (self._count, self._rows)
+
+    def on_mount(self) -> None:
+        self._rows.show([row for file in self._files for row in _rows_of(file)], "It is empty.")
+        self._show_count()
+
+    def action_mark(self) -> None:
+        if row := self._rows.current:
+            self._marks = self._marks - row.pieces if self._has(row) else self._marks | row.pieces
+            self._rows.action_move(1 if len(row.pieces) <= 1 else 0)
+            self._show_count()
+
+    def action_hunk(self, step: int) -> None:
+        rows = self._rows
+        onward = range(rows.cursor + step, len(rows.items) if step > 0 else -1, step)
+        rows.move_to(next((at for at in onward if rows.items[at].is_hunk), rows.cursor))
+
+    def action_match(self) -> None:
+        def answered(text: str | None) -> None:
+            if text and text.strip():
+                self.dismiss(Part(matching=text.strip()))
+
+        self.app.push_screen(Prompt("Revert the lines that name", placeholder="12.9"), answered)
+
+    def action_accept(self) -> None:
+        hunks = frozenset(number for kind, number in self._marks if kind == "hunk")
+        lines = frozenset(number for kind, number in self._marks if kind == "line")
+        self.dismiss(Part(hunks=hunks, lines=lines))
+
+    def _has(self, row: _Row) -> bool:
+        return row.pieces <= self._marks
+
+    def _cells(self, row: _Row) -> Sequence[str | Content]:
+        box = "[x]" if self._has(row) else "[-]" if row.pieces & self._marks else "[ ]"
+        style = "muted" if box == "[ ]" else "accent"
+        return [plain(box, style) if row.pieces else "", plain(row.text, row.style)]
+
+    def _show_count(self) -> None:
+        some = f"{counted(len(self._marks), 'change')} will be reverted, and the rest kept."
+        self._count.update(plain(some if self._marks else "With no mark, all of it is reverted."))
+
+
+def _rows_of(file: FileDiff) -> Iterator[_Row]:
+    yield _Row(file.summary, "bold", frozenset().union(*map(_pieces, file.hunks)))
+    for hunk in file.hunks:
+        yield _Row(hunk.header, "accent", _pieces(hunk), is_hunk=True)
+        for line in hunk.lines:
+            pieces = frozenset[Piece]([("line", line.number)] if line.number else [])
+            yield _Row(line.sign + line.text, _STYLES[line.sign], pieces)
+
+
+def _pieces(hunk: Hunk) -> frozenset[Piece]:
+    lines = frozenset[Piece](("line", line.number) for line in hunk.lines if line.number)
+    return lines or frozenset([("hunk", hunk.number)])

@@ -1,0 +1,136 @@
+"""The changes that a branch could take. They appear as they are judged, and can be marked."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.backport.desk import Desk as Backports
+from relcon.backport.desk import open_repository
+from relcon.backport.model import Item, State
+from relcon.backport.overview import Overview
+from relcon.backport.plans import find_items, item_diff
+from relcon.project import Project
+from relcon_screens.content import diff, lines, marked, plain
+from relcon_screens.widgets.rows import Column, Rows
+
+if TYPE_CHECKING:
+    from relcon_screens.desk import Desk
+
+QUEUE = "Queue"
+
+_STATES: dict[State, Content] = {
+    "clean": marked("good", "clean"),
+    "conflict": marked("error", "conflict"),
+    "present": plain("= present", "muted"),
+    "reverted": marked("warning", "reverted"),
+}
+
+
+class QueueRows(Rows[Item]):
+    def __init__(self, desk: "Desk") -> None:
+        columns = [Column(width=3), Column("change", 10), Column("state", 10), Column("title")]
+        super().__init__(QUEUE, columns, self._cells, id="queue", classes="main")
+        self.onto = ""
+        self.shows_history = False
+        self.warnings = Static(id="warnings")
+        self.warnings.display = False
+        self._desk = desk
+        self._marks: dict[tuple[str, ...], Item] = {}
+        self._references: list[str] = []
+        self._resolved: list[Item] = []
+        self._shown = 0
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._show_resolved)
+
+    @property
+    def chosen(self) -> list[Item]:
+        """The marked items, or else the one under the cursor."""
+        return list(self._marks.values()) or [item for item in [self.current] if item]
+
+    def load(self) -> None:
+        project, onto = self._desk.session.project, self.onto
+        references, history = self._references, self.shows_history
+        resolved = self._resolved = []
+        self._shown = 0
+
+        def read() -> tuple[str, list[str]]:
+            overview = Overview(Backports(project, onto), references, history=history)
+            resolved.extend(overview)
+            return overview.source, overview.warnings
+
+        self.border_title = plain(f"Onto {onto} · reading…")
+        self._desk.console.work(QUEUE, read, lambda found: self._finish(*found), self.show_failure)
+
+    def restart(self) -> None:
+        """Load another list, from its top."""
+        self.show((), "Reading…", cursor=0)
+        self.focus()
+        self.load()
+
+    def add(self, references: list[str]) -> None:
+        """List these first, marked."""
+
+        def adopt(items: list[Item]) -> None:
+            self._references = [*references, *self._references]
+            self._marks |= {item.commits: item for item in items}
+            self.restart()
+
+        project, onto = self._desk.session.project, self.onto
+        self._desk.console.work(
+            "Find", lambda: find_items(Backports(project, onto), references), adopt
+        )
+
+    def toggle(self) -> None:
+        if item := self.current:
+            if not self._marks.pop(item.commits, None):
+                self._marks[item.commits] = item
+            self._move_to_lacking(self.cursor + 1)
+
+    def unmark(self) -> None:
+        self._marks.clear()
+        self.refresh()
+
+    def show_stopped(self) -> None:
+        self._show_all("stopped", "Stopped. Press r to read the queue again.")
+
+    def show_failure(self, message: str) -> None:
+        self._resolved = []
+        self.border_title = plain(QUEUE)
+        super().show_failure(f"{message}\nPress r to try again.")
+
+    def _show_resolved(self) -> None:
+        """On a reload, the old rows stay until the new ones have reached the cursor."""
+        if len(self._resolved) > max(self._shown, self.cursor):
+            self._show_all("reading…")
+
+    def _show_all(self, source: str, empty: str = "") -> None:
+        self._shown = len(self._resolved)
+        self.border_title = plain(f"Onto {self.onto} · {source}")
+        self.show(self._resolved[: self._shown], empty)
+
+    def _finish(self, source: str, warnings: Sequence[str]) -> None:
+        self._show_all(source, "Nothing waits. Press v for trunk's commits, or a to name any.")
+        self.warnings.update(lines(marked("warning", warning) for warning in warnings))
+        self.warnings.display = bool(warnings)
+        if self.cursor == 0 and not self._references:
+            self._move_to_lacking(0)
+
+    def _move_to_lacking(self, start: int) -> None:
+        rest = range(start, len(self.items))
+        lacking = (at for at in rest if self.items[at].state in ("clean", "conflict"))
+        self.move_to(next(lacking, self.cursor))
+
+    def _cells(self, item: Item) -> Sequence[str | Content]:
+        box = plain("[x]", "accent") if item.commits in self._marks else plain("[ ]", "muted")
+        title = plain(item.title, "muted" if item.state == "present" else "")
+        warning = marked("warning") + " " if item.warning else Content()
+        return [box, item.name, _STATES[item.state], warning + title]
+
+
+def item_in_full(project: Project, item: Item) -> Content:
+    heading = [plain(item.title, "bold"), _STATES[item.state] + plain(f": {item.why}")]
+    warnings = [marked("warning", item.warning)] if item.warning else []
+    return lines([*heading, *warnings, "", diff(item_diff(open_repository(project), item))])

@@ -1,0 +1,204 @@
+from contextlib import nullcontext
+
+import pytest
+
+from relcon.backport.desk import open_repository
+from relcon.project import Project
+from support.console import console
+from support.repos import commit, git, write
+
+RELEASE = "release/1.0"
+MATRIX = "builds:\n  - cuda: '12.8'\n  - cuda: '{}'\n    runner: {}\n"
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A clone whose release branch was cut after an upgrade, and has since pinned its archs."""
+    root = tmp_path / "kernels"
+    commit(root, "Start", {"archs": "80\n", "matrix.yml": MATRIX.format("12.9", "t4")})
+    upgrade = {"matrix.yml": MATRIX.format("13.0", "l4"), "notes": "13.0 is here\n"}
+    commit(root, "Add 13.0, remove 12.9 (#1)", upgrade)
+    git(root, "switch", "--create", RELEASE)
+    commit(root, "Pin the archs", {"archs": "80;86\n"})
+    git(root, "switch", "main")
+    for number, title in enumerate(["Fix [/b] gemm", "Add a feature", "Fix conv", "Fix norm"], 2):
+        commit(root, f"{title} (#{number})", {f"{number}.cu": f"// {title}\n"})
+    commit(root, "Add sm_90 (#6)", {"archs": "80;90\n"})
+    git(root, "clone", "--bare", ".", tmp_path / "origin.git")
+    git(root, "remote", "add", "origin", tmp_path / "origin.git")
+    git(root, "fetch")
+    return root
+
+
+@pytest.fixture
+def hosted(work, github):
+    github.origin = work.parent / "origin.git"
+    write(work, {"relcon.toml": '[backport]\nlabels = ["release:{version}", "approved"]'})
+    for number in (2, 3, 4, 5):
+        landed, title = git(work, "log", "-1", f"--grep=#{number}", "--format=%H %s").split(" ", 1)
+        labels = ["release:1.0", "approved"][: 1 + (number != 3)]
+        github.add_pull(number, title[:-5], labels=labels, merged_as=landed)
+    return work
+
+
+def pushed(work, revision):
+    return git(work.parent / "origin.git", "log", "--format=%s", f"{RELEASE}..{revision}").split(
+        "\n"
+    )
+
+
+async def test_three_approved_pull_requests_become_an_open_one_in_ten_keys_or_fewer(hosted, github):
+    keys = ["5", "space", "space", "space", "C", "y", "P", "y"]
+    async with console(hosted, size=(80, 24)) as user:
+        await user.press(*keys)
+        (pull,) = github.opened
+        user.sees("Fix [/b] gemm", "#6 [release/1.0] Pick 3 changes", github.pull_url(6))
+        assert "Add a feature" not in user.screen
+    assert len(keys) <= 10
+    assert (pull.base, pull.draft) == (RELEASE, False)
+    assert pushed(hosted, pull.head) == ["Fix norm (#5)", "Fix conv (#4)", "Fix [/b] gemm (#2)"]
+
+
+async def test_one_each_as_a_draft_on_another_base_after_a_failure(hosted, github):
+    git(hosted, "push", "origin", f"{RELEASE}:refs/heads/stacked")
+    github.fail("POST .*/pulls", 502)
+    async with console(hosted) as user:
+        await user.press("5", "space", "space", "E", "y", "P", "d", "B", "end", "enter", "e")
+        await user.type("Fix conv, on the stack")
+        user.sees("Draft pull request: Fix conv, on the stack", "into stacked", "+// Fix conv")
+        await user.press("y")
+        user.sees("Not published", "answered 502")
+        await user.press("y", "P", "y")
+    assert [(pull.title, pull.base, pull.draft) for pull in github.opened] == [
+        ("Fix conv, on the stack", "stacked", True),
+        ("[release/1.0] Fix [/b] gemm (#2)", RELEASE, False),
+    ]
+
+
+async def test_from_git_alone_the_queue_is_trunk_with_a_preview(work):
+    async with console(work) as user:
+        await user.press("5")
+        user.sees("Add a feature", "✓ clean", "✗ conflict", "+// Fix [/b] gemm")
+        await user.press("G")
+        user.sees("conflicts in archs", "+80;90")
+        await user.press("g", "C", "y", "P", "y")
+        user.sees("↑ pushed", "That remote is a folder")
+    assert pushed(work, "pick/2-to-release/1.0") == ["Fix [/b] gemm (#2)"]
+
+
+async def test_a_commit_that_relcon_just_made_is_offered_first(work):
+    repository = open_repository(Project.open(work))
+    repository.commit_files("drop-sm-50", "main", "Drop sm_50", {"old-archs": b"60\n"})
+    async with console(work) as user:
+        await user.press("5")
+        user.sees("from drop-sm-50; applies cleanly")
+        await user.press("C", "y", "r")
+        assert user.screen.count("✓ clean     Drop sm_50") == 1
+    assert git(work, "log", "-1", "--format=%s", "--branches=pick") == "Drop sm_50"
+
+
+async def test_any_reference_can_be_named(work):
+    git(work, "switch", "--create", "topic")
+    commit(work, "An unmerged fix", {"topic": "x"})
+    async with console(work) as user:
+        await user.press("5", "a")
+        await user.type("--no-such-thing")
+        user.sees("names no commit here")
+        await user.press("a")
+        await user.type("topic, #4")
+        await user.press("C")
+        user.sees("#4  Fix conv", "An unmerged fix")
+
+
+async def test_a_conflict_outlasts_the_console_and_is_resolved_in_the_editor(work, monkeypatch):
+    async with console(work) as user:
+        await user.press("5", "G", "C")
+        user.sees("It will stop at a conflict in archs")
+        await user.press("y")
+        user.sees("Conflict in archs", "c continue", "<<<<<<<", "80;86", "No unpicked commit")
+    monkeypatch.setenv("VISUAL", """sh -c 'echo "80;86;90" > "$2"' editor""")
+    async with console(work) as user:
+        monkeypatch.setattr(user.app, "suspend", nullcontext)  # There is no terminal to hand over.
+        await user.press("5", "c")
+        user.sees("To be resolved: archs")
+        await user.press("e", "c")
+        user.sees("↑ to push")
+        assert "Conflict in" not in user.screen
+    assert git(work, "show", "pick/6-to-release/1.0:archs") == "80;86;90"
+
+
+async def test_a_conflict_can_be_skipped_or_aborted(work):
+    async with console(work) as user:
+        await user.press("5", "G", "C", "y", "A", "y")
+        user.sees("No branch was made: it is aborted")
+        await user.press("space", "g", "space", "C", "y", "s", "y", "P", "y")
+    assert pushed(work, "pick/2-6-to-release/1.0") == ["Fix [/b] gemm (#2)"]
+    assert len(git(work, "worktree", "list").splitlines()) == 1
+
+
+async def test_the_lines_that_name_a_version_are_reverted_and_that_revert_is_picked(work):
+    async with console(work) as user:
+        await user.press("5", "v", "g", "j", "t", "enter", "m")
+        await user.type("12.9")
+        user.sees("Revert #1 on main", "Not reverted:", "+  - cuda: '12.9'")
+        await user.press("y", "C", "y")
+    matrix = git(work, "show", git(work, "branch", "--list", "pick/*").strip() + ":matrix.yml")
+    assert "12.9" in matrix
+    assert "13.0" in matrix
+
+
+async def test_chosen_lines_and_hunks_are_reverted(work):
+    async with console(work, size=(80, 24)) as user:
+        await user.press("5", "v", "g", "j", "t", "j", "enter")
+        user.sees("Revert #1 on release/1.0", "all of it is reverted")
+        await user.press("n", "j", "j", "j", "j", "space", "j", "space", "n", "space")
+        user.sees("3 changes will be reverted", "[-]  matrix.yml", "[x]  notes")
+        await user.press("enter", "y")
+    branch = git(work, "branch", "--list", "revert/*").strip()
+    assert git(work, "show", f"{branch}:matrix.yml") == MATRIX.format("13.0", "t4").strip()
+    assert git(work, "ls-tree", "--name-only", branch).split() == ["archs", "matrix.yml"]
+
+
+async def test_checks_are_shown_and_one_key_explains_a_failure(hosted, github):
+    for number, conclusion in ((7, "failure"), (8, None)):
+        github.add_pull(number, f"Pick {number}", base=RELEASE, head=f"pick-{number}")
+        github.add_check(number, "lint", "success")
+        log = b"ld: final link failed: No space left on device\n"
+        github.add_check(number, "wheel", conclusion, log=log)
+    async with console(hosted) as user:
+        await user.press("5", "tab")
+        user.sees("▲ CI pending  #8", "✗ CI failed   #7", "wheel: in_progress")
+        await user.press("l")
+        user.sees("Why #7 failed", "No space left on device", "wheel, line 1")
+
+
+async def test_an_open_pull_request_is_updated_on_its_base_after_a_confirmation(hosted, github):
+    async with console(hosted) as user:
+        await user.press("5", "C", "y", "P", "y")
+        git(hosted, "switch", RELEASE)
+        moved = commit(hosted, "Bump the version", {"version": "1.0.1"})
+        git(hosted, "push", "origin", RELEASE)
+        await user.press("U", "y", "P", "y")
+        user.sees("These commits of yours would be replaced", "Fix [/b] gemm")
+        await user.press("y")
+        user.sees("Updated pull request")
+    (pull,) = github.opened
+    assert git(github.origin, "rev-parse", f"{pull.head}^") == moved
+
+
+async def test_the_wait_for_a_rate_limit_can_be_cancelled(hosted, github):
+    github.fail("GET .*/issues", 429, headers={"Retry-After": 3600})
+    async with console(hosted) as user:
+        await user.pilot.press("5")
+        while "Waiting for GitHub's rate limit" not in user.screen:
+            await user.pilot.pause(0.05)
+        await user.press("x")
+        user.sees("Stopped. Press r")
+        await user.press("r")
+        user.sees("Fix conv")
+
+
+async def test_outside_a_repository_it_says_so(tmp_path):
+    async with console(tmp_path) as user:
+        await user.press("5", "C", "t", "c", "l", "U", "o")
+        user.sees("is not in a git", "Press r to try again")
