@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from relcon.archlists.conditions import pinned
+from relcon.archlists.names import toolkit_in
 from relcon.changes import Splice
 
 COMMENT = "\x01"
@@ -82,14 +84,31 @@ class Place:
 
     def when(self, *guards: str) -> "Place":
         added = (" ".join(guard.split()) for guard in guards if guard)
-        return Place((*self.guards, *added), self.scope, self.usual_toolkit)
+        return replace(self, guards=tuple(dict.fromkeys([*self.guards, *added])))
 
     def unless(self, *guards: str) -> "Place":
         return self.when(*(f"not ({guard.strip()})" for guard in guards if guard))
 
+    def for_toolkit(self, toolkit: str | None) -> "Place":
+        """For a version written nearby. It wins over one further out, unless it is vaguer."""
+        if not toolkit or (toolkit.endswith("*") and self.is_pinned):
+            return self
+        others = tuple(guard for guard in self.guards if not guard.startswith(pinned("1")))
+        return replace(self, guards=others).when(pinned(toolkit))
+
+    def inside(self, routine: str) -> "Place":
+        """In a function or a Make target, which may never run. Its name may tell the toolkit."""
+        if toolkit := toolkit_in(routine):
+            return self.for_toolkit(toolkit)
+        return self.when(f"{routine} runs" if routine else "")
+
+    @property
+    def is_pinned(self) -> bool:
+        return any(guard.startswith(pinned("1")) for guard in self.guards)
+
     def within(self, offset: int) -> "Place":
         """A scope of its own, for the construct that starts there."""
-        return Place(self.guards, (*self.scope, offset), self.usual_toolkit)
+        return replace(self, scope=(*self.scope, offset))
 
 
 @dataclass(frozen=True)
@@ -121,20 +140,20 @@ class Branches:
 
     def __init__(self) -> None:
         self._ladders: list[list[str]] = []
+        self._closed: list[list[str]] = []
 
     def open(self, condition: str) -> None:
         self._ladders.append([condition])
 
-    def otherwise(self, condition: str = "") -> None:
+    def otherwise(self, condition: str = "", *, reopen: bool = False) -> None:
+        """`reopen` is for an `else` that stands on the line after its `if` closed."""
+        self._ladders += self._closed if reopen else []
         if self._ladders:
             self._ladders[-1].append(condition)
 
     def close(self) -> None:
+        self._closed = self._ladders[-1:]
         del self._ladders[-1:]
-
-    @property
-    def depth(self) -> int:
-        return len(self._ladders)
 
     @property
     def place(self) -> Place:

@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from packaging.version import Version
 
 _RELATIONS = {
-    "==": "== = -eq eq equ equal strequal version_equal is",
-    "!=": "!= -ne ne neq is_not",
+    "==": "== = -eq -like eq equ equal strequal version_equal is",
+    "!=": "!= -ne -notlike ne neq is_not",
     "<": "< -lt lt lss less version_less",
     "<=": "<= -le le leq less_equal version_less_equal",
     ">": "> -gt gt gtr greater version_greater",
     ">=": ">= -ge ge geq greater_equal version_greater_equal",
-    "~": "=~ matches",
+    "~": "=~ -match matches",
     "in": "in",
     "not in": "not_in",
 }
@@ -126,7 +126,7 @@ def _is_about_toolkit(subject: str, literal: str) -> bool:
 
 def _of_toolkit(cuda: Version, subject: str, relation: str, literal: str) -> bool | None:
     major, minor = cuda.major, cuda.minor
-    if re.search(r"minor|\[1\]", subject):
+    if re.search(r"minor|\[1\]", subject) and "major" not in subject:
         return of_variable(str(minor), subject, relation, literal)
     if (order := _ORDER.get(relation.lstrip("v"))) is None:
         forms = [f"{major}{dot}{minor}" for dot in (".", "", "-", "_")]

@@ -15,11 +15,12 @@ from packaging.version import Version
 from relcon.archlists import comparisons
 
 _QUOTED_OR_BRACKET = r"""(?P<quoted>"[^"]*"|'[^']*')|(?P<open>[(\[{])|(?P<close>[)\]}])"""
-_OR = r"\|\||(?<![\w$-])(?:or|-o)(?![\w-])"
-_AND = r"&&|(?<![\w$-])(?:and|-a)(?![\w-])"
-_NOT = re.compile(r"(?:not\b|!(?![=\w]+!))\s*(.+)", re.IGNORECASE | re.DOTALL)
+_OR = r"\|\||(?<![\w$-])(?:or|-or?)(?![\w-])"
+_AND = r"&&|(?<![\w$-])(?:and|-a|-and)(?![\w-])"
+_NOT = re.compile(r"(?:-?not\b|!(?![=\w]+!))\s*(.+)", re.IGNORECASE | re.DOTALL)
 _WRAPPERS = re.compile(
     r"""test\s(.+) | \$\{\{(.+)\}\}
+    | \$\(shell\secho\s"?\$\$\(\((.+)\)\)"?\)\s==\s1
     | \$\(echo\s"([^"]+)"\s*\|\s*bc[^)]*\)"?(?:\s*(?:-eq|==)\s*1)?""",
     re.VERBOSE,
 )

@@ -9,7 +9,7 @@ from relcon.cuda.dialects import Dialect
 
 class Hint(IntEnum):
     FOREIGN = -1
-    """Another vendor's archs, a CPU's, or prose."""
+    """Another vendor's archs, a CPU's, a bound on archs, or prose."""
     NONE = 0
     WEAK = 1
     """Speaks of archs, but perhaps a CPU's: `ARCHS`."""
@@ -26,7 +26,8 @@ _CONSUMERS: dict[Dialect, str] = {
     "sass": r"cuda_arch_bin$",
     "ptx": r"cuda_arch_ptx$",
 }
-_ARCH = r"arch(s|es|itectures?|list)?|sms?|ccs?|gencodes?|capabilit(y|ies)|compute_?caps?|ptx|sass"
+_ARCH = r"arch(s|es|itectures?|list)?|sms?|ccs?|gencodes?|capabilit(y|ies)|ptx|sass"
+_ARCH += r"|compute_?(caps?|ver|version|list)"
 _FOREIGN = r"rocm|hip|amd|amdgpu|gfx|musa|maca|xpu|sycl|npu|cpu|osx|macos|apple|android|host|march"
 _PROSE = r"help|desc(ription)?|docs?|msg|message|usage|examples?|comment|err(or)?|warning|hint"
 _PROSE += r"|title|label|placeholder|summary|body|expected|epilog|reason|about|prompt|pattern|regex"
@@ -59,8 +60,10 @@ def hint(name: str) -> Hint:
         return Hint.FOREIGN
     if consumer(name):
         return Hint.CERTAIN
-    if not _has(rf"(cuda|gpu)?({_ARCH})", words) or _has(_SCALAR, words):
+    if not _has(rf"(cuda|gpu)?({_ARCH})", words):
         return Hint.NONE
+    if _has(_SCALAR, words):
+        return Hint.FOREIGN
     of_a_gpu = _has(r"cuda\w*|gpu\w*|nvcc|nvidia|nv|cu\d*|sms?|gencodes?|compute\w*|ptx", words)
     return Hint.STRONG if of_a_gpu else Hint.WEAK
 

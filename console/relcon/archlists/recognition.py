@@ -22,6 +22,8 @@ _TEMPLATE = re.compile(
 )
 _PUNCTUATION = re.compile(r"""(?:[\s;,"'\\\[\]()+\0]|(?<!\S)-(?!\S))*""")
 _OTHER_VENDOR = re.compile(r"gfx\d|^\W*(?:off|false|none)\W*$", re.IGNORECASE)
+_BUILD_PATH = re.compile(r"setup|build|compile|conan|(^|/)(\.?ci|\.github|tools|scripts)/")
+_BUILDS = re.compile(r"nvcc|gencode|CUDA_ARCH(?!__)|CUDAARCHS")
 _BEFORE_THE_TABLES = (20, 21, 30, 32)
 
 
@@ -55,7 +57,9 @@ def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> li
     """The lists that a file's assignments make up, with those of the files that it includes."""
     readings = [_read(source, assignment) for source, assignment in assignments]
     hints, consumers = _follow_flows(readings)
-    spelled = [r for r in readings if _spells_archs(r, hints[r.name])]
+    spelled = dict.fromkeys(r for r in readings if _spells_archs(r, hints[r.name]))
+    if not spelled:
+        return []
     holders = _holders(readings, spelled)
     rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
     words = defaultdict(list)
@@ -70,8 +74,8 @@ def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> li
         if is_spelled or (name in holders and _matters(reading, among_flags)):
             consumer = None if name in rewritten else consumers.get(name)
             dialect = dialects.dialect_of(reading.words * is_spelled or words[name], consumer)
-            if dialect == "numbers" and not among_flags:
-                dialect = dialects.dialect_of(words[name])
+            if dialect == "numbers":
+                dialect = "gencode" if reading.template else dialects.dialect_of(words[name])
             statements.append(_site(reading, is_spelled, dialect, name in pieces))
     return list(_lists(path, statements))
 
@@ -123,13 +127,18 @@ def _spells_archs(reading: _Reading, hint: Hint) -> bool:
     words = reading.words
     numbers = [arch.number for word in words for arch in dialects.meaning(word, "numbers")]
     if not numbers:
-        return hint == Hint.STRONG and all(word.islower() and word != "auto" for word in words)
+        of_cuda = hint == Hint.STRONG and "cuda" in reading.name.lower()
+        return of_cuda and all(word.islower() and word != "auto" for word in words)
     if not all(number in _real_numbers() or 130 <= number < 200 for number in numbers):
         return False
+    if any(not re.search(r"\d", word) for word in words):  # A generation's name, as in prose.
+        return hint == Hint.STRONG and "list" in reading.name.lower()
     if any(re.search(r"\d(-real|-virtual|\+PTX)", word) for word in words):
         return True
     if all(re.fullmatch(r"1\d\.\d", word) for word in words):  # As likely toolkits as archs.
-        return hint == Hint.STRONG and not reading.name.lower().endswith("arches")
+        return hint == Hint.STRONG and not re.search("arches|ver", reading.name, re.IGNORECASE)
+    if reading.source.path.endswith(".py") and _is_for_run_time(reading):
+        return False
     if hint == Hint.STRONG:
         return True
     about_cuda = re.search("cuda|nvcc", reading.source.text, re.IGNORECASE)
@@ -139,7 +148,18 @@ def _spells_archs(reading: _Reading, hint: Hint) -> bool:
     return bool(about_cuda) and one_string and all("." in word for word in words)
 
 
-def _holders(readings: Sequence[_Reading], spelled: Sequence[_Reading]) -> set[str]:
+def _is_for_run_time(reading: _Reading) -> bool:
+    """Python also names archs to choose a kernel, or to skip a test."""
+    if re.search(r"cuda_?arch", reading.name, re.IGNORECASE):
+        return False
+    if len(reading.entries) == 1 and not _grows(reading):
+        return True
+    in_one_string = not reading.assignment.syntax.separator
+    source = reading.source
+    return not (in_one_string or _BUILD_PATH.search(source.path) or _BUILDS.search(source.text))
+
+
+def _holders(readings: Sequence[_Reading], spelled: Iterable[_Reading]) -> set[str]:
     """The names that hold a list: written there, or put together from others that do."""
     holders = {reading.name for reading in spelled}
     for reading in readings:
@@ -207,16 +227,23 @@ def _lists(path: str, statements: Sequence[Site]) -> Iterator[ArchList]:
             made_from[site.variable] |= (visible & variables.keys()) - {site.variable}
 
     closures = {variable: _closure(variable, made_from) for variable in variables}
-    seen = set()
-    for variable, closure in closures.items():
-        if any(closure < other for other in closures.values()):
-            continue
-        own = tuple(site for site in statements if site.variable in closure)
-        # The same list, handed on unchanged to several commands, is still one list.
-        identity = tuple(site for site in own if site.role or site.assignment.place.guards)
-        if any(site.role for site in own) and identity not in seen:
-            seen.add(identity)
+    roots = [v for v in variables if not any(closures[v] < other for other in closures.values())]
+    for variable in dict.fromkeys(_origin(root, statements, made_from) for root in roots):
+        own = tuple(site for site in statements if site.variable in closures[variable])
+        if any(site.role for site in own):
             yield ArchList(path, variable, own)
+
+
+def _origin(
+    variable: Variable, statements: Sequence[Site], made_from: dict[Variable, set[Variable]]
+) -> Variable:
+    """A list that is only handed on, perhaps to several commands, is still the same list."""
+    first, *others = (site for site in statements if site.variable == variable)
+    references = first.assignment.value.references
+    unchanged = len(references) == 1 and not (references[0].minus or first.role or others)
+    if unchanged and not first.asks_toolkit and len(made_from[variable]) == 1:
+        return next(iter(made_from[variable]))
+    return variable
 
 
 def _closure(variable: Variable, made_from: dict[Variable, set[Variable]]) -> set[Variable]:

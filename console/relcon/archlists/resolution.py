@@ -65,11 +65,6 @@ class Outcome:
     def ptx_known(self) -> bool:
         return all(item.site.dialect != "numbers" for item in self.held.items)
 
-    @property
-    def assumption(self) -> str:
-        tests = self.assumed.items()
-        return " and ".join(test if holds else f"not ({test})" for test, holds in tests)
-
 
 @dataclass(frozen=True)
 class Resolution:
@@ -98,6 +93,14 @@ class Resolution:
     @property
     def sites(self) -> set[Site]:
         return {site for outcome in self.outcomes for site in outcome.held.through}
+
+    def assumption(self, outcome: Outcome) -> str:
+        """What must hold for this outcome to be the one."""
+        return " and ".join(
+            test if holds else f"not ({test})"
+            for test, holds in outcome.assumed.items()
+            if any(other.assumed.get(test) != holds for other in self.outcomes)
+        )
 
     @property
     def why(self) -> str:
@@ -174,9 +177,7 @@ class _Run:
 
     def _seen_by(self, guard: str, site: Site) -> Context:
         """A guard that asks whether a list is set sees what was played so far, and no caller."""
-        if not re.search(
-            r"""-[znv] |defined|none|""|''|env|^\W*(not\W+)*\w+\W*$""", guard, re.IGNORECASE
-        ):
+        if not _ASKS_IF_SET.search(guard):
             return self._context
         own = {statement.name for statement in self._list.statements}
         lists = {

@@ -9,24 +9,14 @@ from pathlib import PurePosixPath
 
 from relcon import activity
 from relcon.archlists import names
-from relcon.archlists.assignment import Assignment, Place
-from relcon.archlists.conditions import pinned
+from relcon.archlists.assignment import Assignment
 from relcon.archlists.hosts import host_for
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.recognition import recognize
 from relcon.archlists.settings import unfolded
+from relcon.archlists.signs import WORDS, is_promising
 from relcon.changes import Change
 from relcon.sources.worktree import Source, Unparsable, Worktree
-
-WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "+ptx", "-real", "-virtual")
-"""A file that holds none of these holds no list."""
-
-# Parsing is the slow part, so a file must also show something that could be an entry.
-_PROMISING = re.compile(
-    r"gencode|generate-code|\+ptx|-real\b|-virtual\b|cuda_?arch|compute_?cap"
-    r"|(?:arch|sm|capabilit|cc)[\w-]{0,30}\W{1,40}(?:default\W+)?(?:sm_|compute_|\d\d?\.?\d)"
-    r"|arch=(?:sm|compute)_"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +78,11 @@ class Scan:
 @lru_cache(maxsize=8)
 def scan(tree: Worktree) -> Scan:
     """Only files that changed since an earlier scan are parsed again."""
-    sources = (source for source in tree.search(WORDS) if host_for(source))
-    return Scan({s.path: s for s in sources if _PROMISING.search(s.text.lower())})
+    return Scan({source.path: source for source in tree.search(WORDS) if _is_read(source)})
+
+
+def _is_read(source: Source) -> bool:
+    return bool(host_for(source)) and is_promising(source)
 
 
 @lru_cache(maxsize=4096)
@@ -117,16 +110,14 @@ def _assignments(
     source: Source, included: tuple[Source, ...], outer: tuple[str, ...] = ()
 ) -> Iterator[tuple[Source, Assignment]]:
     # A name such as `cuda128.bat` is the only condition that some files have.
-    by_name = pinned(names.toolkit_in(PurePosixPath(source.path).name))
+    toolkit = names.toolkit_in(PurePosixPath(source.path).name)
     for assignment in _read(source)[0]:
-        place = assignment.place
-        own_pin = any(guard.startswith(pinned("1")) for guard in place.guards)
-        guards = Place(outer).when("" if own_pin else by_name, *place.guards).guards
+        place = replace(assignment.place, guards=outer).when(*assignment.place.guards)
+        place = place if place.is_pinned else place.for_toolkit(toolkit)
         if assignment.action != "include":
-            place = replace(place, guards=tuple(dict.fromkeys(guards)))
             yield source, replace(assignment, place=place)
         elif other := _named(assignment, source, _by_name(included)):
-            yield from _assignments(other, (), guards)
+            yield from _assignments(other, (), place.guards)
 
 
 def _by_name(sources: Iterable[Source]) -> dict[str, list[Source]]:

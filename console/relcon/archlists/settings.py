@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from relcon.archlists import names
 from relcon.archlists.assignment import Assignment, Syntax, Value
-from relcon.archlists.conditions import pinned
 from relcon.archlists.names import Hint
 
 _SETTING = re.compile(
@@ -24,7 +23,7 @@ def unfolded(assignment: Assignment) -> Iterator[Assignment]:
     value, place = assignment.value, assignment.place
     if not assignment.name:
         toolkit = names.toolkit_in(value.with_references_as(" "))
-        place = place.when(pinned(toolkit)).within(value.start)
+        place = place.for_toolkit(toolkit).within(value.start)
     for reference in value.references:
         if reference.fallback and reference.fallback.text:
             yield from unfolded(
@@ -39,7 +38,7 @@ def _settings(outer: Assignment) -> Iterator[Assignment]:
     if names.hint(outer.name) == Hint.FOREIGN:
         return
     text = outer.value.with_references_as("\0")
-    place = outer.place.when(pinned(names.toolkit_in(text)))
+    place = outer.place.for_toolkit(names.toolkit_in(text))
     for setting in _SETTING.finditer(text):
         name = setting["name"] or setting["option"]
         if names.hint(name) < Hint.WEAK or name in ("arch", "gencode", "gpu-architecture"):

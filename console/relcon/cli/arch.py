@@ -235,9 +235,7 @@ def _effective_output(arch_list: ArchList, resolution: Resolution) -> EffectiveO
 def _row(site: Site) -> list[str]:
     marks = [site.role or "", "vendored" * site.vendored, "generated" * site.generated]
     flags = site.dialect == "gencode" and site.archs
-    value = "minus " * site.removes + (
-        " ".join(map(str, sorted(site.archs))) if flags else site.text
-    )
+    value = "minus " * site.removes + (_spelled(site.archs) if flags else site.text)
     return [
         site.place,
         ", ".join(filter(None, marks)),
@@ -259,13 +257,11 @@ def _effective_blocks(arch_list: ArchList, found: Resolution, target: Target) ->
         by_site: dict[str, set[Arch]] = {}
         for item in outcome.held.items:
             by_site.setdefault(item.site.place, set()).update(item.archs)
-        archs = "Archs" + " (PTX unknown)" * (not outcome.ptx_known)
-        header = [
-            f"{archs} if {outcome.assumption}" if found.why and outcome.assumed else archs,
-            "From",
-        ]
-        rows = [
-            [" ".join(map(str, sorted(held))), place] for place, held in by_site.items() if held
-        ]
-        if rows:
-            yield Table(header, rows)
+        if found.why and (assumption := found.assumption(outcome)):
+            yield Line(f"If {assumption}:")
+        if rows := [[place, _spelled(archs)] for place, archs in by_site.items() if archs]:
+            yield Table(["From", "Archs" + " (PTX unknown)" * (not outcome.ptx_known)], rows)
+
+
+def _spelled(archs: Iterable[Arch]) -> str:
+    return " ".join(map(str, sorted(archs, key=lambda arch: (arch.kind != SASS, arch))))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from relcon.archlists import names
 from relcon.archlists.assignment import Assignment, Place, Value, masked
-from relcon.archlists.conditions import pinned
 from relcon.sources.worktree import Source
 
 _LINE = re.compile(r"^[ \t]*\w+(?::(?P<config>\S+))?[ \t]+(?P<options>[^#\r\n]*)", re.MULTILINE)
@@ -21,4 +20,4 @@ def read(source: Source) -> Iterator[Assignment]:
         config = line["config"]
         toolkit = names.toolkit_in(versions[config]) or names.toolkit_in(config or "")
         value = Value.of(line.start("options"), line["options"].rstrip())
-        yield Assignment("", value, Place().when(pinned(toolkit)))
+        yield Assignment("", value, Place().for_toolkit(toolkit))

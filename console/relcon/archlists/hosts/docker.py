@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from relcon.archlists import names
 from relcon.archlists.assignment import Assignment, Place, Syntax, Value, masked
-from relcon.archlists.conditions import pinned
 from relcon.archlists.hosts import shell
 from relcon.sources.dockerfile import Instruction, instructions
 from relcon.sources.worktree import Source
@@ -44,7 +43,7 @@ def read(source: Source) -> Iterator[Assignment]:
 def _on_image(image: str, place: Place, defaults: dict[str, str]) -> Place:
     """A tag that is written out fixes the toolkit. One from an `ARG` is only the usual one."""
     if toolkit := names.toolkit_in(image):
-        return place.when(pinned(toolkit))
+        return place.for_toolkit(toolkit)
     filled = re.sub(r"\$\{?(\w+)\}?", lambda name: defaults.get(name[1], ""), image)
     return replace(place, usual_toolkit=names.toolkit_in(filled) or place.usual_toolkit)
 

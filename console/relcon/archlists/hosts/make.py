@@ -12,7 +12,7 @@ _LINE = re.compile(r"(?:\\\r?\n|[^\r\n])+")
 _CONTINUATION = re.compile(r"\\\r?\n")
 _CONDITIONAL = re.compile(r"\s*(?P<else>else\b)?\s*(?:(?P<if>ifn?(?:eq|def))\b\s*(?P<test>.*))?")
 _ASSIGNMENT = re.compile(
-    r"\s*(?:[^=:]+:\s+)??(?:(?:export|override)\s+)*(?P<name>[\w.-]+)\s*(?P<sign>[?+]|:{0,3})=\s*"
+    r"\s*(?:(?P<target>[^=:]+):\s+)??(?:(?:export|override)\s+)*(?P<name>[\w.-]+)\s*(?P<sign>[?+]|:{0,3})=\s*"
 )
 _ACTIONS: dict[str, Action] = {"?": "default", "+": "append"}
 # How a test's exit status, or a word that it prints when it holds, is compared in `ifeq`.
@@ -46,7 +46,8 @@ def read(source: Source) -> Iterator[Assignment]:
             sign = (match.start() + offset for offset in setting.span("sign"))
             syntax = Syntax(" " * ('"' not in line), as_set=Splice(next(sign), next(sign), ":"))
             action = _ACTIONS.get(setting["sign"], "set")
-            yield Assignment(setting["name"], value, branches.place, action, syntax)
+            place = branches.place.inside(setting["target"] or "")
+            yield Assignment(setting["name"], value, place, action, syntax)
         elif included := re.match(r"\s*-?include\s+(\S+)", line):
             value = Value(match.start() + included.start(1), included[1])
             yield Assignment("", value, branches.place, "include")

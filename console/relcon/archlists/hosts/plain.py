@@ -1,37 +1,58 @@
-"""Files with no parser of their own, read as lines of `NAME = VALUE` and commands."""
+"""Languages with no parser here, such as PowerShell: lines of `NAME = VALUE`, and commands."""
 
 import re
 from collections.abc import Iterator
 
-from relcon.archlists.assignment import Assignment, Place, Value, masked
+from relcon.archlists.assignment import Assignment, Branches, Place, Value, masked
 from relcon.sources.worktree import Source
 
 _CONTINUATION = re.compile(r"[\\`^][ \t]*\r?\n")
-_IGNORED = re.compile(r"\s*(#|//|;|::|(rem|echo|write-\w+|throw|print\w*)\b)", re.IGNORECASE)
+_IGNORED = re.compile(r"#|//|;|::|(rem|echo|write-\w+|throw|print\w*)\b", re.IGNORECASE)
 _SETTING = re.compile(
-    r"""\s*(?:export\s+|set\s+|def\s+|\$env:|\$)?(?P<name>[\w.-]+)\s*:?=\s*
+    r"""(?:export\s+|set\s+|def\s+|\$env:|\$)?(?P<name>[\w.-]+)\s*(?P<sign>[:+]?)=\s*
     (?P<value>"[^"]*"|'[^']*'|[^\#]*?)\s*,?\s*(?:\#.*)?""",
     re.VERBOSE | re.IGNORECASE,
 )
-_BLOCK = re.compile(r"""\s*(?:variable\s+"(?P<variable>\w+)"|target\s|stage\b|\[[\w:.-]+\]\s*$)""")
+_BRACES = re.compile(
+    r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?",
+    re.IGNORECASE,
+)
+_DECLARATION = re.compile(r'variable\s+"(\w+)"')
 
 
 def read(source: Source) -> Iterator[Assignment]:
     return read_lines(0, source.text, Place())
 
 
-def read_lines(start: int, text: str, place: Place) -> Iterator[Assignment]:
-    """Conditions are not followed, so each line stands for itself."""
-    declared = ""
-    for line in re.finditer(r"[^\r\n]+", masked(_CONTINUATION, text)):
-        offset = start + line.start()
-        if block := _BLOCK.match(line[0]):
-            declared = block["variable"] or ""
-        elif _IGNORED.match(line[0]):
+def read_lines(start: int, text: str, outside: Place) -> Iterator[Assignment]:
+    """`if (...) {` is followed. Outside any, each line stands for itself."""
+    branches, declared = Branches(), ""
+    for match in re.finditer(r"\S[^\r\n]*", masked(_CONTINUATION, text)):
+        line, offset = match[0].rstrip(), start + match.start()
+        if _IGNORED.match(line):
             continue
-        elif setting := _SETTING.fullmatch(line[0]):
+        if line.startswith("}") or line.endswith("{"):
+            _follow(line, branches)
+            declared = "".join(_DECLARATION.findall(line))
+            continue
+        place = outside.when(*branches.place.guards)
+        if setting := _SETTING.fullmatch(line):
             name = declared if setting["name"] == "default" else setting["name"]
             value = Value.of(offset + setting.start("value"), setting["value"])
-            yield Assignment(name, value, place.within(offset))
+            alone = not branches.place.guards and not line.startswith("$")
+            action = "append" if setting["sign"] == "+" else "set"
+            yield Assignment(name, value, place.within(offset) if alone else place, action)
         else:
-            yield Assignment("", Value.of(offset, line[0]), place)
+            yield Assignment("", Value.of(offset, line), place)
+
+
+def _follow(line: str, branches: Branches) -> None:
+    braces = _BRACES.fullmatch(line)
+    assert braces
+    if braces["else"]:
+        branches.otherwise(braces["test"] or "", reopen=not braces["close"])
+        return
+    if braces["close"]:
+        branches.close()
+    if braces["open"]:
+        branches.open(braces["test"] or "")

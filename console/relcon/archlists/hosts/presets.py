@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from relcon.archlists import names
 from relcon.archlists.assignment import Assignment, Place, Value
-from relcon.archlists.conditions import pinned
 from relcon.sources.worktree import Source, Unparsable
 from relcon.sources.yaml import Node, Scalar, Sequence, documents
 
@@ -20,7 +19,7 @@ def read(source: Source) -> Iterator[Assignment]:
     presets = listed.items if isinstance(listed, Sequence) else ()
     by_name = {name: preset for preset in presets for name in _texts(preset.get("name"))}
     for name, preset in by_name.items():
-        place = Place().within(preset.start).when(pinned(_toolkit(name, by_name)))
+        place = Place().within(preset.start).for_toolkit(_toolkit(name, by_name))
         for table in filter(None, map(preset.get, ("environment", "cacheVariables"))):
             for variable, node in table.fields.items():
                 if isinstance(value := node.get("value") or node, Scalar):

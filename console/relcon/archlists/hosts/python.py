@@ -18,7 +18,6 @@ from relcon.archlists.assignment import (
     Value,
     masked,
 )
-from relcon.archlists.conditions import pinned
 from relcon.changes import Splice
 from relcon.sources.worktree import Source, Unparsable
 
@@ -131,7 +130,9 @@ class _Reader:
         """A dictionary's value: for a toolkit or a CPU if the key names one, else a setting."""
         toolkit = re.fullmatch(r"(?:cu(?:da)?)?1\d[\d.]*", key) and names.hint(table) > 0
         if toolkit or key in ("x86_64", "aarch64"):
-            yield from self._assign(table, node, place.when(pinned(key) if toolkit else key))
+            yield from self._assign(
+                table, node, place.for_toolkit(key) if toolkit else place.when(key)
+            )
         else:
             yield from self._assign(key, node, place.within(self._span(node)[0]))
 

@@ -16,6 +16,7 @@ from relcon.sources.worktree import Source, Unparsable
 _BASH = Language(tree_sitter_bash.language())
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|die|usage|fail)\w*")
 _EXPORTS = re.compile(r">>?\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
+_POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
 _TEMPLATE = re.compile(r"[$!]?\{\{.*?\}\}")
 _JINJA_STATEMENT = re.compile(r"\{%.*?%\}")
 
@@ -31,7 +32,7 @@ def read(source: Source) -> Iterator[Assignment]:
 def read_embedded(start: int, text: str, place: Place, quote: str = '"') -> Iterator[Assignment]:
     """A script that stands at `start` in another file. It may be for another kind of shell."""
     script = _Script(start, text, quote)
-    if script.fault is None:
+    if script.fault is None and not _POWERSHELL.search(text):
         return script.assignments(place)
     return plain.read_lines(start, text, place)
 
@@ -72,6 +73,9 @@ class _Script:
                 yield from self._chain(node, place)
             case "string" | "raw_string" if node.parent and node.parent.type.startswith("decl"):
                 yield from self._exported(self._value(node, node), place)
+            case "function_definition":
+                name = self._spelling(node.child_by_field_name("name"))
+                yield from self._walk(node.named_children[-1], place.inside(name))
             case "ERROR":
                 pass  # The conditions around what is in here are lost.
             case _:
@@ -90,7 +94,7 @@ class _Script:
         syntax = Syntax(" " * is_array, self._quote, as_set)
         action = "append" if sign.type == "+=" else "set"
         if key := re.fullmatch(r"(\w+)\[\W?((?:cu)?1[\d.]+)\W?\]", self._spelling(name)):
-            yield Assignment(key[1], value, place.when(f"CUDA == {key[2]}"), action, syntax)
+            yield Assignment(key[1], value, place.for_toolkit(key[2]), action, syntax)
         else:
             yield Assignment(self._spelling(name), value, place, action, syntax)
 
@@ -101,7 +105,7 @@ class _Script:
             if child.type == "variable_assignment":
                 own = place.within(self._start + child.start_byte)
                 toolkit = names.toolkit_in(self._spelling(node))
-                yield from self._assignment(child, own.when(f"CUDA == {toolkit}" * bool(toolkit)))
+                yield from self._assignment(child, own.for_toolkit(toolkit))
         if not arguments:
             return
         value = self._value(arguments[0], arguments[-1])

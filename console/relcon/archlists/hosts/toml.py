@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from relcon.archlists import names
 from relcon.archlists.assignment import COMMENT, Assignment, Place, Syntax, Value, masked
-from relcon.archlists.conditions import pinned
 from relcon.sources.worktree import Source, Unparsable
 
 _STRING = r'''"""(?:\\.|[^\\])*?"""|\'\'\'.*?\'\'\'|"(?:\\.|[^"\\])*"|'[^']*\''''
@@ -34,7 +33,7 @@ def read(source: Source) -> Iterator[Assignment]:
     for match in _SETTING.finditer(text):
         if table := match["table"]:
             systems = re.findall(r"cibuildwheel\.(linux|windows|macos)", table)
-            place = Place().when(*systems, pinned(names.toolkit_in(table)))
+            place = Place().when(*systems).for_toolkit(names.toolkit_in(table))
             is_ours = source.path.endswith("relcon.toml") or table.startswith("tool.relcon")
         elif match["key"] and not (is_ours and match["key"] == "archs"):
             syntax = Syntax(separator=", " * match["value"].startswith("["))

@@ -14,7 +14,6 @@ from relcon.archlists.assignment import (
     Value,
     masked,
 )
-from relcon.archlists.conditions import pinned
 from relcon.archlists.hosts import shell
 from relcon.sources.worktree import Source
 from relcon.sources.yaml import Mapping, Node, Scalar, Sequence, documents
@@ -79,9 +78,7 @@ class _Reader:
         # What `env` sets is seen by everything beside it. A step's script opens a scope itself.
         if not (keys and keys[-1] in _VARIABLES) and (node.get("env") or not node.get("run")):
             place = place.within(node.start)
-        if toolkit := _toolkit_of(node):
-            guards = (guard for guard in place.guards if not guard.startswith(pinned("1")))
-            place = replace(place, guards=tuple(guards)).when(pinned(toolkit))
+        place = place.for_toolkit(_toolkit_of(node))
         if isinstance(test := node.get("if"), Scalar) and "jobs" not in keys[-2:-1]:
             place = place.when(test.value) if node.get("run") or node.get("then") else place
         for key, value in sorted(node.pairs, key=lambda pair: pair[0].value not in _VARIABLES):
@@ -106,7 +103,7 @@ class _Reader:
             yield from self.walk(node, keys, place)
             return
         for item, toolkit in zip(items, toolkits.items, strict=True):
-            own = place.within(item.start).when(pinned(_version(toolkit)))
+            own = place.within(item.start).for_toolkit(_version(toolkit))
             yield from self.walk(item, keys, own)
 
     def _sequence(

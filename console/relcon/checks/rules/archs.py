@@ -109,7 +109,7 @@ def _finding(
     ways = [way for way in use.resolution.outcomes if way.archs & archs]
     # A branch on something else, such as the CPU, may never meet this toolkit.
     sure = len(ways) == len(use.resolution.outcomes)
-    evidence = (use.because, "" if sure else f"If {ways[0].assumption}")
+    evidence = (use.because, "" if sure else f"If {use.resolution.assumption(ways[0])}")
     codes = ",".join(dict.fromkeys(arch.name for arch in named))
     flag = f" --cuda {first}" * (first == last)
     return Finding(

@@ -1,0 +1,50 @@
+"""Cheap signs that a file may hold a list. Parsing is slow, so only such files are parsed."""
+
+import re
+
+from relcon.sources.worktree import Source
+
+WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "+ptx", "-real", "-virtual")
+"""A file that holds none of these holds no list."""
+
+_NUMBER = r"(?:sm_?|compute_)?(?:[235-9]|1[0-3])\.?\d[af]?(?![\w.])"
+_NAMES = (r"arch(?<![a-z]earch)(?:s|es|itectures?|list)?", "sms?", "ccs?", "capabilit(?:y|ies)")
+_IS_GIVEN = r"""(?![a-z])[\w-]{0,30}["'\]]*\s*(?:[:?+]?=(?!=)|:[-=]?|,|\s|\.\w+\(|in\s)"""
+_PYTHON_TEST = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
+
+# Each pattern starts with plain letters, which `re` finds many times faster than a choice.
+_ANYWHERE = (
+    "gencode",
+    "generate-code",
+    "cudaarchs",
+    r"\+ptx",
+    r"-real(?<=[\daf]-real)",
+    r"-virtual(?<=[\daf]-virtual)",
+    r"""arch(?:(?<=-arch)["', ]*|=)=?(?:sm|compute)_""",
+    r"cuda_arch(?:itectures|_list|s)\b",
+)
+# Python that runs kernels is full of `arch = 90`, so there it takes two numbers.
+_IN_PYTHON = [
+    *map(re.compile, _ANYWHERE),
+    *(
+        re.compile(rf"""{name}{_IS_GIVEN}\s*(?:default=)?[\s"'\[(]+{_NUMBER}[\s"',;]+{_NUMBER}""")
+        for name in _NAMES
+    ),
+]
+_ELSEWHERE = [
+    *map(re.compile, (*_ANYWHERE, r"cuda\w*_arch", "compute_?(?:cap|ver)")),
+    *(re.compile(rf"{key}\W+{_NUMBER}") for key in ("default", "value")),
+    *(
+        re.compile(rf"""{name}{_IS_GIVEN}[\s"'\[(;,-]*(?:\$\{{?\w+(?::-|\}})?[;, ]?)?{_NUMBER}""")
+        for name in _NAMES
+    ),
+]
+
+
+def is_promising(source: Source) -> bool:
+    """The lists in Python's tests are data to test with, and are passed over."""
+    if _PYTHON_TEST.search(source.path):
+        return False
+    text = source.text.lower()
+    signs = _IN_PYTHON if source.path.endswith(".py") else _ELSEWHERE
+    return any(sign.search(text) for sign in signs)
