@@ -1,11 +1,136 @@
-from textual.app import ComposeResult
+"""How the target links: headroom, the dependency tree, and each fault with its fix."""
 
+from collections.abc import Sequence
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.content import Content
+
+from relcon.binary.linkage.headroom import Headroom
+from relcon.binary.linkage.install import shown
+from relcon.binary.linkage.tree import Branch
+from relcon.checks.link_report import LinkReport, link_report
+from relcon.text import counted
+from relcon.units import format_size
+from relcon_screens.content import bar, finding_in_full, lines, marked, plain
+from relcon_screens.dialogs import Notice
 from relcon_screens.pane import Pane
+from relcon_screens.widgets.findings import FindingRows
 from relcon_screens.widgets.reader import Reader
+from relcon_screens.widgets.rows import Column, Rows
+
+_BAR = 16
+_NO_ARTIFACT = "No artifact to read. Press b to build, or open one: relcon FILE."
 
 
 class LinkPane(Pane):
-    HELP = ""
+    HELP = (
+        "How the selected target's artifacts link and load, worked out without loading them. "
+        "Headroom is the distance to the 2 GiB that relocations reach. Dependencies follows each "
+        "DT_NEEDED entry as the loader would, leaving out the system's libraries. Faults holds "
+        "the causes of the last build or the opened log, then the findings on the binaries."
+    )
 
     def compose(self) -> ComposeResult:
-        yield Reader("Link")
+        columns = [Column(width=_BAR + 1), Column(width=17), Column(width=14), Column()]
+        self.headroom = Rows[Headroom]("Headroom to 2 GiB", columns, _headroom, id="headroom")
+        self.branches = Rows[Branch]("Dependencies", [Column()], _branch, id="branches")
+        self.faults = FindingRows("Faults", id="faults", classes="main")
+        self.detail = Reader("Evidence and fix", id="detail")
+        yield self.headroom
+        reading = Vertical(self.faults, self.detail, id="reading")
+        yield Container(self.branches, reading, id="columns")
+
+    def load(self) -> None:
+        session = self.session
+
+        def read() -> LinkReport | None:
+            if not (paths := session.artifacts()):
+                return None
+            return link_report(session.project, session.tree, session.target_name, paths)
+
+        self.branches.show((), "Reading the binaries…")
+        self._show_faults(LinkReport(), "Checking…")
+        self.work("Read the linkage", read, self._show, self._show_failure)
+
+    def _show(self, report: LinkReport | None) -> None:
+        if report is None:
+            self._show_nothing()
+            self.branches.show((), _NO_ARTIFACT)
+            return
+        self.headroom.display = bool(report.headrooms)
+        self.headroom.show(report.headrooms, cursor=0)
+        self.branches.show(report.branches, "There is no ELF library or program here.", cursor=0)
+        skips = dict.fromkeys(skipped.why for skipped in report.checked.skipped)
+        passed = [marked("good", "No linkage fault found.")] * bool(report.headrooms)
+        self._show_faults(report, lines([*passed, *(marked("muted", why) for why in skips)]))
+
+    def _show_failure(self, why: str) -> None:
+        self._show_nothing()
+        self.branches.show_failure(why)
+
+    def _show_nothing(self) -> None:
+        self.headroom.display = False
+        self._show_faults(LinkReport(), "Nothing was checked, and no build has failed.")
+
+    def _show_faults(self, report: LinkReport, empty: str | Content) -> None:
+        causes = [cause.as_finding() for cause in self.session.causes]
+        skipped = len(report.checked.skipped)
+        self.faults.border_title = plain("Faults" + f" · {skipped} skipped" * bool(skipped))
+        self.faults.show([*causes, *report.checked.findings], empty, cursor=0)
+
+    @on(Rows.Moved)
+    def on_descendant_focus(self) -> None:
+        if not self.detail.has_focus:
+            self.detail.show(self._described())
+
+    @on(Rows.Selected)
+    def _open_detail(self) -> None:
+        self.console.push_screen(Notice("Link", self._described()))
+
+    def _described(self) -> Content:
+        """The row under the cursor, in full."""
+        if self.branches.has_focus and self.branches.current:
+            return _branch_in_full(self.branches.current)
+        if self.headroom.has_focus and (headroom := self.headroom.current):
+            return lines([f"{headroom.name} {headroom}.", *headroom.evidence])
+        return finding_in_full(self.faults.current) if self.faults.current else Content()
+
+
+def _headroom(headroom: Headroom) -> Sequence[str | Content]:
+    tone = "warning" if headroom.is_tight else "good"
+    distance = format_size(abs(headroom.left), estimate=headroom.is_estimate)
+    archs = headroom.archs_that_fit
+    return [
+        bar(headroom.used, _BAR, tone) + plain("┃"),
+        marked(tone, f"{distance} {'over' if headroom.left < 0 else 'left'}"),
+        "" if archs is None else _archs(archs),
+        headroom.name,
+    ]
+
+
+def _archs(count: int) -> str:
+    if not count:
+        return "no more archs"
+    return f"~{counted(count, 'more arch')}" if count < 100 else "100+ archs"
+
+
+def _branch(branch: Branch) -> Sequence[Content]:
+    name = marked(branch.severity, branch.name) if branch.severity else plain(branch.name)
+    name = name if branch.verdict else name.stylize("bold")
+    return [
+        Content.assemble(plain(branch.guides, "muted"), name, plain(f"  {branch.remark}", "muted"))
+    ]
+
+
+def _branch_in_full(branch: Branch) -> Content:
+    parts = [plain(branch.name, "bold"), plain(branch.remark or "found")]
+    if branch.binary:
+        parts.append(plain(f"It is {branch.binary.path} in {branch.binary.artifact.path.name}."))
+    if branch.verdict:
+        need = branch.verdict.need
+        folders = [shown(folder) for folder in need.folders] or ["No RPATH or RUNPATH applies."]
+        parts += [plain("\nChain", "bold"), plain(need.trail)]
+        parts += [plain("\nSearch path", "bold"), *map(plain, folders)]
+    return lines(parts)
