@@ -28,6 +28,7 @@ _GUTTERS = re.compile(
       | (?:\#\#)?\[[^\]]{0,80}\](?:[A-Za-z\ ]?:)?           # Jenkins, TeamCity, Travis, counters
       | (?:\d+|[a-z][\w.+-]{0,60})>(?!>)                    # MSBuild, Nix
       | [A-Za-z][\w.-]{0,60}\ *\|(?=\ |$)                   # docker compose
+      | travis_(?:time|fold):\S+ | section_(?:start|end):\S+
       | (?:remote|stderr|stdout):\  | cargo:warning=
       | [│┃|](?=\ |$) | [├╰]─+[▶>] | ×                      # pip, uv, rattler-build
     ))*\ ?""",  # noqa: RUF001

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import IO
 
 from relcon.errors import RelconError
@@ -20,7 +21,8 @@ from relcon.units import KIB, MIB
 Chunks = Iterable[bytes]
 """A log as UTF-8, cut anywhere."""
 
-_CHUNK_BYTES = 256 * KIB
+_ZIP, _GZIP = b"PK\3\4", b"\x1f\x8b"
+CHUNK_BYTES = 256 * KIB
 _CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _MOST_CONTROLS = 0.05
 """Random bytes have about 0.09, and a log next to none."""
@@ -39,10 +41,17 @@ def logs_in(stream: IO[bytes], name: str) -> Iterator[tuple[str, Chunks]]:
             shutil.copyfileobj(stream, copy)
             stream = copy
             stream.seek(0)
-        if _starts_with(stream, b"PK\3\4"):
+        if _starts_with(stream, _ZIP):
             yield from _members(stream, name)
         else:
             yield "", _text(stream, name)
+
+
+def is_plain(path: Path) -> bool:
+    """Whether the file can be shown as it is."""
+    with path.open("rb") as file:
+        head = file.read(4)
+    return not head.startswith((_ZIP, _GZIP)) and json.detect_encoding(head).startswith("utf-8")
 
 
 def _members(stream: IO[bytes], name: str) -> Iterator[tuple[str, Chunks]]:
@@ -68,26 +77,29 @@ def _text(stream: IO[bytes], name: str) -> Chunks:
     chunks = _chunks(stream, name)
     head = next(chunks, b"")
     encoding = json.detect_encoding(head)
-    sample = head[: 8 * KIB]
-    words = sample.decode(encoding, "ignore").lower()
-    if len(_CONTROLS.findall(sample)) > _MOST_CONTROLS * len(sample) or words.startswith("\x7felf"):
-        raise NotALog(f"{name} is binary, not a log", "Give text, a gzip of it, or a zip of logs.")
-    if len(head) < _CHUNK_BYTES and not head.decode(encoding, "ignore").strip("\0 \t\r\n"):
-        raise NotALog(f"{name} is empty")
-    if not head.strip(b"\0"):
-        raise NotALog(f"{name} is binary, not a log", "It starts with nothing but zeros.")
-    if words.lstrip().startswith(("<!doctype html", "<html")):
-        raise NotALog(f"{name} is an HTML page, not a log", "Download the raw log.")
+    _require_text(head, encoding, name)
     if encoding.startswith("utf-8"):
         return chain([head], chunks)
     return map(str.encode, codecs.iterdecode(chain([head], chunks), encoding, "replace"))
 
 
+def _require_text(head: bytes, encoding: str, name: str) -> None:
+    if len(head) < CHUNK_BYTES and not head.decode(encoding, "replace").strip():
+        raise NotALog(f"{name} is empty")
+    sample = head[: 8 * KIB]
+    words = sample.decode(encoding, "ignore").replace("\0", "").lower()
+    garbled = len(_CONTROLS.findall(sample)) > _MOST_CONTROLS * len(sample)
+    if garbled or len(words) < len(sample) // 8 or words.startswith("\x7felf"):
+        raise NotALog(f"{name} is binary, not a log", "Give text, a gzip of it, or a zip of logs.")
+    if words.lstrip().startswith(("<!doctype html", "<html")):
+        raise NotALog(f"{name} is an HTML page, not a log", "Download the raw log.")
+
+
 def _chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
     try:
-        packed = _starts_with(stream, b"\x1f\x8b")
+        packed = _starts_with(stream, _GZIP)
         read = gzip.GzipFile(fileobj=stream, mode="rb").read if packed else stream.read
-        yield from iter(partial(read, _CHUNK_BYTES), b"")
+        yield from iter(partial(read, CHUNK_BYTES), b"")
     except _DAMAGE as error:
         raise _damaged(name, error) from error
 

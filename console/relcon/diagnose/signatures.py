@@ -26,7 +26,7 @@ Role = Literal["cause", "last-resort", "warning", "context"]
 _QUOTED = re.compile(
     r"(?:^|\s)(?:\++|\$|RUN|Run|//|raise|assert) |^\s*# "
     r"|\b(?:echo|e?grep|f?printf?|pytest\.raises)[ (]"
-    r"|\b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b|HEAD is now at|\bnote: "
+    r"|\b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b|::\w+\[[^\]]*$|HEAD is now at|\bnote: "
 )
 _WARNING = re.compile(r"(?i:warn(?:ing)?\b ?[:#\] ])|(?:^|\s)W\d{4} |(?:^|: )W \w+/")
 _TEXTS_REMEMBERED = 1024

@@ -7,6 +7,7 @@ from relcon.diagnose.signatures import Sighting, Signatures
 
 MOST_LINES = 4
 
+_NARROWEST = 79
 _CATCH_ALL = "compile-error"
 
 
@@ -25,9 +26,10 @@ def wrapped_message(signatures: Signatures, lines: Sequence[Line]) -> tuple[Sigh
 
 
 def _joinings(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
-    """Broken between words, or at a console's edge."""
+    """Cut at a console's edge, or between words."""
+    if len({len(line.text) for line in lines[:-1]}) == 1 and len(lines[0].text) >= _NARROWEST:
+        yield "".join(line.text for line in lines), len(lines[0].text)
     yield joined(lines), len(joined(lines[:1]))
-    yield "".join(line.text for line in lines), len(lines[0].text)
 
 
 def _says_more(whole: Sighting, part: Sighting) -> bool:

@@ -1,0 +1,72 @@
+"""Messages of tools that cannot run here, and logs that only look like failures."""
+
+from pathlib import Path
+
+import pytest
+
+from relcon.config.model import Config
+from relcon.errors import RelconError
+from support.logs import causes_in, ids, said
+from support.repos import write
+
+ENTRIES = Path(__file__).with_name("wordings.txt").read_text(encoding="utf-8").split("\n===")[1:]
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: " ".join(entry.split())[:60])
+def test_a_wording_gives_its_cause(entry):
+    heading, log = entry.split("\n", 1)
+    expected, *mentions = (part.strip() for part in heading.split("|"))
+    causes = causes_in(log)
+    assert ids(causes) == expected.split()
+    assert [mention for mention in mentions if mention not in said(causes)] == []
+
+
+@pytest.mark.parametrize(
+    ("library", "advice"),
+    [
+        ("cufft_static_nocallback", "cufft_static, which needs a device link"),
+        ("nvToolsExt", "nvtx3"),
+        ("lapack_static", "cusolver_lapack_static"),
+        ("cuda", "stub"),
+        ("zstd", "Install zstd"),
+    ],
+)
+def test_the_fix_for_a_missing_library_knows_what_became_of_it(library, advice):
+    (cause,) = causes_in(f"/usr/bin/ld: cannot find -l{library}: No such file or directory")
+    assert advice in cause.fix
+
+
+def test_a_job_that_is_known_to_have_failed_always_has_a_cause():
+    (cause,) = causes_in("compiling\nlinking\n", failed=True)
+    assert (cause.id, cause.line) == ("unknown", 2)
+
+
+def test_a_project_adds_a_signature_that_comes_before_relcons(relcon, tmp_path):
+    configuration = """
+        [[signatures]]
+        id = "stale-protos"
+        triggers = ["newer version of protoc"]
+        patterns = ['(?P<header>\\S+\\.pb\\.h):.* newer version of protoc']
+        summary = "{header} is from another protoc[ ({version})]"
+        fix = "Delete {header} and run tools/protos.sh."
+    """
+    log = "gen/op.pb.h:12:2: error: #error made by a newer version of protoc\n"
+    write(tmp_path, {"relcon.toml": configuration, "ci.log": log})
+    (cause,) = relcon.json("explain", "ci.log")["causes"]
+    assert (cause["id"], cause["culprits"]) == ("stale-protos", ["gen/op.pb.h"])
+    assert cause["summary"] == "gen/op.pb.h is from another protoc"
+    assert cause["fix"] == "Delete gen/op.pb.h and run tools/protos.sh."
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"patterns": ["(open"]}, "is not a pattern"),
+        ({"trigger": ["abc"]}, "Did you mean 'triggers'"),
+        ({"triggers": []}, "triggers"),
+    ],
+)
+def test_a_faulty_signature_is_refused_by_its_place(change, complaint):
+    signature = {"id": "own", "triggers": ["abc"], "patterns": ["abc"]} | change
+    with pytest.raises(RelconError, match=rf"signatures\[0\].*{complaint}"):
+        causes_in("abc", config=Config(signatures=(signature,)))
