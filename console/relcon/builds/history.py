@@ -9,7 +9,9 @@ from urllib.parse import quote
 
 from relcon import files
 from relcon.config.model import Target
+from relcon.cuda.arch import parse_codes
 from relcon.project import Project
+from relcon.units import format_size
 
 KEPT_BUILDS = 20
 """For each target."""
@@ -62,6 +64,28 @@ def builds_of(project: Project, target: str) -> list[Build]:
     """Newest first."""
     records = sorted(_folder(project, target).glob("*.json"), reverse=True)
     return [build for path in records if (build := files.load(path, Build, version=_VERSION))]
+
+
+def changes(build: Build, earlier: Iterable[Build]) -> tuple[str, ...]:
+    """How a build differs from the last one that worked, and from what was predicted."""
+    said = []
+    if previous := next((other for other in earlier if other.status == 0), None):
+        if (old := (previous.commit or "")[:9]) != (new := (build.commit or "")[:9]):
+            said.append(f"commit: {old or 'none'} → {new or 'none'}")
+        if previous.toolkit != build.toolkit:
+            said.append(f"nvcc: {previous.toolkit} → {build.toolkit}")
+        if previous.archs and build.archs and previous.archs != build.archs:
+            was, now = parse_codes(previous.archs), parse_codes(build.archs)
+            moves = (f"{'+' if arch in now else '-'}{arch}" for arch in sorted(was ^ now))
+            said.append(f"archs: {' '.join(moves)}")
+    before = build.size_before or (previous and previous.size)
+    if build.size and before:
+        change = format_size(build.size - before, signed=True)
+        said.append(f"size: {format_size(before)} → {format_size(build.size)} ({change})")
+    if build.size and build.predicted_size:
+        error = (build.predicted_size - build.size) / build.size
+        said.append(f"predicted: {format_size(build.predicted_size, estimate=True)} ({error:+.1%})")
+    return tuple(said)
 
 
 def new_log(project: Project, target: str) -> Path:

@@ -20,6 +20,7 @@ COMMANDS = {
     "arch": "List and edit arch lists.",
     "matrix": "List and edit build matrices.",
     "build": "Build a target, then check what came out.",
+    "builds": "List a target's earlier builds.",
     "explain": "Name the causes of a failure in a log.",
     "linker-script": "Write the script that moves device code out of the 2 GiB reach.",
     "pr": "Commit relcon's edits on a branch and open their pull request.",

@@ -1,0 +1,115 @@
+"""A build and its verdict: the causes if it failed, and the findings if it did not."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from relcon.builds import history
+from relcon.builds.history import Build
+from relcon.checks.runner import Checked, Request, check
+from relcon.diagnose.causes import explain
+from relcon.diagnose.logs import NotALog
+from relcon.diagnose.model import Cause
+from relcon.findings import Finding, Severity
+from relcon.project import Project
+from relcon.release.building import BuildPlan, run_build
+from relcon.release.causes import located
+
+_NOT_BUILT = "artifact-not-built"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    build: Build
+    changes: tuple[str, ...]
+    """Since the last build that worked, for people."""
+    causes: tuple[Cause, ...] = ()
+    checked: Checked = Checked()  # noqa: RUF009
+
+    @property
+    def ok(self) -> bool:
+        """The command worked and made its artifacts, whatever the rules say of them."""
+        missing = (
+            f for f in self.checked.findings if (f.rule, f.severity) == (_NOT_BUILT, "error")
+        )
+        return self.build.status == 0 and not any(missing)
+
+    @property
+    def summary(self) -> str:
+        build = self.build
+        if build.status:
+            return f"{build.target} failed with status {build.status} after {build.seconds:.0f} s"
+        done = "was built" if self.ok else "was not built"
+        return f"{build.target} {done} in {build.seconds:.0f} s: {self.checked.summary}"
+
+
+def build_and_check(
+    project: Project, plan: BuildPlan, echo: Callable[[bytes], object] | None = None
+) -> Verdict:
+    earlier = history.builds_of(project, plan.name)
+    build = run_build(project, plan, echo)
+    changes = history.changes(build, earlier)
+    if build.status:
+        return Verdict(build, changes, causes=causes_of(project, build))
+    checked = _check(project, build)
+    findings = (*_unbuilt(project, build, earlier), *checked.findings)
+    return Verdict(build, changes, checked=replace(checked, findings=findings))
+
+
+def causes_of(project: Project, build: Build) -> tuple[Cause, ...]:
+    """A build that failed has at least one."""
+    if not build.status:
+        return ()
+    log = history.log_of(project, build)
+    try:
+        causes = explain(log, project.config, failed=True)
+    except NotALog:
+        said = f"The command printed nothing, and exited with {build.status}"
+        causes = explain(said.encode(), project.config, failed=True)
+    return tuple(located(project, causes))
+
+
+def _check(project: Project, build: Build) -> Checked:
+    request = Request(
+        artifacts=[project.root / artifact.path for artifact in build.artifacts],
+        target=build.target,
+        overrides={"archs": build.archs} if build.trial else {},
+        ignore=["stale-artifact"],  # `_unbuilt` knows better, and a trial is stale on purpose.
+        unbuilt_ok=True,
+    )
+    checked = check(project, request)
+    if build.trial:
+        return replace(checked, findings=tuple(map(_as_of_a_trial, checked.findings)))
+    return checked
+
+
+def _unbuilt(project: Project, build: Build, earlier: list[Build]) -> Iterator[Finding]:
+    def finding(severity: Severity, path: str, what: str, fix: str) -> Finding:
+        message = f"The command succeeded, but {what}"
+        return Finding(severity, message, path, fix=fix, rule=_NOT_BUILT, target=build.target)
+
+    for pattern in project.target(build.target).artifacts:
+        if not project.matching(pattern):
+            fix = "Make the target's `artifacts` name what its `build` writes."
+            yield finding("error", pattern, f"nothing matches {pattern}", fix)
+    for artifact in (artifact for artifact in build.artifacts if not build.made(artifact)):
+        maker = next((other for other in earlier if other.made(artifact)), None)
+        untouched = f"it did not write {artifact.path}"
+        fix = "Delete it, or clean the build folder, and build again."
+        if maker and (maker.archs, maker.toolkit) == (build.archs, build.toolkit):
+            yield finding("note", artifact.path, f"{untouched}, which was up to date", "")
+        elif maker:
+            origin = f"nvcc {maker.toolkit} built for {maker.archs or 'another list'}"
+            yield finding("error", artifact.path, f"{untouched}, which {origin}", fix)
+        else:
+            yield finding("warning", artifact.path, f"{untouched}, which was there before", fix)
+
+
+def _as_of_a_trial(finding: Finding) -> Finding:
+    if finding.rule != "arch-not-shipped":
+        return finding
+    return replace(
+        finding,
+        message=f"The project ignored the trial list: {finding.message}",
+        fix="Clean its build folder, or let it take the list from the environment, as in "
+        "${CUDAARCHS:-80}. `--dry-run` shows the variables that relcon sets.",
+    )

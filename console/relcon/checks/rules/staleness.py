@@ -1,0 +1,25 @@
+"""Whether what is checked is what the sources would build."""
+
+from collections.abc import Iterator
+
+from relcon.checks.rule import Scope, rule
+from relcon.findings import Finding
+from relcon.release.staleness import stale_artifacts
+
+
+@rule("stale-artifact", reads="artifacts")
+def stale_artifact(scope: Scope) -> Iterator[Finding]:
+    """A target's artifact was built from another arch list, or is older than its list: a warning.
+
+    The other rules then judge the old build, not the one that would ship.
+    """
+    checked = {inspection.path.resolve() for inspection in scope.artifacts}
+    stale = stale_artifacts(scope.project, scope.tree, scope.name) if scope.name else ()
+    for artifact, why in stale:
+        if (path := scope.project.root / artifact.path).resolve() in checked:
+            yield Finding(
+                "warning",
+                f"{path.name} is stale: it {why}",
+                scope.project.relative(path),
+                fix=f"Run `relcon build {scope.name}`.",
+            )

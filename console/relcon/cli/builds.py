@@ -1,0 +1,65 @@
+import click
+import msgspec
+
+from relcon.builds.history import builds_of, log_of
+from relcon.cli.blocks import Line, Table
+from relcon.cli.report import Output, Report, reporting
+from relcon.project import Project
+from relcon.units import format_size
+
+
+class PastBuildOutput(msgspec.Struct):
+    started: str
+    seconds: float
+    status: int
+    commit: str | None
+    toolkit: str
+    archs: str | None
+    trial: bool
+    size: int | None
+    predicted_size: int | None
+    log: str
+
+
+class BuildsOutput(Output):
+    builds: list[PastBuildOutput]
+
+
+@click.command("builds")
+@click.argument("target", required=False)
+@reporting
+def command(target: str | None) -> Report[BuildsOutput]:
+    """List the builds of TARGET that relcon remembers, newest first."""
+    project = Project.open()
+    project.target(name := target or project.only_target())
+    builds = builds_of(project, name)
+    output = [
+        PastBuildOutput(
+            started=build.started.isoformat(timespec="seconds"),
+            seconds=build.seconds,
+            status=build.status,
+            commit=build.commit,
+            toolkit=build.toolkit,
+            archs=build.archs,
+            trial=build.trial,
+            size=build.size,
+            predicted_size=build.predicted_size,
+            log=str(log_of(project, build)),
+        )
+        for build in builds
+    ]
+    rows = [
+        [
+            f"{build.started.astimezone():%Y-%m-%d %H:%M}",
+            "failed" if build.status else "trial" if build.trial else "built",
+            (build.commit or "-")[:9],
+            build.toolkit,
+            format_size(build.size) if build.size else "-",
+            format_size(build.predicted_size, estimate=True) if build.predicted_size else "-",
+            build.archs or "?",
+        ]
+        for build in builds
+    ]
+    table = Table(["started", "result", "commit", "nvcc", "size", "predicted", "archs"], rows)
+    empty = Line(f"{name} has not been built: run `relcon build {name}`.")
+    return Report(BuildsOutput(output), [table if rows else empty])

@@ -1,0 +1,134 @@
+"""Building a target: its toolkit and its list going in, its sizes and its record coming out."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from relcon.binary.inspection import inspect
+from relcon.builds import history
+from relcon.builds.environment import Environment
+from relcon.builds.history import Artifact, Build
+from relcon.builds.running import run_logged
+from relcon.builds.toolkits import choose_toolkit
+from relcon.config.model import Target
+from relcon.cuda.arch import Arch, spell
+from relcon.errors import RelconError
+from relcon.git.repository import Repository
+from relcon.project import Project
+from relcon.release.fitting import predict
+from relcon.release.lists import target_list
+from relcon.release.trial import cmake_held_to, list_variables
+from relcon.sources.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class BuildPlan:
+    """All that a build will do. Making one writes nothing."""
+
+    name: str
+    command: str
+    environment: Environment
+    variables: dict[str, str]
+    """What is added to the user's environment."""
+    archs: frozenset[Arch] | None
+    """None where the list is not known."""
+    ptx_known: bool
+    trial: bool
+    log: Path
+
+    @property
+    def script(self) -> str:
+        """The plan as a shell would say it."""
+        exports = (f"export {name}={shlex.quote(value)}" for name, value in self.variables.items())
+        return "\n".join([*exports, self.command])
+
+
+def plan_build(project: Project, name: str, trial: frozenset[Arch] | None = None) -> BuildPlan:
+    """`trial` is a list to build instead of the target's own."""
+    target = project.target(name)
+    if not target.build:
+        raise RelconError(f"{name} has no build command", "Set `build` in its target.")
+    base = {**os.environ, **target.env}
+    environment = Environment(
+        choose_toolkit(target.cuda, base), base, project.state_dir, target.sccache
+    )
+    listed = target_list(project, Worktree(project.root), target)
+    variables = target.env | environment.variables
+    # A list that only the configuration holds reaches the build in no other way.
+    if handed := trial or (None if listed.sites else listed.archs):
+        variables |= list_variables(handed, listed.sites, base)
+    return BuildPlan(
+        name=name,
+        command=target.build,
+        environment=environment,
+        variables=variables,
+        archs=trial or listed.archs,
+        ptx_known=bool(trial) or listed.ptx_known,
+        trial=bool(trial),
+        log=history.new_log(project, name),
+    )
+
+
+def run_build(
+    project: Project, plan: BuildPlan, echo: Callable[[bytes], object] | None = None
+) -> Build:
+    """A cancelled build leaves its log, and no record."""
+    target = project.target(plan.name)
+    before = history.present_artifacts(project, target)
+    commit, predicted = _commit(project), _predicted_size(project, target, plan, before)
+    plan.environment.prepare()
+    started, clock, env = datetime.now(UTC), time.monotonic(), dict(plan.variables)
+    with ExitStack() as stack:
+        if plan.trial and plan.archs:
+            path = env.get("PATH") or os.environ.get("PATH", os.defpath)
+            env["PATH"] = stack.enter_context(cmake_held_to(plan.archs, path))
+        label = f"Building {plan.name}"
+        status = run_logged(
+            plan.command, label=label, cwd=project.root, env=env, log=plan.log, echo=echo
+        )
+    build = Build(
+        target=plan.name,
+        started=started,
+        seconds=round(time.monotonic() - clock, 1),
+        status=status,
+        toolkit=str(plan.environment.toolkit.version),
+        log=plan.log.name,
+        commit=commit,
+        archs=spell(plan.archs) if plan.archs else None,
+        trial=plan.trial,
+        before=before,
+        artifacts=history.present_artifacts(project, target) if status == 0 else (),
+        predicted_size=predicted,
+    )
+    history.remember(project, build)
+    return build
+
+
+def _commit(project: Project) -> str | None:
+    try:
+        return Repository.open(project.root).find("HEAD")
+    except RelconError:
+        return None
+
+
+def _predicted_size(
+    project: Project, target: Target, plan: BuildPlan, before: tuple[Artifact, ...]
+) -> int | None:
+    """From the artifacts that are there. Only a list that loses archs can be predicted."""
+    try:
+        inspections = [inspect(project.root / artifact.path) for artifact in before]
+    except RelconError:
+        return None  # What an earlier build left damaged, this one replaces.
+    shipped = {arch for inspection in inspections for arch in inspection.archs}
+    if not plan.archs or not plan.archs <= shipped:
+        return None
+    kept = {arch.name for arch in plan.archs if not plan.ptx_known}
+    drop = {arch for arch in shipped - plan.archs if arch.name not in kept}
+    plans = [predict(project, target, inspection, drop) for inspection in inspections]
+    sizes = [one.size for one in plans if one.size is not None]
+    return sum(sizes) if len(sizes) == len(plans) and any(one.drop for one in plans) else None
