@@ -1,11 +1,231 @@
-from textual.app import ComposeResult
+"""A build as it runs, why it failed or what it changed, and the builds before it."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.builds import history
+from relcon.builds.history import Build
+from relcon.checks.building import Verdict, build_and_check, causes_of
+from relcon.cuda.arch import parse_codes
+from relcon.diagnose.causes import explain
+from relcon.diagnose.index import LogIndex
+from relcon.diagnose.model import Cause
+from relcon.findings import Finding
+from relcon.project import Project
+from relcon.release.building import BuildPlan, plan_build
+from relcon.release.causes import located
+from relcon.text import counted
+from relcon.units import format_size
+from relcon_screens.content import marked, plain
+from relcon_screens.dialogs import Prompt
 from relcon_screens.pane import Pane
-from relcon_screens.widgets.reader import Reader
+from relcon_screens.widgets.findings import FindingRows
+from relcon_screens.widgets.log import LogView
+from relcon_screens.widgets.rows import Column, Rows
+
+_BUILDING, _READING = "Build", "Read the log"
+_HISTORY = [
+    Column("result", 8),
+    Column("started", 11),
+    Column("commit", 7),
+    Column("size", 10, right=True),
+    Column("predicted", 10, right=True),
+    Column("nvcc", 7),
+    Column("archs"),
+]
+
+
+@dataclass(frozen=True)
+class _Shown:
+    title: str
+    index: LogIndex
+    causes: Sequence[Cause] = ()
+    findings: Sequence[Finding] = ()
+    changes: Sequence[str] = ()
 
 
 class BuildPane(Pane):
-    HELP = ""
+    HELP = (
+        "Runs the selected target's build command and follows its log. After a failure it names "
+        "each root cause; after a success it checks the artifacts and says what changed. "
+        "Enter on an earlier build opens its log."
+    )
+    BINDINGS = [
+        Binding("x", "cancel", "Cancel", tooltip="Stop the running build", id="build.cancel"),
+        Binding("f", "follow", "Follow", tooltip="Keep the log's end in view", id="build.follow"),
+        Binding("n", "cause(1)", "Next cause", tooltip="Go to the next cause", id="build.next"),
+        Binding("N", "cause(-1)", "Previous cause", False, id="build.previous"),
+        Binding("t", "trial", "Trial", tooltip="Build a list without writing it", id="build.trial"),
+    ]
 
     def compose(self) -> ComposeResult:
-        yield Reader("Build")
+        self.log_view = LogView(classes="main")
+        self.changes = Static(id="changes")
+        self.findings = FindingRows(id="findings")
+        self.history = Rows[Build]("History", _HISTORY, _cells, id="history")
+        self._causes: dict[Finding, Cause] = {}
+        self._loaded: object = None
+        self._clear("Log", "Loading…")
+        yield from (self.log_view, self.changes, self.findings, self.history)
+
+    def load(self) -> None:
+        project, name, log = self.session.project, self.session.target_name, self.session.log
+        self.history.display = not log
+        if log and self._loaded != log:
+            self._loaded = log
+            self._read(partial(_opened_log, project, log))
+        elif name:
+            job = partial(history.builds_of, project, name)
+            self.work("List builds", job, self._show_history, self.history.show_failure)
+        elif not log:
+            self._show_history(())
+
+    def action_start(self, trial: str = "") -> None:
+        project, name = self.session.project, self.session.target_name
+        if self.console.is_working(_BUILDING):
+            self.tell("A build is running. Press x to cancel it.")
+        elif not name:
+            self.tell("No target is configured. Press i in Archs to propose some.")
+        else:
+            self.console.cancel(_READING)
+            self.work(
+                _BUILDING,
+                lambda: plan_build(project, name, parse_codes(trial) if trial else None),
+                partial(self._run, project),
+            )
+
+    def action_trial(self) -> None:
+        self.ask(
+            Prompt("Build these archs, and edit nothing", "", "80,90,compute_90"), self.action_start
+        )
+
+    def action_cancel(self) -> None:
+        if self.console.is_working(_BUILDING):
+            self.console.cancel(_BUILDING)
+            self.log_view.border_title = marked("warning", "Cancelled; b builds again")
+        else:
+            self.tell("No build is running.")
+
+    def action_follow(self) -> None:
+        self.log_view.action_follow()
+
+    def action_cause(self, by: int) -> None:
+        if self._causes and self.findings.items:
+            self.findings.move_to((self.findings.cursor + by) % len(self.findings.items))
+        else:
+            self.tell("This log shows no cause.")
+
+    def _run(self, project: Project, plan: BuildPlan) -> None:
+        def finished(verdict: Verdict) -> None:
+            findings = verdict.checked.findings
+            self._show(_Shown(verdict.summary, index, verdict.causes, findings, verdict.changes))
+            if self.desk.pane is not self:
+                self.tell(verdict.summary, "information" if verdict.ok else "error")
+            self.desk.reload()
+
+        def broke(why: str) -> None:
+            self.log_view.border_title = marked("error", why)
+            self.tell(why, "error")
+
+        index = LogIndex(plan.log)
+        self.session.log, self._loaded = None, plan.name
+        self.history.display = True
+        self._clear(f"Building {plan.name}: {plan.command}", "Waiting for output…", index)
+        self.work(_BUILDING, partial(build_and_check, project, plan), finished, broke)
+
+    def _show_history(self, builds: Sequence[Build]) -> None:
+        name = self.session.target_name
+        self.history.show(builds, "None yet.", cursor=0)
+        if self._loaded == (name or "") or self.session.log or self.console.is_working(_BUILDING):
+            return
+        self._loaded = name or ""
+        if builds:
+            self._read(partial(_past_build, self.session.project, builds[0]))
+        elif name:
+            self._clear("Log", f"Press b to build {name}, or t to try another list.")
+        else:
+            self._clear("Log", "No target is configured. Press i in Archs to propose some.")
+
+    @on(Rows.Selected, "#history")
+    def _open_build(self) -> None:
+        if self.console.is_working(_BUILDING):
+            self.tell("A build is running. Press x to cancel it.")
+        elif build := self.history.current:
+            self._read(partial(_past_build, self.session.project, build))
+
+    @on(Rows.Moved, "#findings")
+    def _go_to_cause(self) -> None:
+        cause = self.findings.current and self._causes.get(self.findings.current)
+        if cause and self.log_view.log_index is not None:
+            self.log_view.seek(self.log_view.log_index.row_of(cause))
+
+    def _read(self, job: Callable[[], _Shown]) -> None:
+        self._clear("Log", "Reading…")
+        self.work(_READING, job, self._show, lambda why: self._clear("Log", marked("error", why)))
+
+    def _clear(self, title: str, empty: str | Content, index: LogIndex | None = None) -> None:
+        self.log_view.border_title = plain(title)
+        self.log_view.show(index, empty)
+        self.changes.display = self.findings.display = False
+        self._publish(())
+
+    def _show(self, shown: _Shown) -> None:
+        bad = shown.causes or any(finding.severity == "error" for finding in shown.findings)
+        self.log_view.border_title = marked("error" if bad else "good", shown.title)
+        self.log_view.show(shown.index, "The command printed nothing.")
+        self.log_view.mark({shown.index.row_of(cause) for cause in shown.causes})
+        self._publish(shown.causes)
+        self.changes.update(plain(" · ".join(shown.changes)))
+        self.changes.display = bool(shown.changes)
+        rows = [*self._causes, *shown.findings]
+        self.findings.border_title = plain(
+            counted(len(rows), "cause" if shown.causes else "finding")
+        )
+        self.findings.display = bool(rows)
+        self.findings.show(rows, cursor=0)
+
+    def _publish(self, causes: Sequence[Cause]) -> None:
+        self._causes = {cause.as_finding(): cause for cause in causes}
+        if self.session.causes != tuple(causes):
+            self.session.causes = tuple(causes)
+            self.desk.panes["link"].stale = True
+            self.desk.pane.load_if_stale()
+
+
+def _opened_log(project: Project, log: Path) -> _Shown:
+    causes = located(project, explain(log, project.config))
+    title = f"{log.name} {'failed' if causes else 'shows no failure'}"
+    return _Shown(title, LogIndex.unpacked(log), causes)
+
+
+def _past_build(project: Project, build: Build) -> _Shown:
+    builds = history.builds_of(project, build.target)
+    changes = history.changes(build, (other for other in builds if other.log < build.log))
+    title = f"{build.target} {'failed' if build.status else 'was built'} on {_started(build)}"
+    index = LogIndex(history.log_of(project, build))
+    return _Shown(title, index, causes_of(project, build), changes=changes)
+
+
+def _cells(build: Build) -> Sequence[str | Content]:
+    result = "trial" if build.trial else "built"
+    return [
+        marked("error", "failed") if build.status else marked("good", result),
+        _started(build),
+        (build.commit or "")[:7],
+        format_size(build.size) if build.size else "",
+        format_size(build.predicted_size, estimate=True) if build.predicted_size else "",
+        build.toolkit,
+        (build.archs or "?").replace("sm_", "").replace(",", " "),
+    ]
+
+
+def _started(build: Build) -> str:
+    return f"{build.started.astimezone():%m-%d %H:%M}"

@@ -1,0 +1,114 @@
+"""A log of any length. Only the lines in view are ever read."""
+
+from collections.abc import Collection
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.visual import Visual
+
+from relcon.diagnose.index import LogIndex
+from relcon_screens.content import marked, plain
+
+_POLL_SECONDS = 0.1
+_LINES_ABOVE = 3
+_COLUMNS_A_STEP = 40
+
+
+class LogView(ScrollView, can_focus=True):
+    ALLOW_MAXIMIZE = True
+    ALLOW_SELECT = False
+    BINDINGS = [
+        Binding("j,down", "scroll_down", "Scroll down", show=False, id="log.down"),
+        Binding("k,up", "scroll_up", "Scroll up", show=False, id="log.up"),
+        Binding("h,left", "pan(-1)", "Scroll left", show=False, id="log.left"),
+        Binding("l,right", "pan(1)", "Scroll right", show=False, id="log.right"),
+        Binding("g,home", "first", "First line", show=False, id="log.first"),
+        Binding("G,end", "follow", "Last line", show=False, id="log.last"),
+    ]
+
+    def __init__(self, *, classes: str = "") -> None:
+        super().__init__(classes=f"panel {classes}")
+        self.log_index: LogIndex | None = None
+        self.following = True
+        self._empty = Content()
+        self._marks: Collection[int] = ()
+        self._sought: int | None = None
+        self._rows = self._column = 0
+
+    def on_mount(self) -> None:
+        self.set_interval(_POLL_SECONDS, self.catch_up)
+
+    def show(self, index: LogIndex | None, empty: str | Content = "") -> None:
+        """`empty` stands in for a log with no lines."""
+        self.log_index = index
+        self._empty = plain(empty, "muted") if isinstance(empty, str) else empty
+        self._marks, self._column = (), 0
+        self.action_follow()
+
+    def mark(self, rows: Collection[int]) -> None:
+        self._marks = rows
+        self.refresh()
+
+    def seek(self, row: int) -> None:
+        """Bring a row into view, as soon as the index has reached it."""
+        self.following, self._sought = False, row
+        self.catch_up(redraw=True)
+
+    def catch_up(self, *, redraw: bool = False) -> None:
+        grew = self.log_index is not None and self.log_index.grow()
+        if grew or redraw:
+            self._rows = len(self.log_index or ())
+            self.virtual_size = Size(0, self._rows)
+            self.call_after_refresh(self._take_position)
+            self.refresh()
+
+    def action_follow(self) -> None:
+        self.following, self._sought = True, None
+        self.catch_up(redraw=True)
+
+    def action_first(self) -> None:
+        self.seek(0)
+
+    def action_pan(self, steps: int) -> None:
+        self._column = max(self._column + steps * _COLUMNS_A_STEP, 0)
+        self.refresh()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if new_value < min(old_value, self.max_scroll_y):
+            self.following = False
+        self._show_position()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._take_position)
+
+    def render_line(self, y: int) -> Strip:
+        width, row = self.scrollable_content_region.width, self.scroll_offset.y + y
+        if not self._rows:
+            wrapped = self._empty.wrap(max(width - 2, 1))
+            line = Content(" ") + wrapped[y] if y < len(wrapped) else Content()
+        elif self.log_index is not None and row < self._rows:
+            is_marked = row in self._marks
+            number = plain(f"{row + 1:>{len(str(self._rows))}} ", "muted")
+            text = plain(self.log_index[row], "error" if is_marked else "")[self._column :]
+            line = Content.assemble(marked("error") if is_marked else " ", number, text)
+        else:
+            line = Content()
+        line = line.truncate(width, ellipsis=True, pad=True)
+        return Visual.to_strips(self, line, max(width, 1), 1, self.visual_style, pad=True)[0]
+
+    def _take_position(self) -> None:
+        if self.following:
+            self.scroll_to(y=self.max_scroll_y, animate=False, immediate=True)
+        elif self._sought is not None and self._sought < self._rows:
+            self.scroll_to(y=self._sought - _LINES_ABOVE, animate=False, immediate=True)
+            self._sought = None
+        self._show_position()
+
+    def _show_position(self) -> None:
+        last = min(self.scroll_offset.y + self.size.height, self._rows)
+        position = f"{last:,} of {self._rows:,}" + " · following" * self.following
+        self.border_subtitle = plain(position if self._rows else "")
