@@ -76,8 +76,8 @@ class Hosted:
         return git(self.folder, "-c", header, *arguments)
 
     def open_pull(self, branch, title, labels=()):
-        """Push `HEAD` as `branch`, and return the number of its pull request."""
-        self.git("push", self.url, f"HEAD:refs/heads/{branch}")
+        """Push a branch, and return the number of its pull request."""
+        self.git("push", self.url, branch)
         pull = self.call("POST", "/pulls", {"head": branch, "base": "main", "title": title})
         if labels:
             self.call("POST", f"/issues/{pull['number']}/labels", {"labels": labels})
