@@ -46,7 +46,8 @@ def remember(key: str, value: bytes) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(_checksum(key, value) + value)
+            with draft.open("wb") as file:
+                file.writelines([_checksum(key, value), value])
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -30,8 +30,8 @@ def payload(blob: Blob, entry: Entry) -> bytes | None:
         return None
     if max(entry.size, entry.expanded_size) > LARGEST_PAYLOAD:
         raise RelconError(f"an entry is larger than the limit of {format_size(LARGEST_PAYLOAD)}")
-    start = entry.offset + entry.header_size
-    data = blob.read(start, entry.end - start, "an entry")
+    padded = blob.part(entry.offset + entry.header_size, entry.size - entry.header_size, "an entry")
+    data = padded.read(0, entry.compressed_size or padded.size, "its payload")
     if not entry.compressed_size:
         return data
     # The codecs are imported here since sizing needs neither.
@@ -39,13 +39,13 @@ def payload(blob: Blob, entry: Entry) -> bytes | None:
         import zstandard
 
         with failing_as_damaged(zstandard.ZstdError):
-            reader = zstandard.ZstdDecompressor().stream_reader(data[: entry.compressed_size])
+            reader = zstandard.ZstdDecompressor().stream_reader(data)
             return reader.read(entry.expanded_size)
     if entry.flags & fatbin.LZ4:
         import lz4.block
 
         with failing_as_damaged(lz4.block.LZ4BlockError):
-            return bytes(lz4.block.decompress(data[: entry.compressed_size], entry.expanded_size))
+            return bytes(lz4.block.decompress(data, entry.expanded_size))
     return None
 
 

@@ -21,6 +21,8 @@ _WORTH_A_THREAD = MIB
 
 
 class Survey:
+    """Holds what the threads of one pass share: its limits and its progress."""
+
     def __init__(self, path: Path, *, kernels: bool) -> None:
         self._path, self._kernels = path, kernels
         self._allowance = Allowance()
@@ -53,17 +55,17 @@ class Survey:
 
     def _in_parallel(self, archive: Archive) -> list[File]:
         """Inflating runs without the GIL. Small members are all Python, so they share one job."""
-        members = list(archive.members)
-        order = sorted(range(len(members)), key=lambda index: -members[index].size)
-        large = [[index] for index in order if members[index].size >= _WORTH_A_THREAD]
-        found: list[list[File]] = [[] for _ in members]
+        members = dict(enumerate(archive.members))
+        small = [index for index, member in members.items() if member.size < _WORTH_A_THREAD]
+        large = sorted(members.keys() - small, key=lambda index: -members[index].size)
+        found: dict[int, list[File]] = {}
 
-        def read(indexes: list[int]) -> None:
+        def read(*indexes: int) -> None:
             for index in indexes:
                 found[index] = self._files(members[index], archive, depth=1)
 
-        run_together([partial(read, batch) for batch in [*large, sorted(order[len(large) :])]])
-        return [file for files in found for file in files]
+        run_together([*(partial(read, index) for index in large), partial(read, *small)])
+        return [file for index in members for file in found[index]]
 
     def _in_order(self, archive: Archive, depth: int) -> list[File]:
         return [file for member in archive.members for file in self._files(member, archive, depth)]
@@ -89,5 +91,6 @@ class Survey:
 
 
 def _requirements(metadata: Blob) -> list[str]:
+    """The `email` package would read these too, but importing it costs more than a small wheel."""
     headers = metadata.peek(0, MIB).decode(errors="replace").replace("\r\n", "\n").split("\n\n")[0]
     return [" ".join(value.split()) for value in _REQUIREMENT.findall(headers)]

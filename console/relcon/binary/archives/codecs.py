@@ -48,15 +48,10 @@ class _Decoder(Protocol):
     def decompress(self, data: memoryview, /) -> bytes: ...
 
 
-def inflate(blob: Blob, meter: Meter) -> Iterator[bytes]:
-    decoder = partial(zlib_ng.decompressobj, -zlib_ng.MAX_WBITS)
-    with failing_as_damaged(zlib_ng.error):
-        yield from _decode(blob, decoder, _DEFLATE_STEP, meter.outputs.append)
-
-
-def gunzip(blob: Blob, meter: Meter) -> Iterator[bytes]:
-    decoder = partial(zlib_ng.decompressobj, 16 + zlib_ng.MAX_WBITS)
-    with failing_as_damaged(zlib_ng.error):
+def inflate(blob: Blob, meter: Meter, *, gzip: bool = False) -> Iterator[bytes]:
+    window = 16 + zlib_ng.MAX_WBITS if gzip else -zlib_ng.MAX_WBITS
+    decoder = partial(zlib_ng.decompressobj, window)
+    with failing_as_damaged(zlib_ng.error):  # type: ignore[arg-type]  # Its stub is mistaken.
         yield from _decode(blob, decoder, _DEFLATE_STEP, meter.outputs.append)
 
 
@@ -113,7 +108,7 @@ def _decode(
     """Streams that follow one another are one stream, and zeros after the last are padding."""
     decoder, produced, due = new_decoder(), 0, CHUNK
     pieces: list[bytes] = []
-    for chunk in map(memoryview, blob.chunks()):
+    for chunk in (memoryview(chunk) for chunk in blob.chunks()):
         for offset in range(0, len(chunk), step):
             data = chunk[offset : offset + step]
             while not decoder.eof or any(data):

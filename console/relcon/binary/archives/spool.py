@@ -7,6 +7,7 @@ from typing import IO
 
 from zlib_ng import zlib_ng
 
+from relcon import activity
 from relcon.binary.blob import CHUNK, Blob, Damaged
 from relcon.errors import RelconError
 
@@ -64,6 +65,7 @@ class Spool(Blob):
     def _checked(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         seen = 0
         for chunk in chunks:
+            activity.stop_if_cancelled()
             if (seen := seen + len(chunk)) > self.size:
                 raise Damaged(f"corrupt: it holds more than its stated {self.size:,} bytes")
             self.checksum = zlib_ng.crc32(chunk, self.checksum)

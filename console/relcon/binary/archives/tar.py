@@ -44,7 +44,7 @@ def _decoded(blob: Blob, cost: Cost) -> tuple[str, Iterator[bytes], Cost]:
         def metered(start: int, end: int) -> int | None:
             return cost(meter.input_at(start), meter.input_at(end))
 
-        return "tar.gz", codecs.gunzip(blob, meter), metered
+        return "tar.gz", codecs.inflate(blob, meter, gzip=True), metered
     for magic, (name, decode) in _SOLID.items():
         if head.startswith(magic):
             return name, decode(blob), _unknown
