@@ -1,15 +1,13 @@
 """The edits that relcon has written and not yet proposed: what `pr` commits and undo takes back."""
 
-import time
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
 from relcon import files
+from relcon.builds.history import present_artifacts
 from relcon.changes import Change
 from relcon.project import Project
-from relcon.release.targets import NotBuilt, artifact_paths
 
 _VERSION = 1
 
@@ -18,8 +16,7 @@ _VERSION = 1
 class Journal:
     changes: tuple[Change, ...] = ()
     sizes_before: dict[str, int] = field(default_factory=dict)
-    """Of each built target, when the first of these changes was written."""
-    written_at: float = 0
+    """Of each built target's largest artifact, when the first of these changes was written."""
 
     @property
     def total(self) -> Change:
@@ -42,14 +39,14 @@ def apply(project: Project, change: Change) -> None:
     change.apply(project.root)
     if change:
         sizes = journal.sizes_before if journal.total else _sizes(project)
-        _save(project, Journal((*journal.changes, change), sizes, time.time()))
+        _save(project, Journal((*journal.changes, change), sizes))
 
 
 def undo(project: Project) -> None:
     """Take back the last change."""
     journal = read(project)
     journal.changes[-1].undone().apply(project.root)
-    _save(project, replace(journal, changes=journal.changes[:-1], written_at=time.time()))
+    _save(project, replace(journal, changes=journal.changes[:-1]))
 
 
 def clear(project: Project) -> None:
@@ -57,12 +54,8 @@ def clear(project: Project) -> None:
 
 
 def _sizes(project: Project) -> dict[str, int]:
-    sizes = {}
-    for name, target in project.config.targets.items():
-        with suppress(NotBuilt):
-            if paths := [path for path in artifact_paths(project, target) if path.is_file()]:
-                sizes[name] = sum(path.stat().st_size for path in paths)
-    return sizes
+    built = {name: present_artifacts(project, one) for name, one in project.config.targets.items()}
+    return {name: max(one.size for one in found) for name, found in built.items() if found}
 
 
 def _save(project: Project, journal: Journal) -> None:

@@ -26,13 +26,18 @@ def artifact_paths(project: Project, target: Target) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
+def built_paths(project: Project, target: Target) -> list[Path]:
+    """Those of the target's artifacts that are there."""
+    return [path for pattern in target.artifacts for path in project.matching(pattern)]
+
+
 def owning_target(project: Project, artifacts: Sequence[Path]) -> str | None:
     """The one target whose patterns match all of these artifacts, if there is one."""
     given = {path.resolve() for path in artifacts}
     owners = [
         name
         for name, target in project.config.targets.items()
-        if given <= {path.resolve() for glob in target.artifacts for path in project.matching(glob)}
+        if given <= {path.resolve() for path in built_paths(project, target)}
     ]
     return owners[0] if len(owners) == 1 else None
 

@@ -1,0 +1,49 @@
+import click
+
+from relcon.cli import options
+from relcon.cli.blocks import Line, Verbatim
+from relcon.cli.report import Output, Report, reporting
+from relcon.project import Project
+from relcon.release.submitting import plan_submission, submit
+
+
+class PrOutput(Output):
+    branch: str
+    base: str
+    title: str
+    body: str
+    pr_url: str | None = None
+    compare_url: str | None = None
+
+
+@click.command("pr")
+@click.option("--base", metavar="BRANCH", help="Open it on this branch, not the current one.")
+@click.option("--branch", metavar="NAME", help="The new branch.")
+@click.option("--title", metavar="TEXT", help="The title, and the commit's subject.")
+@click.option("--draft", is_flag=True, help="Open it as a draft.")
+@click.option("--update", is_flag=True, help="Replace your earlier push of the same branch.")
+@options.dry_run
+@reporting
+def command(
+    base: str | None,
+    branch: str | None,
+    title: str | None,
+    draft: bool,
+    update: bool,
+    dry_run: bool,
+) -> Report[PrOutput]:
+    """Commit the edits that relcon wrote on a new branch, and open their pull request.
+
+    Your checkout stays as it is, and your own unsaved work stays out of the commit. With no
+    token, relcon pushes the branch and prints the compare link.
+    """
+    project = Project.open()
+    submission = plan_submission(project, base=base, branch=branch, title=title, draft=draft)
+    proposal = submission.proposal
+    output = PrOutput(proposal.branch, proposal.base, proposal.title, proposal.body)
+    shown = [Verbatim(str(proposal)), Verbatim(submission.edits.change.diff, "diff")]
+    if dry_run:
+        return Report(output, [*shown, Line("Nothing was committed or pushed.")])
+    published = submit(project, submission, update=update)
+    output.pr_url, output.compare_url = published.pr_url, published.compare_url
+    return Report(output, [*shown, Line(published.summary, "good")])

@@ -1,0 +1,93 @@
+"""From the edits in the journal to their pull request."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+
+from relcon.backport.proposals import Proposal
+from relcon.backport.publishing import Published, publish
+from relcon.changes import Change
+from relcon.errors import RelconError
+from relcon.git.edits import Edits
+from relcon.git.repository import Repository
+from relcon.project import Project
+from relcon.release import journal
+from relcon.release.impact import describe
+
+_LONGEST_TITLE = 72
+
+
+@dataclass(frozen=True)
+class Submission:
+    proposal: Proposal
+    edits: Edits
+    reasons: str
+    """The body of the commit's message."""
+    bases: list[str]
+    """Every branch that it could be opened on."""
+
+    def commit(self, proposal: Proposal, *, anew: bool = False) -> None:
+        """Make the branch, for the proposal as the user left it."""
+        base = self.edits.repository.branch(proposal.base).commit
+        self.edits.commit(proposal.branch, base, f"{proposal.title}\n\n{self.reasons}", anew=anew)
+
+
+def plan_submission(
+    project: Project,
+    *,
+    base: str | None = None,
+    branch: str | None = None,
+    title: str | None = None,
+    draft: bool = False,
+) -> Submission:
+    """By default it is opened on the branch that is checked out; on a detached HEAD, on trunk."""
+    repository = Repository.open(project.root, project.config.github.remote)
+    written = journal.read(project)
+    if not (change := written.total):
+        raise RelconError(
+            "there are no edits to propose", "Make one with `relcon arch` or `matrix`."
+        )
+    settings = project.config.backport
+    current = base or repository.current_branch()
+    onto = repository.branch(current) if current else repository.trunk(settings.trunk)
+    if not onto:
+        raise RelconError("HEAD is detached, so the base is not known", "Name it with --base.")
+    edits = Edits(repository, _from_root(repository, project, change))
+    if edits.tree_over(onto.commit) == repository.objects.commit(onto.commit).tree:
+        raise RelconError(f"{onto.name} already holds these edits")
+    summaries = [part for one in written.changes for part in one.summary.split("; ")]
+    reasons = "".join(f"- {summary}\n" for summary in summaries) * (len(summaries) > 1)
+    title = title or _title(summaries)
+    body = describe(project, written, summaries)
+    proposal = Proposal(branch or _branch(summaries[0], change), onto.name, title, body)
+    proposal = replace(proposal, draft=draft or settings.draft)
+    return Submission(proposal, edits, reasons, repository.branch_names())
+
+
+def submit(project: Project, submission: Submission, *, update: bool = False) -> Published:
+    """The journal is kept until all is done, so running again finishes the job."""
+    submission.commit(submission.proposal, anew=update)
+    published = publish(project, submission.proposal, update=update)
+    journal.clear(project)
+    return published
+
+
+def _from_root(repository: Repository, project: Project, change: Change) -> Change:
+    edits = []
+    for edit in change.edits:
+        if not (file := (project.root / edit.path).resolve()).is_relative_to(repository.root):
+            raise RelconError(f"{edit.path} lies outside the repository")
+        edits.append(replace(edit, path=file.relative_to(repository.root).as_posix()))
+    return replace(change, edits=tuple(edits))
+
+
+def _title(summaries: list[str]) -> str:
+    whole = "; ".join(summaries)
+    fits = len(whole) <= _LONGEST_TITLE or len(summaries) == 1
+    return whole if fits else f"{summaries[0]}, and {len(summaries) - 1} more"
+
+
+def _branch(summary: str, change: Change) -> str:
+    """The same for the same edits, so that a second run finds the work of the first."""
+    slug = "-".join(re.findall(r"[a-z0-9]+", summary.lower())[:6])
+    return f"relcon/{slug}-{hashlib.sha256(change.diff.encode()).hexdigest()[:6]}"
