@@ -1,0 +1,96 @@
+"""Whether what was built is what the list asked for."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from relcon.binary.model import Inspection
+from relcon.changes import Change
+from relcon.checks.rule import Scope, rule
+from relcon.cuda.arch import LTO, PTX, Arch
+from relcon.cuda.coverage import runs
+from relcon.findings import Finding, Skipped
+from relcon.release.lists import TargetList, plan_edit, target_list
+from relcon.release.ownership import own_files
+from relcon.release.targets import promised_gpus
+from relcon.text import listing
+
+_REBUILD = "Rebuild from clean. If that changes nothing, the build does not follow this list."
+
+
+@rule("arch-not-shipped", reads="artifacts")
+def arch_not_shipped(scope: Scope) -> Iterator[Finding | Skipped]:
+    """An artifact lacks an arch that its target's list asks for: an error.
+
+    Builds ignore lists without a word. Missing PTX is a warning while newer GPUs keep some other
+    PTX, and so is an arch that most containers hold although the list does not ask for it.
+    """
+    if not scope.name and not scope.target.archs:
+        yield Skipped("no configured target says which archs were asked for")
+        return
+    listed = target_list(scope.project, scope.tree, scope.target)
+    if listed.archs is None or scope.tree.pending:
+        yield Skipped(listed.why or "there are unsaved edits")
+        return
+    for artifact in scope.artifacts:
+        if artifact.archs:
+            yield from _differences(scope, artifact, listed, listed.archs)
+
+
+@rule("gpu-unsupported", reads="target")
+def gpu_not_in_list(scope: Scope) -> Iterator[Finding | Skipped]:
+    """The target's arch list is held to the same promise, before anything is built."""
+    if not (gpus := promised_gpus(scope.project, scope.target)):
+        return
+    listed = target_list(scope.project, scope.tree, scope.target)
+    if listed.archs is None:
+        yield Skipped(listed.why)
+        return
+    site = listed.sites[-1] if listed.sites else None
+    for gpu in (gpu for gpu in gpus if runs(listed.archs, gpu) == "none"):
+        needed, doubt = (
+            Arch("sm", gpu.number),
+            ", unless the build adds PTX" * (not listed.ptx_known),
+        )
+        yield Finding(
+            "warning" if doubt else "error",
+            f"{gpu} ({gpu.capability}) is promised, but the list has no code for it{doubt}",
+            site.path if site else None,
+            site.line if site else None,
+            f"Add {needed} to the list.",
+            (f"The list is {listing(sorted(listed.archs))}.",),
+            remedy=partial(_add, scope, needed) if site else None,
+        )
+
+
+def _differences(
+    scope: Scope, artifact: Inspection, listed: TargetList, asked: frozenset[Arch]
+) -> Iterator[Finding]:
+    own = own_files(scope.project.facts, artifact, asked)
+    shipped = {arch for file in own for arch in file.archs}
+    name, path = artifact.path.name, scope.project.relative(artifact.path)
+    places = listing(site.place for site in listed.sites) or "The target"
+    evidence = (
+        f"{places} asks for {listing(sorted(asked))}.",
+        f"{name} ships {listing(sorted(shipped)) or 'only bundled code'}.",
+    )
+    # Some projects turn 90 into 90a on the way to nvcc.
+    present = shipped | {Arch(arch.kind, arch.number) for arch in shipped}
+    if missing := sorted(arch for arch in asked - present if arch.kind != LTO):
+        forward = any(arch.kind == PTX for arch in shipped)
+        harmless = forward and all(a.kind == PTX and a.as_kind("sm") in present for a in missing)
+        message = f"{name} lacks {listing(missing)}, which the list asks for"
+        yield Finding("warning" if harmless else "error", message, path, None, _REBUILD, evidence)
+    containers = [(archs, count) for file in own for archs, count in file.loadable]
+    total, numbers = sum(count for _, count in containers), {arch.number for arch in asked}
+    if extra := sorted(
+        arch
+        for arch in shipped
+        if arch.number not in numbers
+        and 2 * sum(count for archs, count in containers if arch in archs) > total
+    ):
+        message = f"{name} ships {listing(extra)}, which the list does not ask for"
+        yield Finding("warning", message, path, None, _REBUILD, evidence)
+
+
+def _add(scope: Scope, arch: Arch) -> Change:
+    return plan_edit(scope.project, scope.tree, scope.target, add=frozenset([arch])).change
