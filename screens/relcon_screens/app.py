@@ -29,10 +29,12 @@ class RelconApp(App[None]):
     # Only until the desk is open, which has its own.
     BINDINGS = [Binding("r", "open", show=False), Binding("q,ctrl+c", "quit", show=False)]
 
-    def __init__(self, folder: Path = Path(), opened: Path | None = None) -> None:
+    def __init__(
+        self, folder: Path = Path(), opened: Path | None = None, welcome: str = ""
+    ) -> None:
         super().__init__()
         self.jobs = Jobs()
-        self._folder, self._opened = folder, opened
+        self._folder, self._opened, self._welcome = folder, opened, welcome
         self._splash = Static("relcon\n\nLoading…", id="splash", markup=False)
 
     def compose(self) -> ComposeResult:
@@ -52,7 +54,7 @@ class RelconApp(App[None]):
             from relcon_screens.desk import Desk
             from relcon_screens.session import Session
 
-            return partial(Desk, Session.open(self._folder, self._opened))
+            return partial(Desk, Session.open(self._folder, self._opened), self._welcome)
 
         def refuse(why: str) -> None:
             self._splash.update(f"✗ {why}\n\nMend it and press r, or press q to quit.")

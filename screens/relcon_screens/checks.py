@@ -1,11 +1,9 @@
 """Every finding of `relcon check`, with its evidence and its fix."""
 
-from functools import partial
-
 from textual import on
 from textual.app import ComposeResult
 
-from relcon.checks.runner import Checked, check
+from relcon.checks.runner import Checked
 from relcon.findings import Skipped
 from relcon_screens.content import finding_in_full, marked, plain
 from relcon_screens.pane import Pane
@@ -20,6 +18,8 @@ class ChecksPane(Pane):
         "What a rule could not judge is listed as skipped: it has not passed."
     )
 
+    PARTS = (FindingRows,)
+
     def compose(self) -> ComposeResult:
         self.findings = FindingRows(id="findings", classes="main")
         self.detail = Reader("Evidence and fix", id="detail")
@@ -33,10 +33,8 @@ class ChecksPane(Pane):
         yield from (self.findings, self.detail, self.skipped)
 
     def load(self) -> None:
-        session = self.session
-        job = partial(check, session.project, session.request, session.tree)
         self.findings.show((), "Checking…")
-        self.work("List findings", job, self._show, self.findings.show_failure)
+        self.work("List findings", self.session.check, self._show, self.findings.show_failure)
 
     def _show(self, checked: Checked) -> None:
         verdict = f"{'failed' if checked.failed() else 'passed'} · {checked.summary}"

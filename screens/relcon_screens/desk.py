@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Footer
 
 import relcon_assets
@@ -72,9 +73,9 @@ class Desk(Screen[None]):
         _key("q", "quit", "Quit", "Leave, ending any running build", show=True),
     ]
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, welcome: str) -> None:
         super().__init__()
-        self.session = session
+        self.session, self._welcome = session, welcome
         self.console = cast(RelconApp, self.app)
         self.editing = Editing(self)
         self.panes = {name: kind(self, name) for name, kind in _PANES.items()}
@@ -90,6 +91,8 @@ class Desk(Screen[None]):
         self.console.set_keymap(self.session.project.config.keys)
         await self.action_show(str(self.pane.id))
         self.header.load()
+        if self._welcome:
+            self.console.notify(self._welcome, title="? for keys", markup=False, timeout=20)
 
     def reload(self) -> None:
         """The session or the files changed: load the pane in view now, and the others later."""
@@ -101,7 +104,12 @@ class Desk(Screen[None]):
 
     def ask(self, dialog: Dialog[T], then: Callable[[T], object]) -> None:
         """Show a dialog. `then` gets the answer, unless the user backs out."""
-        self.console.push_screen(dialog, lambda answer: None if answer is None else then(answer))
+
+        def closed(answer: T | None) -> None:
+            if answer is not None:
+                then(answer)
+
+        self.console.push_screen(dialog, closed)
 
     def edit(self, path: str | Path, line: int | None = None) -> None:
         """Hand the terminal to the user's editor."""
@@ -120,9 +128,11 @@ class Desk(Screen[None]):
                 self.console.tell(f"Cannot run {explain(error)}", "error")
         self.action_reopen()
 
-    async def act_in(self, name: str, action: str) -> None:
+    async def act_in(self, name: str, action: str, part: type[Widget] | None = None) -> None:
+        """Show a pane, and run an action of its own or of one of its parts."""
         await self.action_show(name)
-        await self.console.run_action(action, self.pane)
+        actor = self.pane.query_one(part).focus() if part else self.pane
+        await self.console.run_action(action, actor)
 
     async def action_show(self, name: str) -> None:
         self.minimize()
@@ -135,20 +145,24 @@ class Desk(Screen[None]):
         self.pane.load_if_stale()
         self.header.redraw()
 
-    def action_write(self) -> None:
+    async def action_write(self) -> None:
+        await self.editing.settled()
         self.editing.review(Change())
 
-    def action_undo(self) -> None:
+    async def action_undo(self) -> None:
+        await self.editing.settled()
         self.editing.undo()
 
     async def action_build(self) -> None:
+        await self.editing.settled()
         build = partial(self.act_in, "build", "start")
         if self.session.tree.pending:
             self.editing.review(Change(), then=partial(self.call_later, build))
         else:
             await build()
 
-    def action_propose(self) -> None:
+    async def action_propose(self) -> None:
+        await self.editing.settled()
         self.editing.propose()
 
     def action_target(self) -> None:
@@ -159,7 +173,7 @@ class Desk(Screen[None]):
 
     def select_target(self, name: str) -> None:
         if name != self.session.target_name:
-            self.session.target_name = name
+            self.session.target_name, self.session.narrowed = name, {}
             self.reload()
 
     def action_reopen(self) -> None:
@@ -183,7 +197,7 @@ class Desk(Screen[None]):
         self.console.action_command_palette()
 
     def action_help(self) -> None:
-        self.console.push_screen(Notice(str(self.pane.id).title(), help_text(self)))
+        self.console.push_screen(Notice(str(self.pane.id).title(), help_text(self, self._welcome)))
 
     def action_quit(self) -> None:
         unsaved = len(self.session.tree.pending.edits)

@@ -1,13 +1,19 @@
 """From unsaved edits to a pull request: review, write, undo, propose. These work in every pane."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from relcon.changes import Change
+from relcon.errors import explain
 from relcon.release import journal
-from relcon_screens.content import diff
+from relcon.release.regenerate import regenerate, regenerate_commands
+from relcon.release.submitting import Submission, plan_submission
+from relcon.sources.worktree import Worktree
+from relcon_screens.content import diff, lines
 from relcon_screens.dialogs import Confirm
+from relcon_screens.proposing import offer
 
 if TYPE_CHECKING:
     from relcon_screens.desk import Desk
@@ -16,16 +22,34 @@ if TYPE_CHECKING:
 class Editing:
     def __init__(self, desk: "Desk") -> None:
         self._desk, self._console, self._session = desk, desk.console, desk.session
+        self._planning = asyncio.Lock()
 
-    def stage(self, change: Change) -> None:
-        """Add to the unsaved edits."""
-        self._session.stage(change)
-        self._desk.reload()
+    def plan(self, edit: Callable[[Worktree], Change]) -> None:
+        """Add to the unsaved edits. Each is planned on top of the last, however fast keys come."""
 
-    def review(self, change: Change, then: Callable[[], object] = lambda: None) -> None:
+        async def stage() -> None:
+            async with self._planning:
+                try:
+                    change = await self._console.jobs.run("Edit", partial(edit, self._session.tree))
+                except Exception as error:
+                    self._console.tell(explain(error), "error")
+                else:
+                    self._session.stage(change)
+                    self._desk.reload()
+
+        self._desk.run_worker(stage())
+
+    async def settled(self) -> None:
+        """Wait for the edits whose keys were already pressed."""
+        await asyncio.sleep(0)
+        async with self._planning:
+            pass
+
+    def review(self, change: Change, then: Callable[[], object] | None = None) -> None:
         """Show the unsaved edits with `change` on top, and write them all if the user agrees."""
         if whole := self._session.tree.pending.then(change):
-            self._confirm(whole, partial(journal.apply, self._session.project, whole), then)
+            write = partial(journal.apply, self._session.project, whole)
+            self._confirm(whole, write, then or (lambda: None))
         else:
             self._console.tell("There is nothing to write.")
 
@@ -33,9 +57,10 @@ class Editing:
         """Drop the last unsaved edit; with none, offer to take back the last written one."""
         project = self._session.project
 
-        def offer(written: journal.Journal) -> None:
+        def take_back(written: journal.Journal) -> None:
             if written.changes:
-                self._confirm(written.changes[-1].undone(), partial(journal.undo, project))
+                undo = partial(journal.undo, project)
+                self._confirm(written.changes[-1].undone(), undo, lambda: None)
             else:
                 self._console.tell("There is nothing to undo.")
 
@@ -43,19 +68,53 @@ class Editing:
             self._session.unsaved.pop()
             self._desk.reload()
         else:
-            self._console.work("Undo", partial(journal.read, project), offer)
+            self._console.work("Undo", partial(journal.read, project), take_back)
 
     def propose(self) -> None:
-        """Open the pull request for the written edits."""
+        """Open the pull request for the written edits, after writing any that are not."""
+        project = self._session.project
+
+        def published(_: object) -> None:
+            journal.clear(project)
+            self._desk.reload()
+
+        def show(plan: Submission) -> None:
+            changes = plan.edits.change.diff
+            offer(self._desk, plan.proposal, changes, plan.bases, published, plan.commit)
+
+        if self._session.unsaved:
+            self.review(Change(), then=self.propose)
+        else:
+            self._console.work("Plan the PR", partial(plan_submission, project), show)
 
     def _confirm(
-        self, change: Change, write: Callable[[], None], then: Callable[[], object] = lambda: None
+        self, change: Change, write: Callable[[], None], then: Callable[[], object]
     ) -> None:
         def written(_: None) -> None:
             self._session.unsaved.clear()
             self._console.tell(f"Written: {change.summary}")
             self._desk.action_reopen()
-            then()
+            self._offer_to_regenerate(then)
 
         question = Confirm(change.summary, diff(change.diff), "Write")
         self._desk.ask(question, lambda _: self._console.work("Write", write, written))
+
+    def _offer_to_regenerate(self, then: Callable[[], object]) -> None:
+        project = self._session.project
+
+        def regenerated(_: None) -> None:
+            self._desk.reload()
+            then()
+
+        def answered(agreed: bool | None) -> None:
+            if agreed:
+                job = partial(regenerate, project, commands)
+                self._console.work("Regenerate", job, regenerated)
+            else:
+                then()
+
+        if commands := regenerate_commands(project):
+            question = Confirm("Regenerate the generated files?", lines(commands), "Run")
+            self._console.push_screen(question, answered)
+        else:
+            then()

@@ -14,33 +14,34 @@ if TYPE_CHECKING:
     from relcon_screens.desk import Desk
 
 
-def help_text(desk: "Desk") -> Content:
+def help_text(desk: "Desk", welcome: str) -> Content:
     """The keys that work where the focus is, as the user has mapped them."""
     keys: dict[str, list[str]] = {}
     for active in desk.active_bindings.values():
         if "." in (active.binding.id or ""):
             keys.setdefault(purpose(active.binding), []).extend(key_names(active.binding))
     rows = [plain(f"{' '.join(names):<10}", "accent") + plain(use) for use, names in keys.items()]
-    return lines([desk.pane.HELP, "", *rows])
+    return lines([*[welcome, ""] * bool(welcome), desk.pane.HELP, "", *rows])
 
 
 class EveryAction(Provider):
     async def discover(self) -> Hits:
-        for name, run, tooltip in self._commands():
-            yield Hit(1, name, run, help=tooltip)
+        for name, run, _ in self._commands():
+            yield Hit(1, name, run)
 
     async def search(self, query: str) -> Hits:
         matcher = self.matcher(query)
-        for name, run, tooltip in self._commands():
+        for name, run, _ in self._commands():
             if score := matcher.match(name):
-                yield Hit(score, matcher.highlight(name), run, help=tooltip)
+                yield Hit(score, matcher.highlight(name), run)
 
     def _commands(self) -> Iterator[SimpleCommand]:
         desk = cast("Desk", self.screen)
         for name, pane in desk.PANES.items():
-            for binding in bindings_of(pane):
-                run = partial(desk.act_in, name, binding.action)
-                yield SimpleCommand(f"{name.title()}: {binding.description}", run, binding.tooltip)
+            for part in (None, *pane.PARTS):
+                for binding in bindings_of(part or pane):
+                    run = partial(desk.act_in, name, binding.action, part)
+                    yield SimpleCommand(f"{name.title()}: {purpose(binding)}", run)
         for binding in bindings_of(type(desk)):
             act = partial(self.app.run_action, binding.action, desk)
-            yield SimpleCommand(binding.description, act, binding.tooltip)
+            yield SimpleCommand(purpose(binding), act)

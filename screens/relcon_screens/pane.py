@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.containers import Vertical
+from textual.widget import Widget
 
 if TYPE_CHECKING:
     from relcon_screens.desk import Desk
@@ -17,6 +18,9 @@ class Pane(Vertical):
 
     HELP: ClassVar[str]
     """A few sentences on what the pane shows."""
+
+    PARTS: ClassVar[tuple[type[Widget], ...]] = ()
+    """Its widgets with keys of their own, for the palette."""
 
     def __init__(self, desk: "Desk", name: str) -> None:
         super().__init__(id=name)

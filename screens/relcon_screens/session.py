@@ -1,20 +1,23 @@
 """What all panes share."""
 
+import re
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from relcon.changes import Change
-from relcon.checks.runner import Request
+from relcon.checks.runner import Checked, Request, check
 from relcon.config.model import Target
+from relcon.diagnose.model import Cause
 from relcon.errors import unknown_name
 from relcon.project import Project
 from relcon.release.targets import artifact_paths
 from relcon.sources.worktree import Worktree
 from relcon_screens.keys import declared_bindings
 
-if TYPE_CHECKING:
-    from relcon.diagnose.model import Cause
+_LOG_NAME = re.compile(r"(\.(log|txt|out)(\.gz)?|^logs?([_-].*)?(\.zip|\.gz)?)$", re.IGNORECASE)
 
 
 @dataclass
@@ -25,7 +28,9 @@ class Session:
     log: Path | None = None
     """Opened from the command line."""
     target_name: str | None = None
-    causes: tuple["Cause", ...] = ()
+    narrowed: dict[str, object] = field(default_factory=dict)
+    """Fields that stand in for the target's own, to look at one list or toolkit."""
+    causes: tuple[Cause, ...] = ()
     """Of the last build, or the opened log."""
     unsaved: list[Change] = field(default_factory=list)
     tree: Worktree = field(init=False)
@@ -33,16 +38,19 @@ class Session:
 
     @classmethod
     def open(cls, folder: Path, opened: Path | None) -> "Session":
-        if opened and opened.name.removesuffix(".gz").endswith((".log", ".txt")):
+        if opened and opened.is_file() and _LOG_NAME.search(opened.name):
             return cls(open_project(folder), log=opened)
         return cls(open_project(folder), artifact=opened)
 
     def __post_init__(self) -> None:
+        self._checking = threading.Lock()
+        self._checked: tuple[Worktree, Checked] | None = None
         self.reread(self.project)
 
     @property
     def target(self) -> Target:
-        return self.project.target(self.target_name) if self.target_name else Target()
+        target = self.project.target(self.target_name) if self.target_name else Target()
+        return structs.replace(target, **self.narrowed)
 
     @property
     def request(self) -> Request:
@@ -53,9 +61,16 @@ class Session:
         """Of the selected target. Raises `NotBuilt` when they are configured but not there."""
         return [self.artifact] if self.artifact else artifact_paths(self.project, self.target)
 
+    def check(self) -> Checked:
+        """For a job. The header and the panes share one run for each state of the files."""
+        with self._checking:
+            tree = self.tree
+            if not self._checked or self._checked[0] is not tree:
+                self._checked = tree, check(self.project, self.request, tree)
+            return self._checked[1]
+
     def stage(self, change: Change) -> None:
-        self.unsaved.append(change)
-        self.tree = self.tree.after(change)
+        self.unsaved = [*self.unsaved, change] if self.tree.pending.then(change) else []
 
     def reread(self, project: Project) -> None:
         self.project = project

@@ -13,8 +13,12 @@ def command(file: Path | None = None) -> int:
     """Open the console, on an artifact or a log if FILE is given. `relcon FILE` does the same."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise RelconError("the console needs a terminal", "`relcon --help` lists the commands.")
+    return open_console(Path(), file)
+
+
+def open_console(folder: Path, file: Path | None = None, welcome: str = "") -> int:
     from relcon_screens.app import RelconApp
 
-    app = RelconApp(opened=file)
+    app = RelconApp(folder, file, welcome)
     app.run()
     return app.return_code or 0

@@ -8,7 +8,9 @@ from textual.containers import Grid
 from textual.content import Content
 from textual.widgets import Static
 
-from relcon.checks.runner import Checked, check
+from relcon.checks.runner import Checked
+from relcon.git.repository import Repository
+from relcon.project import Project
 from relcon.text import counted
 from relcon_screens.content import marked, plain
 
@@ -32,10 +34,11 @@ class Header(Grid):
 
     def load(self) -> None:
         session, work = self._desk.session, self._desk.console.work
-        self._verdict.update(marked("muted", "checking"))
-        job = partial(check, session.project, session.request, session.tree)
-        work("Check", job, self._show_verdict, self._show_failure)
         self.redraw()
+        if not session.unsaved:
+            self._verdict.update(marked("muted", "checking"))
+            work("Check", session.check, self._show_verdict, self._show_failure)
+            work("Status", partial(_checkout, session.project), self._show_branch, lambda why: None)
 
     def redraw(self) -> None:
         session = self._desk.session
@@ -62,10 +65,20 @@ class Header(Grid):
         if (status := plain(self._desk.console.jobs.status, "muted")) != self._status.content:
             self._status.update(status, layout=False)
 
+    def _show_branch(self, branch: str) -> None:
+        self._branch = branch
+        self.redraw()
+
     def _show_verdict(self, checked: Checked) -> None:
         counts = [(tone, checked.count(tone)) for tone in ("error", "warning")]
         marks = [marked(tone, counted(count, tone)) for tone, count in counts if count]
-        self._verdict.update(Content("  ").join(marks or [marked("good", "check passes")]))
+        self._verdict.update(Content(" ").join(marks or [marked("good", "check passes")]))
 
     def _show_failure(self, why: str) -> None:
         self._verdict.update(marked("error", "cannot check"))
+
+
+def _checkout(project: Project) -> str:
+    status = Repository.open(project.root).status()
+    marks = {"↑": status.ahead, "↓": status.behind, "*": status.changed}
+    return " ".join([status.branch or "detached", *(f"{m}{n}" for m, n in marks.items() if n)])

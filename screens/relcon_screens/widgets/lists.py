@@ -1,0 +1,164 @@
+"""The panels that show an arch list: its targets, its archs, its size and its sites."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from relcon.archlists.model import Site
+from relcon.cuda.arch import PTX, SASS
+from relcon.release.list_choice import context_of
+from relcon.release.outlook import Option, Outlook
+from relcon.release.targets import built_paths
+from relcon.text import listing
+from relcon.units import format_size
+from relcon_screens.content import bar, gauge, lines, marked, plain
+from relcon_screens.session import Session
+from relcon_screens.widgets.rows import Column, Rows
+
+if TYPE_CHECKING:
+    from relcon_screens.archs import ArchsPane
+
+_SHARE_WIDTH = 8
+_GAUGE_WIDTH = 24
+
+
+class TargetRows(Rows[str]):
+    def __init__(self, session: Session) -> None:
+        super().__init__("Targets", [Column(), Column(width=11, right=True)], self._cells)
+        self._session = session
+
+    def load(self) -> None:
+        names = list(self._session.project.config.targets)
+        selected = names.index(self._session.target_name) if self._session.target_name else 0
+        self.show(names, "None yet. Press i to have some proposed.", cursor=selected)
+
+    def _cells(self, name: str) -> Sequence[Content]:
+        project, selected = self._session.project, name == self._session.target_name
+        target = project.target(name)
+        sizes = [path.stat().st_size for path in built_paths(project, target) if path.is_file()]
+        state = marked("muted", "unbuilt") if target.artifacts else plain("")
+        if sizes:
+            over = target.limit is not None and max(sizes) > target.limit
+            state = marked("error" if over else "good", format_size(max(sizes)))
+        return [plain(name, "bold" if selected else ""), state]
+
+
+class OptionRows(Rows[Option]):
+    def __init__(self) -> None:
+        columns = [
+            Column(width=3),
+            Column("arch", 7),
+            Column("code", 8),
+            Column("size", 11, right=True),
+            Column("share", _SHARE_WIDTH),
+            Column("GPUs"),
+        ]
+        super().__init__("Archs", columns, self._cells, classes="main")
+        self._largest = 1
+
+    def fill(self, outlook: Outlook, name: str | None) -> None:
+        parts = [name, str(context_of(outlook.target)), listing(outlook.target.sites, 1)]
+        self.border_title = plain(" · ".join(filter(None, parts)) or "Archs")
+        self._largest = max((option.size or 1 for option in outlook.options), default=1)
+        why = outlook.now.why or "the list is empty; press a to add archs"
+        advice = "Enter on a site or a matrix row below looks at that list or toolkit alone."
+        self.show(outlook.options, f"No archs to show: {why}.\n\n{advice}")
+
+    def _cells(self, option: Option) -> Sequence[Content]:
+        kinds = {arch.kind for arch in option.now or option.before}
+        code = "+".join(name for kind, name in ((SASS, "SASS"), (PTX, "PTX")) if kind in kinds)
+        size = format_size(option.size, estimate=True) if option.size else "?"
+        style = "muted" if not option.now else "bold" if option.now != option.before else ""
+        return [
+            plain("[x]" if option.now else "[ ]", style),
+            *(plain(text, style) for text in (option.sass, code, size)),
+            bar(
+                (option.size or 0) / self._largest,
+                _SHARE_WIDTH,
+                "accent" if option.now else "muted",
+            ),
+            plain(listing(option.gpus) if SASS in kinds else "by JIT", style),
+        ]
+
+
+class Budget(Static):
+    """The artifact against its limit, as built and as planned, and who loses."""
+
+    def fill(self, outlook: Outlook) -> None:
+        shift = outlook.shift
+        moves = [
+            ("error", "loses", shift.lost),
+            ("warning", "JIT", shift.to_jit),
+            ("good", "gains", shift.gained),
+        ]
+        gpus = [
+            plain(f"{word:<8}") + marked(tone, listing(who)) for tone, word, who in moves if who
+        ]
+        self.update(lines([*self._sizes(outlook), *gpus]))
+
+    def _sizes(self, outlook: Outlook) -> Iterator[Content]:
+        if not outlook.artifact:
+            if outlook.target.build:
+                yield plain("Not built yet: press b, and each arch gets its size.", "muted")
+            return
+        built, planned = outlook.artifact.size, outlook.planned
+        yield _against_limit("built", built, built, outlook.target.limit)
+        if planned and planned.drop and planned.size:
+            yield _against_limit("planned", planned.size, built, outlook.target.limit)
+        elif outlook.unbuilt:
+            yield plain("planned ") + marked(
+                "muted", f"{listing(outlook.unbuilt)} must be built first"
+            )
+
+
+def _against_limit(label: str, size: int, built: int, limit: int | None) -> Content:
+    shown = plain(f"{label:<8}{format_size(size, estimate=label == 'planned'):>10}  ")
+    if limit is None:
+        return shown + bar(size / built, _GAUGE_WIDTH)
+    tone, word = ("error", "over") if size > limit else ("good", "under")
+    verdict = marked(tone, f"{format_size(abs(size - limit))} {word} {format_size(limit)}")
+    return Content.assemble(
+        shown, gauge(size, limit, max(built, limit), _GAUGE_WIDTH), " ", verdict
+    )
+
+
+class SiteRows(Rows[Site]):
+    BINDINGS = [
+        Binding("enter", "select", "Narrow", tooltip="Look at this list alone", id="sites.open"),
+        Binding("e", "edit", "Edit", tooltip="Open $EDITOR at this list", id="sites.edit"),
+    ]
+
+    def __init__(self, pane: "ArchsPane") -> None:
+        super().__init__("Defined in", [Column(width=1), Column()], self._cells)
+        self._pane = pane
+        self._in_effect: Collection[str] = ()
+
+    def fill(self, sites: Sequence[Site]) -> None:
+        def unlikely(site: Site) -> bool:
+            return site.vendored or site.generated or site.role in ("subset", "unresolved")
+
+        self.show(sorted(sites, key=unlikely), "No arch list in these files.")
+
+    def mark(self, in_effect: Sequence[Site]) -> None:
+        self._in_effect = {site.place for site in in_effect}
+        self.refresh()
+
+    def action_select(self) -> None:
+        if self.current:
+            self._pane.narrow(**self._pane.session.narrowed | {"sites": (self.current.place,)})
+
+    def action_edit(self) -> None:
+        if self.current:
+            self._pane.desk.edit(self.current.path, self.current.line)
+
+    def _cells(self, site: Site) -> Sequence[Content]:
+        marks = [site.role or "", "vendored" * site.vendored, "generated" * site.generated]
+        about = " ".join(filter(None, [*marks, site.condition and f"if {site.condition}"]))
+        used = site.place in self._in_effect
+        return [
+            plain("●" * used),
+            plain(site.place, "" if used else "muted") + plain(f"  {about}", "muted"),
+        ]
