@@ -1,0 +1,138 @@
+"""A real repository to try relcon in: sources, history, a bare origin, and a wheel built by nvcc."""
+
+import shutil
+import tempfile
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import relcon_assets
+from relcon import activity
+from relcon.binary.inspection import inspect
+from relcon.builds.toolkits import choose_toolkit
+from relcon.checks.building import causes_of
+from relcon.config.records import Record, convert
+from relcon.errors import RelconError
+from relcon.git.command import run_git
+from relcon.project import Project
+from relcon.release.building import plan_build, run_build
+from relcon.release.targets import built_paths
+from relcon.units import KIB
+
+INCIDENTS = ("size", "cudnn", "link-limit", "upgrade")
+
+_ASSETS = Path(relcon_assets.__file__).with_name("demo")
+_TARGET = "wheel"
+_LIMIT_SHARE = 0.98
+"""Of the built wheel: dropping any one arch is then enough."""
+
+# The user's own hooks, signing and line-end settings are for their own repositories.
+_SETTINGS = {"core.hooksPath": ".git/hooks", "commit.gpgSign": "false", "core.autocrlf": "false"}
+_STAND_IN = {"user.name": "Release Engineer", "user.email": "releng@example.invalid"}
+
+
+class Edit(Record):
+    path: str
+    old: str
+    new: str
+
+
+class Step(Record):
+    git: tuple[str, ...] = ()
+    build: Literal["works", "fails"] | None = None
+    commit: str | None = None
+    author: str = "Kernel Team <kernels@example.invalid>"
+    files: dict[str, str] = {}
+    edits: tuple[Edit, ...] = ()
+
+
+class Story(Record):
+    steps: tuple[Step, ...]
+    story: str = ""
+
+
+@dataclass(frozen=True)
+class Demo:
+    root: Path
+    story: str
+    """What went wrong, and which keys mend it."""
+
+
+def make_demo(folder: Path | None, incident: str) -> Demo:
+    """In a new or empty folder, or else a temporary one. A failure leaves nothing behind."""
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise RelconError(f"{folder} is not an empty folder", "Name a new one.")
+    cuda, story = str(choose_toolkit(None).release), _story(incident)
+    root = (folder or Path(tempfile.mkdtemp(prefix="relcon-demo-"), "warpkit")).resolve()
+    existed = root.exists()
+    try:
+        _Teller(root, {"@CUDA@": cuda}).tell([*_story("start").steps, *story.steps])
+    except BaseException:
+        shutil.rmtree(root if folder else root.parent, ignore_errors=True)
+        if existed:
+            root.mkdir()
+        raise
+    return Demo(root, " ".join(story.story.split()))
+
+
+def _story(name: str) -> Story:
+    text = (_ASSETS / "stories" / f"{name}.toml").read_text(encoding="utf-8")
+    return convert(tomllib.loads(text), Story, name)
+
+
+@dataclass
+class _Teller:
+    root: Path
+    values: dict[str, str] = field(default_factory=dict)
+
+    def tell(self, steps: list[Step]) -> None:
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(_ASSETS / "project", self.root, ignore=ignored, dirs_exist_ok=True)
+        self._git("init", "--initial-branch=main", "--template=")
+        nameless = not run_git(self.root, "config", "user.email", ok=(0, 1))
+        for key, value in (_SETTINGS | (_STAND_IN if nameless else {})).items():
+            self._git("config", key, value)
+        for step in steps:
+            activity.progress("Making the demo")
+            if step.git:
+                self._git(*step.git)
+            elif step.build:
+                self._build(should_fail=step.build == "fails")
+            else:
+                self._commit(step)
+        # Inside .git, so that the demo is one folder to delete.
+        origin = str(self.root / ".git" / "origin.git")
+        self._git("init", "--bare", "--initial-branch=main", "--template=", origin)
+        self._git("remote", "add", "origin", origin)
+        self._git("push", "--all", "--set-upstream", "origin")
+
+    def _commit(self, step: Step) -> None:
+        for name, content in step.files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(self._filled(content))
+        for edit in step.edits:
+            path = self.root / edit.path
+            path.write_text(path.read_text().replace(edit.old, self._filled(edit.new)))
+        self._git("add", "--all")
+        self._git("commit", "--author", step.author, "--message", str(step.commit))
+
+    def _build(self, *, should_fail: bool) -> None:
+        project = Project.open(self.root)
+        build = run_build(project, plan_build(project, _TARGET))
+        if build.status and not should_fail:
+            cause, *_ = causes_of(project, build)
+            raise RelconError(f"the demo does not build: {cause.summary}", cause.fix)
+        wheel = max(
+            map(inspect, built_paths(project, project.target(_TARGET))), key=lambda one: one.size
+        )
+        self.values["@LIMIT@"] = f"{int(wheel.size * _LIMIT_SHARE) // KIB} KiB"
+        self.values["@LIBRARY@"] = str(max(file.size for file in wheel.files))
+
+    def _filled(self, text: str) -> str:
+        for name, value in self.values.items():
+            text = text.replace(name, value)
+        return text
+
+    def _git(self, *arguments: str) -> None:
+        run_git(self.root, *arguments)
