@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+DEMO_VENV ?= .venv-demo
+BIN := $(VENV)/bin
+# Without an installed nvcc, take the one from NVIDIA's wheels.
+NVCC_EXTRA := $(if $(shell command -v nvcc),,nvcc)
+comma := ,
+
+# $(call install,FOLDER,EXTRAS) makes a virtual environment with relcon in it.
+define install
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("relcon needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv $1
+	$1/bin/pip install --quiet --editable '.$(if $(strip $2),[$(subst $() ,$(comma),$(strip $2))])'
+	touch $@
+endef
+
+.PHONY: demo test test-real lint test-install bench docs
+
+demo: $(DEMO_VENV)/.installed
+	$(DEMO_VENV)/bin/relcon demo $(ARGS)
+
+test: $(VENV)/.installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+
+# Downloads about 800 MB of public wheels.
+test-real: $(VENV)/.installed
+	$(BIN)/pytest -m real $(ARGS)
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-install: $(VENV)/.installed
+	PYTHON=$(BIN)/python .ci/test-install
+
+bench: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python tests/benchmarks/run.py $(ARGS)
+
+# Rewrites the reference pages and the schemas from the code.
+docs: $(VENV)/.installed
+	PYTHONPATH=tests $(BIN)/python -m support.reference
+
+$(VENV)/.installed: pyproject.toml
+	$(call install,$(VENV),dev $(NVCC_EXTRA))
+
+$(DEMO_VENV)/.installed: pyproject.toml
+	$(call install,$(DEMO_VENV),$(NVCC_EXTRA))
