@@ -1,5 +1,6 @@
 """An inspection as the JSON that `inspect` prints, and back again."""
 
+import codecs
 import functools
 import json
 from collections.abc import Iterable
@@ -15,6 +16,8 @@ from relcon.cuda.arch import Arch
 from relcon.errors import RelconError
 
 VERSION = 1
+
+_PREAMBLE = codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n"
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -137,9 +140,7 @@ def _is_json(path: Path) -> bool:
     if not path.is_file():
         return path.is_fifo()
     with path.open("rb") as file:
-        head = file.read(64)
-    text = head.decode(json.detect_encoding(head), errors="replace")
-    return path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+        return path.suffix.lower() == ".json" or file.read(64).lstrip(_PREAMBLE).startswith(b"{")
 
 
 def _parse(data: bytes) -> _Saved:
@@ -148,7 +149,7 @@ def _parse(data: bytes) -> _Saved:
         # Unlike msgspec, `json` takes the UTF-16 and the BOM that PowerShell's `>` writes.
         document = json.loads(data)
         if isinstance(document, dict) and (version := document.get("schema", VERSION)) != VERSION:
-            raise RelconError(f"it has format version {version}", "Upgrade relcon.")
+            raise RelconError(f"it has format version {version!r}", "Upgrade relcon.")
         return msgspec.convert(document, _Saved)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise RelconError(f"it is not a saved inspection: {error}", advice) from error
