@@ -53,9 +53,10 @@ def test_the_configuration_comes_first():
     assert location == Location("https://e.example/v3", "c/d")
 
 
-def test_an_address_with_a_login_in_it_is_refused_and_not_shown():
+@pytest.mark.parametrize("url", ["https://me:secret@e.example", "e.example", "http://e:99999"])
+def test_a_malformed_address_is_refused_and_not_shown(url):
     with pytest.raises(RelconError, match="not a plain") as refusal:
-        located("git@github.com:a/b", {"GITHUB_API_URL": "https://me:secret@e.example"})
+        located("git@github.com:a/b", {"GITHUB_API_URL": url})
     assert "secret" not in str(refusal.value)
 
 

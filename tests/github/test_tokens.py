@@ -5,6 +5,7 @@ import pytest
 
 from relcon.errors import RelconError
 from relcon.github.tokens import Token, find_token, for_git, how_to_log_in
+from support.repos import git
 
 CORP = "https://git.corp.example"
 BOTH = {"GH_TOKEN": "public", "GH_ENTERPRISE_TOKEN": "corp"}
@@ -67,12 +68,23 @@ def test_a_mangled_token_is_refused_and_not_shown(secret_for):
     assert "ghp_" not in str(refusal.value) + repr(Token("ghp_one", "GH_TOKEN"))
 
 
-def test_git_offers_the_token_to_that_host_alone():
-    def offered(host):
-        env = os.environ | for_git(CORP, Token("secret", "gh")) | {"GIT_TERMINAL_PROMPT": "0"}
-        question = f"protocol=https\nhost={host}\n".encode()
-        fill = ["git", "credential", "fill"]
-        return subprocess.run(fill, input=question, env=env, capture_output=True).stdout
+def test_git_offers_the_token_to_that_host_alone_and_never_stores_it(tmp_path):
+    store = tmp_path / "credentials"
+    git(tmp_path, "init")
+    git(tmp_path, "config", "credential.helper", f"store --file={store}")
 
-    assert b"password=secret\n" in offered("git.corp.example")
-    assert b"secret" not in offered("other.example")
+    def credential(verb, question):
+        env = os.environ | for_git(CORP, Token("secret", "gh"), tmp_path)
+        env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": ""}
+        command = ["git", "-C", tmp_path, "credential", verb]
+        return subprocess.run(
+            command, input=question, env=env, capture_output=True, text=True
+        ).stdout
+
+    offered = credential("fill", f"url={CORP}\n")
+    credential("approve", offered)
+    assert "password=secret\n" in offered
+    assert not store.exists()
+    assert "secret" not in credential("fill", "url=https://other.example\n")
+    store.write_text("https://me:mine@git.corp.example\n")
+    assert "password=mine\n" in credential("fill", f"url={CORP}\n")

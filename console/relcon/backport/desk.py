@@ -63,7 +63,11 @@ class Desk:
 
     def fetch(self, *refspecs: str) -> None:
         activity.progress(f"Fetching from {self.repository.remote}")
-        env = for_git(self.hub.location.site, self.hub.token) if self.hub else {}
+        env = (
+            for_git(self.hub.location.site, self.hub.token, self.repository.root)
+            if self.hub
+            else {}
+        )
         self.repository.fetch(*refspecs, env=env)
 
     def try_fetch(self, *refspecs: str) -> bool:

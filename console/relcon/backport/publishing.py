@@ -56,7 +56,7 @@ def publish(project: Project, proposal: Proposal, *, update: bool = False) -> Pu
 
     activity.progress("Looking for an open pull request")
     earlier = hub.open_pull_from(branch, proposal.base)
-    env = for_git(hub.location.site, hub.token)
+    env = for_git(hub.location.site, hub.token, repository.root)
     moved = push(repository, remote, proposal, update=update, env=env)
     pull = earlier or _open(hub, proposal)
     try:
@@ -73,7 +73,7 @@ def publish(project: Project, proposal: Proposal, *, update: bool = False) -> Pu
 def _only_pushed(project: Project, proposal: Proposal, remote: str) -> Published:
     pushed = f"Pushed {proposal.branch} to {remote}."
     if not (location := locate(project)):
-        why = f"That remote is a folder, so there is no pull request into {proposal.base} to open."
+        why = "That remote is not on GitHub, so there is no pull request to open."
         return Published(proposal.branch, f"{pushed} {why}")
     link = location.compare_url(proposal.base, proposal.branch)
     advice = f"relcon has no token to do it with. {how_to_log_in(location.site)}"

@@ -147,7 +147,7 @@ class Connection:
             307: "The repository has moved: update the remote's URL.",
             401: f"{token} is wrong or has expired.",
             403: f"{token} lacks a permission, or is not authorized for this organization.",
-            404: f"{token} may not be allowed to see it.",
+            404: f"{token} may not be allowed to see it, or the address is wrong.",
         }.get(response.status, "")
         if response.status >= 500 or response.rate_limit_seconds is not None:
             advice = "Run the same command again later."

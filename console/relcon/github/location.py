@@ -19,6 +19,8 @@ _REMOTE = re.compile(
     r"(?(scheme)(?P<port>:\d+)?/|:(?!//)/?)(?:.*/)?(?P<repository>[\w.-]+/[\w.-]+?)(?:\.git)?/*",
     re.IGNORECASE,
 )
+_API_URL = re.compile(r"https?://(\w[\w.-]*|\[::1\])(:(?P<port>\d+))?(/[\w./-]*)?", re.ASCII)
+_LAST_PORT = 65_535
 _PULL = re.compile(
     r"(?:#?|https?://.*/(?P<repository>[^/]+/[^/]+)/pulls?/)(?P<number>\d{1,9})(?:[/?#].*)?"
 )
@@ -101,7 +103,8 @@ def resolve(
         return None
     site = remote.site if remote else f"https://{env.get('GH_HOST') or PUBLIC_HOST}"
     api_url = (settings.api_url or env.get("GITHUB_API_URL") or _api_of(site)).strip().rstrip("/")
-    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./-]*)?", api_url):
+    address = _API_URL.fullmatch(api_url)
+    if not address or int(address["port"] or 0) > _LAST_PORT:
         raise RelconError(
             "the address of GitHub's API is not a plain http(s) URL",
             "Check `api-url` under [github], GITHUB_API_URL and GH_HOST.",

@@ -10,15 +10,18 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from relcon import process
 from relcon.errors import RelconError
+from relcon.git.command import run_git
 from relcon.github.location import PUBLIC_HOST, site_of
 
 _PUBLIC = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _ONE_WORD = re.compile(r"[!-~]+")
+_CREDENTIAL_HELPER = r'!f() { printf "username=x-access-token\npassword=%s\n" "$RELCON_TOKEN"; }; f'
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,20 @@ def how_to_log_in(site: str) -> str:
     return f"If you trust {host}, set GH_HOST to it with {name}, or log in there with `gh`."
 
 
+def for_git(site: str, token: Token, folder: Path) -> dict[str, str]:
+    """An environment in which git offers the token to `site` alone, unless it has a login there."""
+    question = f"url={site}\n".encode()
+    if run_git(folder, "credential", "fill", stdin=question, ok=(0, 128), env={"GIT_ASKPASS": ""}):
+        return {}
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"GIT_CONFIG_COUNT": str(count + 2), "RELCON_TOKEN": token.secret}
+    # The empty one sets the user's helpers aside, which would otherwise store the token.
+    for index, helper in enumerate(("", _CREDENTIAL_HELPER), count):
+        env[f"GIT_CONFIG_KEY_{index}"] = f"credential.{site}.helper"
+        env[f"GIT_CONFIG_VALUE_{index}"] = helper
+    return env
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
@@ -82,15 +99,3 @@ def _stored_login(host: str) -> Token | None:
     status, output = process.capture(["gh", "auth", "token", f"--hostname={host}"], env=hidden)
     secret = next(filter(_ONE_WORD.fullmatch, output.splitlines()), None)
     return Token(secret, "gh") if secret and status == 0 else None
-
-
-def for_git(site: str, token: Token) -> dict[str, str]:
-    """An environment in which git offers the token to `site` alone, after the user's own logins."""
-    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    helper = r'!f() { printf "username=x-access-token\npassword=%s\n" "$RELCON_TOKEN"; }; f'
-    return {
-        "GIT_CONFIG_COUNT": str(count + 1),
-        f"GIT_CONFIG_KEY_{count}": f"credential.{site}.helper",
-        f"GIT_CONFIG_VALUE_{count}": helper,
-        "RELCON_TOKEN": token.secret,
-    }
