@@ -51,7 +51,8 @@ def clone(tmp_path, github):
     git(root, "clone", "--bare", ".", github.origin)
     git(root, "remote", "add", "origin", github.origin)
     git(root, "switch", "--create", "fix")
-    commit(root, "Drop sm_90", {"archs": "80"})
+    write(root, {"archs": "80"})
+    git(root, "commit", "--all", "--message=Drop sm_90", "--author=Contributor <c@example.invalid>")
     return Clone(root, github.origin)
 
 
@@ -86,7 +87,7 @@ def test_without_a_token_it_pushes_and_gives_the_compare_link(clone, github, mon
 
 def test_a_folder_takes_the_push_but_has_no_pull_requests(clone, monkeypatch):
     monkeypatch.delenv("GITHUB_REPOSITORY")
-    assert "That remote is a folder" in clone.publish().summary
+    assert "That remote is not on GitHub" in clone.publish().summary
     assert clone.pushed()
 
 
@@ -242,10 +243,11 @@ def test_the_lease_keeps_a_push_that_came_after_the_look(clone):
     assert clone.pushed() == clone.pushed("main")
 
 
-def test_other_peoples_commits_are_never_replaced(clone, tmp_path):
+@pytest.mark.parametrize("role", ["author", "committer"])
+def test_other_peoples_commits_are_never_replaced(clone, tmp_path, role):
     clone.publish()
     git(tmp_path, "clone", "--branch=fix", clone.origin, "reviewer")
-    git(tmp_path / "reviewer", "config", "user.email", "reviewer@example.invalid")
+    git(tmp_path / "reviewer", "config", f"{role}.email", "reviewer@example.invalid")
     theirs = commit(tmp_path / "reviewer", "Mend the docs", {"docs": "80"})
     git(tmp_path / "reviewer", "push")
     assert clone.publish().summary.startswith("Already open")

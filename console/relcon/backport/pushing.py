@@ -1,5 +1,6 @@
 """Getting a branch onto the remote without losing anybody's commits."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from relcon import activity
 from relcon.backport.proposals import Proposal
 from relcon.errors import RelconError, unknown_name
 from relcon.git.command import GitError, run_git
+from relcon.git.objects import short
 from relcon.git.repository import Repository
 from relcon.text import listing
 
@@ -98,19 +100,27 @@ def _holds(repository: Repository, pushed: str, commit: str, proposal: Proposal)
 def _own_commits_lost(
     repository: Repository, pushed: str, commit: str, proposal: Proposal
 ) -> list[str]:
-    """What replacing `pushed` would drop. A commit that anybody else made stops it."""
-    kept = (f"^{commit}", f"^{repository.branch(proposal.base).commit}")
-    fields = ("--no-show-signature", "--format=%ce%x00%cn%x00%h %s")
-    log = run_git(repository.root, "log", *fields, pushed, *kept, "--").decode(errors="replace")
-    lost = [line.split("\0") for line in log.split("\n") if line]
-    user = repository.objects.identity().casefold()
-    theirs = [f"{what} ({who})" for email, who, what in lost if f"<{email.casefold()}>" not in user]
+    """What replacing `pushed` would drop. Anybody else's work stops it.
+
+    A pick keeps its author, so the user's commit of another's change may go if it comes again.
+    """
+    objects, base = repository.objects, repository.branch(proposal.base).commit
+    user = objects.identity().casefold().rpartition("<")[2].rstrip(">")
+    span = (pushed, f"^{commit}", f"^{base}")
+    committers = run_git(repository.root, "log", "--no-show-signature", "--format=%ce", *span, "--")
+    kept = {(each.author.email, each.subject) for each in objects.log(commit, f"^{pushed}")}
+    lost, theirs = [], []
+    for each, committer in zip(objects.log(*span), committers.splitlines(), strict=True):
+        lost.append(f"{short(each.id)} {each.subject}")
+        is_spare = each.author.email.casefold() == user or (each.author.email, each.subject) in kept
+        if os.fsdecode(committer).casefold() != user or not is_spare:
+            theirs.append(f"{lost[-1]} ({each.author.name})")
     if theirs:
         raise RelconError(
             f"the pushed {proposal.branch} holds other people's commits: {listing(theirs, 3)}",
             "relcon never pushes over those. Merge them into the local branch, and run this again.",
         )
-    return [what for _, _, what in lost]
+    return lost
 
 
 def _refusal(complaint: str, remote: str, branch: str) -> RelconError:
