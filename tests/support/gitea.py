@@ -55,6 +55,10 @@ class Gitea:
         with urlopen(Request(f"{self.url}/api/v1{path}", content, headers, method=verb)) as reply:
             return json.loads(reply.read() or "null")
 
+    def new_repository(self, folder):
+        self.call("POST", "/user/repos", {"name": folder.name, "default_branch": "main"})
+        return Hosted(self, folder.name, folder / "contributor")
+
 
 @dataclass
 class Hosted:
@@ -75,10 +79,13 @@ class Hosted:
         header = f"http.extraHeader=Authorization: token {self.server.token}"
         return git(self.folder, "-c", header, *arguments)
 
+    def push(self, *refspecs):
+        self.git("push", self.url, *refspecs)
+
     def open_pull(self, branch, title, labels=()):
-        """Push a branch, and return the number of its pull request."""
-        self.git("push", self.url, branch)
-        pull = self.call("POST", "/pulls", {"head": branch, "base": "main", "title": title})
+        # Gitea takes note of a first push in the background.
+        fields = {"head": branch, "base": "main", "title": title}
+        pull = _once_ready(lambda: self.call("POST", "/pulls", fields), HTTPError)
         if labels:
             self.call("POST", f"/issues/{pull['number']}/labels", {"labels": labels})
         return pull["number"]
@@ -127,9 +134,8 @@ def gitea_server(tmp_path_factory):
 
 
 @pytest.fixture
-def gitea(gitea_server, tmp_path, monkeypatch):
-    """An empty repository on Gitea, with the environment pointing relcon at that server."""
-    gitea_server.call("POST", "/user/repos", {"name": tmp_path.name, "default_branch": "main"})
+def gitea(gitea_server, monkeypatch):
+    """The server, with the environment pointing relcon at it."""
     monkeypatch.setenv("GITHUB_API_URL", f"{gitea_server.url}/api/v1")
     monkeypatch.setenv("GH_TOKEN", gitea_server.token)
-    return Hosted(gitea_server, tmp_path.name, tmp_path / "contributor")
+    return gitea_server
