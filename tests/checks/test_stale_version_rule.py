@@ -44,12 +44,15 @@ NOT_NAMING = {
         Family targets need CUDA 12.9 or later. CUDA 12.9+ has them, as has CUDA >= 12.9.
         Support for CUDA 12.9 was dropped.
         CUDA notes: Python 3.12.9, rich==12.9.0, version 112.9, CUDA 12.90 and cu1290.
+        CUDA's runtime is libcudart.so.12.9.
+        ## 12.9 Streams
         ## What's new
         ### Builds
         CUDA 12.9 joins the matrix.
     """,
     "CMakeLists.txt": "if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.9)\nendif()\n",
     "src/kernel.cu": "#if CUDA_VERSION >= 12090\nfloat x = 12.9f;\nint y = 129;\n",
+    "gate.py": 'assert cuda_at_least("12.9") or Version("12.9") <= cuda\n',
     "tests/test_parse.py": "assert parse('cu129')\n",
     "third_party/lib/README.md": "Needs CUDA 12.9\n",
 }
@@ -74,6 +77,30 @@ def test_a_removal_by_hand_is_seen_before_and_after_it_is_committed(relcon, tmp_
     commit(tmp_path, "Go on", {"other.txt": "a"})
     assert stale(relcon) == [("warning", "docs/use.md", 1)]
     git(tmp_path, "revert", "--no-edit", "HEAD~")
+    assert stale(relcon) == []
+
+
+def test_a_comment_is_a_note_and_an_old_removal_is_settled(relcon, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2025-01-01T12:00")
+    commit(tmp_path, "Start", building("12.8", "12.9") | {"b.sh": "# For CUDA 12.9\n"})
+    commit(tmp_path, "Drop a toolkit", building("12.8"))
+    assert stale(relcon) == [("note", "b.sh", 1)]
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2025-06-01T12:00")
+    commit(tmp_path, "Go on", {"other.txt": "a"})
+    assert stale(relcon) == []
+
+
+def test_a_matrix_that_becomes_computed_has_removed_nothing(relcon, tmp_path):
+    commit(
+        tmp_path, "Start", building("12.9") | {"Dockerfile": "FROM nvidia/cuda:12.8.1-devel-ubi8"}
+    )
+    computed = "jobs:\n  cuda:\n    strategy:\n      matrix: ${{ fromJSON(inputs.cuda) }}\n"
+    write(tmp_path, {WORKFLOW: computed, "README.md": "Built with CUDA 12.9"})
+    assert stale(relcon) == []
+
+
+def test_a_repository_with_no_commit_has_no_history(relcon, tmp_path):
+    git(write(tmp_path, building("12.8")), "init")
     assert stale(relcon) == []
 
 

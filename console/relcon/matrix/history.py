@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -16,8 +17,9 @@ from relcon.matrix.row import Row
 from relcon.project import Project
 from relcon.sources.worktree import Source, Worktree
 
-MAX_COMMITS = 200
-"""How far back a removal is looked for."""
+MAX_COMMITS = 500
+MAX_DAYS = 60
+"""How far before HEAD a removal is looked for. What has outlived that is meant to stay."""
 
 _FILE_DIFF = re.compile(
     r"(?m)^index ([0-9a-f]+)\.\..*\n--- a/(.*?)\t?\n\+\+\+ .*\n((?:[-+@\\].*\n)*)"
@@ -43,6 +45,9 @@ def removed_toolkits(project: Project, tree: Worktree, written: Sequence[Change]
     for blob, path, deleted in _deletions(project.root, paths) if rows else ():
         if names_one.search(deleted):
             earlier.append(Source(path, _blob(project.root, blob)))
+    # A file whose rows can no longer be read may well build the version still.
+    unread = tuple(skipped.why for skipped in scan.scan(project, tree).skipped)
+    earlier = [old for old in earlier if not any(why.startswith(f"{old.path}:") for why in unread)]
     found = (row for source in earlier for row in scan.read(project, tree, source))
     had = [row for row in found if isinstance(row, Row)]
     return built_toolkits([*rows, *had]) - built
@@ -50,24 +55,30 @@ def removed_toolkits(project: Project, tree: Worktree, written: Sequence[Change]
 
 def _deletions(root: Path, paths: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """For each earlier version of a file: its blob, its path, and the lines that then went."""
-    in_git = any((folder / ".git").exists() for folder in (root, *root.parents))
-    commits = (
-        run_git(
-            root, "rev-list", "--first-parent", f"-{MAX_COMMITS}", "HEAD", "--", ok=(0, 128)
-        ).split()
-        if in_git
-        else []
-    )
-    if not commits:
+    if not (start := _start_of_recent_history(root)):
         return
     patch = ["-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"]
     patch += ["--relative", "--src-prefix=a/", "--dst-prefix=b/"]
     within = ["--", *(f":(literal){path}" for path in paths), ".github/workflows"]
-    since = f"{commits[-1].decode()}..HEAD"
+    since = f"{start}..HEAD"
     changes = run_git(root, "diff", *patch, "HEAD", *within)
     changes += run_git(root, "log", "--first-parent", "-m", "--format=", *patch, since, *within)
     for blob, path, lines in _FILE_DIFF.findall(os.fsdecode(changes)):
         yield blob, path, "\n".join(re.findall(r"(?m)^-.*", lines))
+
+
+def _start_of_recent_history(root: Path) -> str | None:
+    in_git = any((folder / ".git").exists() for folder in (root, *root.parents))
+    if not in_git or not shutil.which("git"):
+        return None
+    options = ["--first-parent", "--timestamp", f"--max-count={MAX_COMMITS}", "--ignore-missing"]
+    commits = [
+        line.split() for line in run_git(root, "rev-list", *options, "HEAD", "--").splitlines()
+    ]
+    for time, commit in commits:
+        if int(commits[0][0]) - int(time) > MAX_DAYS * 86_400:
+            return commit.decode()
+    return commits[-1][1].decode() if commits else None
 
 
 @lru_cache(maxsize=256)

@@ -30,10 +30,11 @@ _PAST = re.compile(
 _BOUND_BEFORE = re.compile(
     r"(?i)(?<![-=])[<>]=?[^<>&|,]{0,24}$|[≥≤]|\b(version_)?(less|greater)\w*\W*$|\s-[gl][et]\W*$"
     r"|\b(since|before|after|until|at least|than|starting (with|from|in)|as of|prior to"
-    r"|min(imum)?|(added|introduced|new|fixed) in)\b[^.,;]{0,24}$"
+    r"|\w*at_least|min(imum)?|(added|introduced|new|fixed) in)\b[^.,;]{0,24}$"
 )
 _BOUND_AFTER = re.compile(
-    r"(?i)\+(?!\w)|\W{0,3} ?(or|and) (later|newer|higher|above|up|older|earlier|below)| onward"
+    r"(?i)\+(?!\w)|\W{0,3} ?(or|and) (later|newer|higher|above|up|older|earlier|below|lower)"
+    r"| onward|[\"')]* ?[<>](=| [\w(])"
 )
 _CUDA = re.compile(r"(?i)cuda|toolkit|nvcc|(?<![a-z])cu(_|1\d\d)")
 
@@ -56,6 +57,12 @@ class Mention:
     @property
     def in_docs(self) -> bool:
         return bool(_DOC.search(self.path))
+
+    @property
+    def in_comment(self) -> bool:
+        return not self.in_docs and bool(
+            re.search(r"(^|\s)(#\s|//|/?\* )", self.spellings[0].before)
+        )
 
     @property
     def generated(self) -> bool:
@@ -107,7 +114,8 @@ def _headings(markdown: str) -> list[str]:
 
 def _speaks_of_cuda(source: Source, spelling: Spelling) -> bool:
     """For a bare number: its line does; or it opens an item, arm or cell below a line that does."""
-    named = re.search(r"\w\W+[A-Z][A-Za-z]+ v?$", spelling.before)
+    # As in "on Fedora 12.9", or the number of a section.
+    named = re.search(r"\w\W+[A-Z][A-Za-z]+ v?$|^#+ $", spelling.before)
     if named or _CUDA.search(spelling.before + spelling.after):
         return not named
     above = source.text[max(spelling.start - 4000, 0) : spelling.start].split("\n")[:-1]

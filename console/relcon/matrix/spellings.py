@@ -18,8 +18,9 @@ _TAGGED = re.compile(
 _ANOTHER_THINGS = re.compile(
     r"(?i)(?<![a-z])(?:gcc|g\+\+|clang|llvm|python|py|rocm|hip|mac ?os|osx|xcode|debian|ubuntu"
     r"|node|nodejs|postgres(?:ql)?|driver|tensorrt|trt|cudnn|nccl|torch|pillow|rich|section|figure"
-    r"|table|sm|cc|compute|capability|capabilities|arch|archs|architectures?|deployment_target)"
-    r"""(?:[\s_-]*(?:versions?|list))?[\s"'`*_:=@~<>(\[-]*v?$"""
+    r"|table|sm|cc|compute|capability|capabilities|arch|archs|architectures?|deployment_target"
+    r"|so(?=\.))"
+    r"""(?:[\s_-]*(?:versions?|list))?(?:[\s"'`*_:=@~<>(\[-]*v?|\.)$"""
 )
 _PACKAGE_PIN = re.compile(r"(?i)(?<![\w-])(?![\w-]*(?:cu|nv|toolkit))[a-z][\w-]*(?:[=~]=|@\^?v?)$")
 _MEASURE = re.compile(r"\s?(?:%|[KMGT]i?B\b|[mµun]?s\b|x\b|T?FLOP|sec|min|tok)|[af]?\+PTX|[af]\b")

@@ -11,7 +11,7 @@ from relcon.cuda.toolkits import known_releases
 from relcon.findings import Finding, Skipped
 from relcon.matrix.history import built_toolkits, removed_toolkits
 from relcon.matrix.mentions import Mention, mentions, mentions_in
-from relcon.matrix.scan import rows
+from relcon.matrix.scan import scan
 from relcon.matrix.spellings import spellings
 from relcon.release import journal
 from relcon.text import listing
@@ -23,11 +23,12 @@ _FRONT_PAGES = ("README*", "INSTALL*", "RELEASE.*", "docs/install*", "docs/*/ins
 def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
     """A script, configuration or page still names a CUDA version whose last matrix row was removed,
     in a pending edit, in the worktree or in a recent commit. Changelogs, tests and bounds such as
-    `>= 12.9` do not count. Where no removal is on record, it is a note when the README or an
-    install page offers a toolkit that no row builds.
+    `>= 12.9` do not count, and a comment is only a note. So is a README or an install page that
+    offers a toolkit which no row builds, where no removal is on record.
     """
     project, tree = scope.project, scope.tree
-    built = built_toolkits(rows(project, tree))
+    matrix = scan(project, tree)
+    built = built_toolkits(matrix.rows)
     removed = removed_toolkits(project, tree, journal.read(project).changes)
     for version in sorted(removed):
         reported = set()
@@ -37,7 +38,7 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
             reported.add(mention.path)
     targeted = {target.cuda for target in project.config.targets.values()}
     unbuilt = set(known_releases(project.facts)) - built - removed - targeted
-    for page in tree.search(["cu"], _FRONT_PAGES) if built else ():
+    for page in tree.search(["cu"], _FRONT_PAGES) if built and not matrix.skipped else ():
         for version in sorted(unbuilt):
             offers = (one for one in mentions_in(page, version) if _offers(one, version, built))
             if offer := next(offers, None):
@@ -59,7 +60,7 @@ def _leftover(mention: Mention, version: Version, built: set[Version]) -> Findin
     fix = f"Name {successor} instead, or delete it." if replaceable else "Delete it."
     can_fix = replaceable and mention.in_docs and not mention.generated
     return Finding(
-        "warning",
+        "note" if mention.in_comment else "warning",
         f"CUDA {version} is no longer built, but is still named here.",
         mention.path,
         mention.line,
