@@ -127,6 +127,12 @@ def test_a_copy_in_python_tables_joins_each_of_them(edit, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("gone", "left"), [("12.6", '("12.9",)'), ("12.9", '("12.6",)')])
+def test_a_tuple_that_is_left_with_one_version_stays_a_tuple(edit, tmp_path, gone, left):
+    write(tmp_path, {"matrix.py": 'CUDA = ("12.6", "12.9")'})
+    assert edit("remove", gone)[1] == f"+CUDA = {left}"
+
+
 def test_a_copy_whose_name_spells_no_version_gets_a_suffix(relcon, edit, tmp_path):
     write(tmp_path, AZURE)
     edit("add", "--like", "Nightly", "--cuda", "13.0")
@@ -212,6 +218,47 @@ def test_a_row_that_shares_a_value_is_given_its_own_entry(relcon, edit, tmp_path
         ("12.8", "linux.g5.4xlarge", "9.10.2"),
     ]
     subprocess.run([need("actionlint"), "-ignore", "label .* is unknown"], check=True)
+
+
+@pytest.mark.parametrize(
+    "rest", ["", "\n          - {os: b, cuda: '12.4'}"], ids=["only", "one of two"]
+)
+def test_an_include_follows_the_one_row_that_it_extends(relcon, edit, tmp_path, rest):
+    workflow = f"""
+jobs:
+  test:
+    strategy:
+      matrix:
+        os: [a, b]
+        cuda: ["12.6", "12.8"]
+
+        include:
+          - {{os: a, cuda: "12.8", cudnn: 9.10.2}}{rest}
+"""
+    write(tmp_path, {WORKFLOW: workflow})
+    edit("set", "12.8,a", "--cuda", "12.9")
+    assert [row for row in columns(relcon, "name", "cudnn") if "(a" in row[0]] == [
+        ("test (a, 12.6)", None),
+        ("test (a, 12.9, 9.10.2)", "9.10.2"),
+    ]
+
+
+def test_a_job_that_holds_the_version_outside_its_matrix_is_copied_whole(relcon, edit, tmp_path):
+    workflow = """
+        jobs:
+          test:
+            strategy: {matrix: {include: [{torch: old}, {torch: new}]}}
+            env: {CUDA: "12.6"}
+    """
+    write(tmp_path, {WORKFLOW: workflow})
+    assert "would share the value at" in relcon.refuses(
+        "matrix", "add", "--like", "old", "--cuda", "13.0"
+    )
+    edit("add", "--like", "12.6", "--cuda", "13.0")
+    assert columns(relcon, "name", "cuda")[2:] == [
+        ("test_cu130 (old)", "13.0"),
+        ("test_cu130 (new)", "13.0"),
+    ]
 
 
 SHARED_RUNNER = """

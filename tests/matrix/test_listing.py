@@ -93,6 +93,11 @@ def test_a_test_job_takes_the_toolkit_of_the_build_that_it_needs(relcon, tmp_pat
     ]
 
 
+def test_a_runner_is_found_among_the_settings_of_a_runner_service(relcon, tmp_path):
+    write(tmp_path, job("runs-on: [tag=cuda-tests, family=g6.xlarge]"))
+    assert columns(relcon, "runner", "gpu") == [("g6.xlarge", "L4")]
+
+
 def test_a_runner_is_found_in_a_matrix_that_is_passed_as_text(relcon, tmp_path):
     body = """
         uses: ./.github/workflows/missing.yml
@@ -174,6 +179,12 @@ def test_python_tables_keyed_by_version_are_joined(relcon, tmp_path):
         ('CUDA_TARGETS = ["8.9", "12.0"]', []),
         ('CUDA_GCC_VERSIONS = {"11.8": (6, 12)}', []),
         ('UNSUPPORTED_CUDA = ["11.0"]', []),
+        ('def convert():\n    cu_versions = ["11.0"]', []),
+        ('CUDA_CUDNN = [("12.6", "9.5.1")]', [("12.6", "9.5.1")]),
+        (
+            'TOOLKITS = ["12.6"]\nPINS = {"12.6": "nvidia-cudnn-cu12==9.5.1.17"}',
+            [("12.6", "9.5.1.17")],
+        ),
         ('MACOS_VERSIONS = ["12.6"]', []),
     ],
 )
@@ -224,6 +235,14 @@ def test_what_cannot_be_read_is_skipped_with_its_line_and_the_rest_goes_on(relco
         "d.py:2",
     ]
     assert "more than 2,000 rows" in listed["skipped"][1]
+
+
+def test_a_large_alias_in_each_of_many_rows_is_refused(relcon, tmp_path):
+    numbers = list(range(500))
+    body = f"{{strategy: {{matrix: {{n: &many {numbers}}}}}, env: {{all: *many}}}}"
+    write(tmp_path, {WORKFLOW: f"jobs:\n  test: {body}"})
+    (why,) = relcon.json("matrix", "list")["skipped"]
+    assert why.endswith("ci.yml:2 cannot be parsed: its rows expand to more than 200,000 nodes")
 
 
 def test_generated_rows_are_marked_and_vendored_ones_left_out(relcon, tmp_path):

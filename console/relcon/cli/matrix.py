@@ -199,7 +199,7 @@ def _rows_output(found: list[Row]) -> list[RowOutput]:
 
 
 def _table(found: list[Row]) -> Table:
-    columns = {
+    columns: dict[str, list[str | None]] = {
         "Row": [row.name + " [generated]" * row.generated for row in found],
         "CUDA": [row.cuda for row in found],
         "cuDNN": [row.cudnn for row in found],

@@ -22,6 +22,7 @@ _BUILD_ARGUMENT = re.compile(
     r"""(?:^\s*|--build-arg[ =]["']?)(\w+)=["']?([^\s"']*)""", re.MULTILINE
 )
 _DOCKERFILE_FLAG = re.compile(r"""docker .*(?:-f|--file)[ =]["']?([^\s"']+)""", re.DOTALL)
+_ABOUT_CUDA = re.compile(r"(?i)cuda|toolkit")
 _OTHER_BACKEND = re.compile(r"(?i)(?<![a-z])(cpu|rocm|xpu|macos)(?![a-z])")
 
 
@@ -37,10 +38,7 @@ class Workflow:
             name: Grid(self.source, job.get("strategy", "matrix"))
             for name, job in self._jobs.items()
         }
-        if sum(grid.size for grid in grids.values()) > MAX_ROWS:
-            largest = self._jobs[max(grids, key=lambda name: grids[name].size)]
-            problem = f"its matrices expand to more than {MAX_ROWS:,} rows"
-            raise Unparsable(self.source, largest.start, problem)
+        self._check_size(grids)
         drafts = {
             name: [self._row(name, grid, one) for one in grid.combinations]
             for name, grid in grids.items()
@@ -49,11 +47,25 @@ class Workflow:
             needed = flattened(self.source, job.get("needs")).values()
             builds = [row for need in needed for row in drafts.get(need.text, []) if row.cuda]
             yield from _relevant(drafts[name], builds)
-            if grids[name].computed and re.search(
-                "(?i)cuda|toolkit", self.source.text[job.start : job.end]
-            ):
+            if grids[name].computed and _ABOUT_CUDA.search(self.source.text, job.start, job.end):
                 place = f"{self.source.path}:{self.source.line_of(job.start)}"
                 yield Skipped(f"{place}: the matrix of {name} is computed when the workflow runs")
+
+    def _check_size(self, grids: dict[str, Grid]) -> None:
+        rows = nodes = 0
+        for name, grid in grids.items():
+            job = self._jobs[name]
+            if (rows := rows + grid.size) > MAX_ROWS:
+                problem = f"its matrices expand to more than {MAX_ROWS:,} rows"
+                raise Unparsable(self.source, job.start, problem)
+            callee = self._callee(job)
+            shared = [self.root.get("env"), callee.root if callee else None]
+            shared += [node for key, node in job.fields.items() if key != "strategy"]
+            for combination in grid.combinations:
+                nodes += sum(node.size for node in (*shared, *combination.fields.values()) if node)
+            if nodes > yaml.MAX_NODES:
+                problem = f"its rows expand to more than {yaml.MAX_NODES:,} nodes"
+                raise Unparsable(self.source, job.start, problem)
 
     def _row(self, name: str, grid: Grid, combination: Combination) -> Row:
         node, job = self._jobs[name], self._job_layouts[name]
@@ -85,7 +97,7 @@ class Workflow:
         slots = entries_of(self.source, node.get("with"))
         inputs = callee and callee.root.get("on", "workflow_call", "inputs")
         layout = Layout(
-            entries=(job.entry,) if _is_own(columns.cuda, job.entry) else (),
+            entries=(job.entry,) if not columns.cuda or job.entry.holds(columns.cuda) else (),
             job=job,
             slot=slots[-1] if slots else None,
             keys=tuple(inputs.fields) if inputs else self._keys_of_calls_like(node),
@@ -96,14 +108,12 @@ class Workflow:
     def _in_grid(self, job: Job, grid: Grid, combination: Combination, columns: Columns) -> Layout:
         slots = [] if combination.chosen else entries_of(self.source, combination.included[0])
         used = re.findall(r"matrix\.([\w-]+)(?![\w.-])", job.entry.text())
-        set_by_others = [key for other in grid.combinations for key in other.fields]
         return Layout(
             entries=grid.entries(combination, columns.cuda),
             job=job,
-            grid=grid,
             combination=combination,
             slot=slots[-1] if slots else None,
-            keys=tuple(dict.fromkeys([*used, *set_by_others])),
+            keys=tuple(dict.fromkeys([*used, *grid.keys])),
         )
 
     def _values(self, job: yaml.Node, matrix: Values, inputs: Values) -> Values:
@@ -187,7 +197,7 @@ class Workflow:
         for job in self._jobs.values():
             listed = entries_of(self.source, job.get("needs"))
             for cell in flattened(self.source, job.get("needs")).values():
-                entry = next((one for one in listed if one.covers(cell.start, cell.end)), None)
+                entry = next((one for one in listed if one.holds(cell)), None)
                 references.setdefault(cell.text, []).append((cell, entry))
         for use in re.finditer(r"\b(?:needs|jobs)\.([\w-]+)\.(?:outputs|result)", self.source.text):
             references.setdefault(use[1], []).append((Cell.at(self.source, *use.span(1)), None))
@@ -223,10 +233,6 @@ def _relevant(drafts: list[Row], builds: list[Row]) -> Iterator[Row]:
             yield replace(row, columns=replace(row.columns, cuda=cuda))
 
 
-def _is_own(cuda: Cell | None, entry: Entry) -> bool:
-    return cuda is None or cuda.within(entry.source, entry.start, entry.end)
-
-
 def _title(job: str, combination: Combination) -> str:
     """Much as GitHub shows it."""
     fields = combination.chosen or combination.fields
@@ -236,4 +242,4 @@ def _title(job: str, combination: Combination) -> str:
     name = fields.get("name")
     if isinstance(name, yaml.Scalar) and not combination.chosen:
         words = [name.value]
-    return f"{job} ({', '.join(words if combination.chosen else words[:3])})"
+    return f"{job} ({', '.join(words if combination.chosen else words[:3])})" if words else job

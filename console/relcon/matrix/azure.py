@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from relcon.cuda.facts import Facts
-from relcon.matrix.cells import Values, flattened, rendered
+from relcon.matrix.cells import Cell, Values, flattened, rendered
 from relcon.matrix.columns import read_columns
 from relcon.matrix.entries import Entry, entries_of
 from relcon.matrix.row import Job, Layout, Row
@@ -25,20 +26,23 @@ def azure_rows(facts: Facts, tree: Worktree, source: Source, root: yaml.Node) ->
         keys, inherited = _template(tree, source, template, own)
         columns = read_columns(facts, own, inherited)
         alike = (other.get("parameters") for name, other, _ in calls if name == template)
+        keys = keys or tuple(key for given in alike for key in flattened(source, given))
         name = next((cell for key, cell in own.items() if _NAME.fullmatch(key)), None)
-        cuda, slots = columns.cuda, entries_of(source, call.get("parameters"))
-        is_own = entry and (not cuda or cuda.within(source, entry.start, entry.end))
-        layout = Layout(
-            entries=(entry,) if entry and is_own else (),
-            job=entry
-            and Job(entry, name if name and name.within(source, call.start, call.end) else None),
-            slot=slots[-1] if slots else None,
-            keys=keys or tuple(key for given in alike for key in flattened(source, given)),
-        )
         title = name.text if name else posixpath.basename(template).partition(".")[0]
-        row = Row(source, call.start, title, "call", own, columns, layout)
+        layout = _layout(source, call, entry, columns.cuda, name)
+        row = Row(source, call.start, title, "call", own, columns, replace(layout, keys=keys))
         if row.cuda or row.asks_for_gpu:
             yield row
+
+
+def _layout(
+    source: Source, call: yaml.Node, entry: Entry | None, cuda: Cell | None, name: Cell | None
+) -> Layout:
+    slot = next(reversed(entries_of(source, call.get("parameters"))), None)
+    if not entry:
+        return Layout(slot=slot)
+    job = Job(entry, name if name and entry.holds(name) else None)
+    return Layout((entry,) if not cuda or entry.holds(cuda) else (), job, slot=slot)
 
 
 def _calls(

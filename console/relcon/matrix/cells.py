@@ -12,7 +12,7 @@ UNKNOWN = "…"
 """Stands in a text for what only a run would tell."""
 
 _MAX_LENGTH = 100_000
-_EXPRESSION = re.compile(r"\$\{\{(.{0,1000}?)\}\}|\$\((\w+)\)", re.DOTALL)
+_EXPRESSION = re.compile(r"\$\{\{((?:(?!\$\{\{).)*?)\}\}|\$\((\w+)\)", re.DOTALL)
 
 
 @dataclass(frozen=True)

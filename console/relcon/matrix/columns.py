@@ -56,6 +56,9 @@ _SYSTEM = re.compile(
     r"ubuntu|linux|windows|macos|centos|rhel|debian|(?<![a-z])win(?![a-z])", re.IGNORECASE
 )
 _UNSET_APT_PIN = re.compile(r"""libcudnn\d[\w-]*=…?(["'\s]|$)""")
+_LABEL = re.compile(
+    rf"{UNKNOWN}?(?:(?i:runner|family|[\w.]*pool)=)?([A-Za-z\d][\w .:/,-]*[A-Za-z\d])"
+)
 _QUOTED_RUNNER = re.compile(r"""runner["']?\s*:\s*["']…?([\w.-]+)""")
 
 
@@ -158,7 +161,7 @@ def _runner(facts: Facts, values: Values) -> Cell | None:
     for key, cell in values.items():
         words = words_of(key)
         if (words & _RUNNER or words == {"vm", "image"}) and not words & {"prefix", "count"}:
-            label = re.fullmatch(rf"{UNKNOWN}?([A-Za-z\d][\w .:/=,-]*[A-Za-z\d])", cell.text)
+            label = _LABEL.fullmatch(cell.text)
             labels += [cell.slice(*label.span(1))] if label and not cell.text.isdigit() else []
         elif "matrix" in words:
             labels += [cell.slice(*m.span(1)) for m in _QUOTED_RUNNER.finditer(cell.text)]

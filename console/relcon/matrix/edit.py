@@ -102,7 +102,7 @@ def _identity(row: Row) -> tuple[object, ...]:
 
 
 def _movable(rows: Sequence[Row]) -> list[Row]:
-    if movable := [row for row in rows if row.layout.entries or row.layout.grid]:
+    if movable := [row for row in rows if _is_entry(row)]:
         return movable
     cuda = rows[0].columns.cuda
     place = f"{cuda.path}:{cuda.line}" if cuda else rows[0].place
@@ -110,6 +110,13 @@ def _movable(rows: Sequence[Row]) -> list[Row]:
         f"{rows[0].name} is no entry of a list: it takes the default at {place}",
         "Change that with `relcon matrix set`.",
     )
+
+
+def _is_entry(row: Row) -> bool:
+    cuda, job = row.columns.cuda, row.layout.job
+    if row.layout.combination and job:
+        return not cuda or job.entry.holds(cuda)
+    return bool(row.layout.entries)
 
 
 def _described(rows: Sequence[Row]) -> str:

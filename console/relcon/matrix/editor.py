@@ -8,8 +8,9 @@ from functools import cached_property
 from relcon.changes import Splice
 from relcon.cuda.facts import Facts
 from relcon.errors import RelconError
+from relcon.matrix.amendments import Amendments
 from relcon.matrix.entries import Entry, excerpt, removal
-from relcon.matrix.grid import Grid, Spelled
+from relcon.matrix.grid import Combination, Grid
 from relcon.matrix.row import Job, Row
 from relcon.matrix.settings import Rewrite, Settings, rewrite
 
@@ -17,28 +18,26 @@ from relcon.matrix.settings import Rewrite, Settings, rewrite
 @dataclass
 class Editor:
     """Text that only chosen rows use is edited in place. Where other rows of an Actions matrix
-    use it too, `exclude` and `include` entries single the chosen ones out."""
+    use it too, the matrix is amended instead."""
 
     facts: Facts
     chosen: Sequence[Row]
     others: Sequence[Row]
     settings: Settings
-    _amendments: dict[tuple[Grid, str], list[Spelled]] = field(default_factory=dict)
+    _amendments: dict[Grid, Amendments] = field(default_factory=dict)
 
     def changed(self) -> Iterator[Splice]:
         splices: list[Splice] = []
         for row in self.chosen:
-            change = self._rewrite(row)
-            if row.layout.grid and (
-                self._is_shared(change) or (change.added and not row.layout.slot)
-            ):
-                splices += self._single_out(row, change)
+            change, combination = self._rewrite(row), row.layout.combination
+            if combination and combination.chosen and self._needs_entry(combination, change):
+                splices += self._single_out(combination, change)
             else:
                 splices += [*change.splices, *_new_keys(row, change)]
         renames = Rewrite()
         for job in self._jobs:
             if job.id and (name := _id_after(job, splices)) != job.id.text:
-                renames.add([Splice(cell.start, cell.end, name) for cell, _ in job.references])
+                renames.add(Splice(cell.start, cell.end, name) for cell, _ in job.references)
         renames.add(splices)
         yield from (*renames.splices, *self._amended())
 
@@ -67,9 +66,8 @@ class Editor:
                 doomed.append(job.entry)
             elif entries := self._exclusive[row]:
                 doomed += entries
-            else:
-                self._amend(row, "exclude")
-                doomed += self._own_includes(row)
+            elif combination := row.layout.combination:
+                self._amending(combination).exclude(combination)
         needs = _needs([job for job in self._jobs if job.entry in doomed], doomed)
         yield from (*removal([*doomed, *needs]), *self._amended())
 
@@ -84,19 +82,20 @@ class Editor:
         shared = {entry for other in self.others for entry in other.layout.entries}
         exclusive = {}
         for row in self.chosen:
-            entries, job = row.layout.entries, self._whole_job(row)
-            if entries and entries[0] not in shared:
+            entries, job, cuda = row.layout.entries, self._whole_job(row), row.columns.cuda
+            if job and not (entries and (not cuda or entries[0].holds(cuda))):
+                exclusive[row] = [job.entry]
+            elif entries and entries[0] not in shared:
                 exclusive[row] = [entry for entry in entries if entry not in shared]
             else:
-                exclusive[row] = [job.entry] if job else []
+                exclusive[row] = []
         return exclusive
 
     def _whole_job(self, row: Row) -> Job | None:
         """The row's job, if all that it runs is chosen."""
-        grid = row.layout.grid
-        whole = not grid or len(grid.combinations) == sum(
-            r.layout.grid is grid for r in self.chosen
-        )
+        combination = row.layout.combination
+        chosen = {one.layout.combination for one in self.chosen}
+        whole = not combination or chosen.issuperset(combination.grid.combinations)
         return row.layout.job if whole else None
 
     def _rewrite(self, row: Row) -> Rewrite:
@@ -107,62 +106,46 @@ class Editor:
             spans = [(0, len(row.source.text))]
         return rewrite(self.facts, row, self.settings, spans)
 
-    def _is_shared(self, change: Rewrite) -> bool:
-        return any(row.holds(row.path, s.start) for row in self.others for s in change.splices)
-
     def _is_copied(self, splice: Splice) -> bool:
         entries = (entry for entries in self._exclusive.values() for entry in entries)
         return any(entry.covers(splice.start, splice.end) for entry in entries)
 
-    def _single_out(self, row: Row, change: Rewrite) -> list[Splice]:
-        """Amend the matrix, and return the splices that are left to make."""
-        combination = row.layout.combination
-        assert combination
-        nodes = combination.fields.values()
-        beyond = [s for s in change.splices if not any(n.start <= s.start <= n.end for n in nodes)]
-        if not combination.chosen or (beyond == change.splices and not change.added):
-            return change.splices
-        if self._spelled(row, "exclude", change) != self._spelled(row, "exclude", Rewrite()):
-            self._amend(row, "exclude")
-            self._amend(row, "include", change)
-            return [*beyond, *removal(self._own_includes(row))]
-        self._amend(row, "include", change)  # It extends the row, and overrides earlier entries.
-        return beyond
+    def _needs_entry(self, combination: Combination, change: Rewrite) -> bool:
+        """Whether it gains a key, or changes a value of the matrix that another row has too."""
+        offsets = [splice.start for splice in change.splices if combination.spells(splice.start)]
+        chosen = {row.layout.combination for row in self.chosen}
+        others = [other for other in combination.grid.combinations if other not in chosen]
+        return bool(change.added) or any(o.spells(offset) for o in others for offset in offsets)
+
+    def _single_out(self, combination: Combination, change: Rewrite) -> list[Splice]:
+        """Amend the matrix, and return the splices that lie outside it."""
+        if any(combination.chooses(splice.start) for splice in change.splices):
+            self._amending(combination).exclude(combination)
+        self._amending(combination).include(combination, change)
+        return [splice for splice in change.splices if not combination.spells(splice.start)]
 
     def _include(self, row: Row, change: Rewrite) -> None:
-        if not row.layout.grid or self._spelled(row, "include", change) == self._spelled(
-            row, "include", Rewrite()
-        ):
-            line = row.source.line_of(change.splices[0].start) if change.splices else row.line
+        combination, own = row.layout.combination, self._exclusive[row]
+        outside = [
+            splice.start
+            for splice in change.splices
+            if not (combination and combination.spells(splice.start))
+            if not any(entry.covers(splice.start, splice.end) for entry in own)
+        ]
+        if outside or not combination:
+            line = row.source.line_of(outside[0]) if outside else row.line
             raise RelconError(
-                f"a copy of {row.name} cannot have a value of its own for {row.path}:{line}",
+                f"a copy of {row.name} would share the value at {row.path}:{line}",
                 "Move that value into the row first.",
             )
-        self._amend(row, "include", change)
+        self._amending(combination).include(combination, change)
 
-    def _own_includes(self, row: Row) -> list[Entry]:
-        """Those that only extend chosen rows. Left alone, they would become rows themselves."""
-        grid, combination = row.layout.grid, row.layout.combination
-        chosen = [one.layout.combination for one in self.chosen]
-        return grid.only_extending(combination, chosen) if grid and combination else []
-
-    def _spelled(self, row: Row, key: str, change: Rewrite) -> Spelled:
-        grid, combination = row.layout.grid, row.layout.combination
-        assert grid
-        assert combination
-        if key == "exclude":
-            return grid.spelled(combination.chosen, change.splices)
-        return {**grid.spelled(combination.fields, change.splices), **change.added}
-
-    def _amend(self, row: Row, key: str, change: Rewrite | None = None) -> None:
-        assert row.layout.grid
-        entries = self._amendments.setdefault((row.layout.grid, key), [])
-        if (entry := self._spelled(row, key, change or Rewrite())) not in entries:
-            entries.append(entry)
+    def _amending(self, combination: Combination) -> Amendments:
+        return self._amendments.setdefault(combination.grid, Amendments(combination.grid))
 
     def _amended(self) -> Iterator[Splice]:
-        for (grid, key), entries in self._amendments.items():
-            yield from grid.appended(key, entries)
+        for amendments in self._amendments.values():
+            yield from amendments.splices()
 
     def _name_copy(self, job: Job, splices: list[Splice], named: Rewrite) -> Iterator[Splice]:
         """Give the copy a name of its own, and have what waits for the original wait for it too."""
@@ -187,9 +170,8 @@ def _new_keys(row: Row, change: Rewrite) -> Iterator[Splice]:
             raise RelconError(
                 f"{row.name} has no place for {key}", f"Add it by hand, at {row.place}."
             )
-        yield row.layout.slot.followed_by(
-            f"{json.dumps(key) if row.kind == 'table' else key}: {value}"
-        )
+        name = json.dumps(key) if row.kind == "table" else key
+        yield row.layout.slot.followed_by(f"{name}: {value}")
 
 
 def _id_after(job: Job, splices: Sequence[Splice]) -> str:
@@ -202,7 +184,7 @@ def _needs(jobs: Sequence[Job], doomed: Sequence[Entry]) -> list[Entry]:
         (cell, need)
         for job in jobs
         for cell, need in job.references
-        if not any(entry.covers(cell.start, cell.end) for entry in doomed)
+        if not any(entry.holds(cell) for entry in doomed)
     ]
     needs = [need for _, need in references if need]
     for cell, need in references:

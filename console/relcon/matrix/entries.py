@@ -7,6 +7,7 @@ from itertools import groupby
 
 from relcon.changes import Splice, spliced
 from relcon.errors import RelconError
+from relcon.matrix.cells import Cell
 from relcon.sources import yaml
 from relcon.sources.worktree import Source
 
@@ -28,9 +29,13 @@ class Entry:
     commas: bool = field(default=False, compare=False)
     parent: "Entry | None" = field(default=None, compare=False, repr=False)
     """What goes when the last of the siblings does."""
+    is_tuple: bool = field(default=False, compare=False)
 
     def covers(self, start: int, end: int) -> bool:
         return self.start <= start and end <= self.end
+
+    def holds(self, cell: Cell) -> bool:
+        return cell.within(self.source, self.start, self.end)
 
     def is_last_beside(self, doomed: Iterable["Entry"]) -> bool:
         """Whether removing those entries leaves none of its siblings."""
@@ -112,6 +117,11 @@ def removal(entries: Iterable[Entry]) -> Iterator[Splice]:
     ordered = enumerate(sorted(outermost, key=lambda entry: (entry.siblings, entry.start)))
     for _, run in groupby(ordered, lambda pair: (pair[1].siblings, pair[1]._index - pair[0])):
         yield _cut([entry for _, entry in run])
+    for entry in (entry for entry in outermost if entry.is_tuple):
+        left = set(entry.siblings) - {(other.start, other.end) for other in outermost}
+        end = entry.siblings[-1][1]
+        if len(left) == 1 and not entry.source.text[end:].lstrip().startswith(","):
+            yield Splice(end, end, ",")  # Without it, Python sees no tuple.
 
 
 def _cut(run: list[Entry]) -> Splice:

@@ -1,25 +1,20 @@
-"""An Actions `strategy.matrix`: its combinations, and how to exclude or include single ones."""
+"""An Actions `strategy.matrix`, and the combinations that it expands to."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from math import prod
 
-from relcon.changes import Splice
 from relcon.matrix.cells import Cell
-from relcon.matrix.entries import Entry, entries_of, entry_at, excerpt
+from relcon.matrix.entries import Entry, entries_of, entry_at
 from relcon.sources import yaml
 from relcon.sources.worktree import Source
-
-Spelled = Mapping[str, str]
-"""Keys with their values as YAML text."""
 
 
 @dataclass(frozen=True, eq=False)
 class Combination:
+    grid: "Grid"
     chosen: dict[str, yaml.Node]
     """An item of each axis. Empty for a combination that an `include` entry makes."""
     included: list[yaml.Node] = field(default_factory=list)
@@ -29,6 +24,12 @@ class Combination:
         added = {key: node for entry in self.included for key, node in entry.fields.items()}
         return self.chosen | added | self.chosen
 
+    def spells(self, offset: int) -> bool:
+        return any(node.start <= offset <= node.end for node in self.fields.values())
+
+    def chooses(self, offset: int) -> bool:
+        return any(node.start <= offset <= node.end for node in self.chosen.values())
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -36,41 +37,43 @@ class Grid:
     node: yaml.Node | None
 
     @cached_property
-    def axes(self) -> dict[str, Sequence[yaml.Node]]:
-        return {key: self._items(key) for key in self._fields if key not in ("include", "exclude")}
+    def fields(self) -> dict[str, yaml.Node]:
+        return self.node.fields if self.node else {}
 
     @property
     def computed(self) -> bool:
         """Whether a run decides some of it."""
-        return any(isinstance(n, yaml.Scalar) for n in (self.node, *self._fields.values()))
+        return any(isinstance(node, yaml.Scalar) for node in (self.node, *self.fields.values()))
 
     @property
     def size(self) -> int:
         """Before any exclusion, and without expanding anything."""
-        return (
-            prod(map(len, self.axes.values()))
-            + len(self._items("include"))
-            + len(self._items("exclude"))
-        )
+        return prod(map(len, self._axes.values())) + len(self._amendments)
 
     @cached_property
     def combinations(self) -> list[Combination]:
         """As GitHub expands them. A job with no matrix has one, which is empty."""
-        listed = {key: items for key, items in self.axes.items() if items}
-        everything = (dict(zip(listed, items, strict=True)) for items in product(*listed.values()))
+        axes = self._axes
+        everything = (dict(zip(axes, items, strict=True)) for items in product(*axes.values()))
+        exclusions = [entry.fields for entry in self._items("exclude")]
         originals = [
-            Combination(chosen)
-            for chosen in (everything if listed else ())
-            if not any(_matches(entry.fields, chosen) for entry in self._items("exclude"))
+            Combination(self, chosen)
+            for chosen in everything
+            if chosen and not any(_matches(exclusion, chosen) for exclusion in exclusions)
         ]
         extra = []
         for entry in self._items("include"):
-            on_axes = {key: node for key, node in entry.fields.items() if key in listed}
+            on_axes = {key: node for key, node in entry.fields.items() if key in axes}
             extended = [one for one in originals if _matches(on_axes, one.chosen)]
             for combination in extended:
                 combination.included.append(entry)
-            extra += [] if extended else [Combination({}, [entry])]
-        return [*originals, *extra] if listed or extra else [Combination({})]
+            extra += [] if extended else [Combination(self, {}, [entry])]
+        return [*originals, *extra] if axes or extra else [Combination(self, {})]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Those that any combination has."""
+        return list(dict.fromkeys(key for one in self.combinations for key in one.fields))
 
     def entries(self, combination: Combination, cuda: Cell | None) -> tuple[Entry, ...]:
         """The entry that makes the combination, then those that only speak of the same version."""
@@ -78,71 +81,44 @@ class Grid:
             return tuple(self._entries[entry] for entry in combination.included)
         for key, item in combination.chosen.items():
             if cuda and cuda.within(self.source, item.start, item.end):
-                amendments = (*self._items("include"), *self._items("exclude"))
-                about = [e for e in amendments if (named := e.get(key)) and _fits(named, item)]
-                standalone = [one.included[0] for one in self.combinations if not one.chosen]
-                return tuple(self._entries[n] for n in (item, *about) if n not in standalone)
+                about = (
+                    e for e in self._amendments if (named := e.get(key)) and _fits(named, item)
+                )
+                return tuple(self._entries[n] for n in (item, *about) if n not in self._standalone)
         return ()
 
-    def only_extending(self, one: Combination, among: Sequence[object]) -> list[Entry]:
-        """The `include` entries that extend this combination, and none outside those given."""
-        rest = [other for other in self.combinations if other not in among]
-        return [self._entries[e] for e in one.included if not any(e in o.included for o in rest)]
-
-    def spelled(self, fields: Mapping[str, yaml.Node], splices: Sequence[Splice] = ()) -> Spelled:
-        return {key: self._flow(node, splices) for key, node in fields.items()}
-
-    def appended(self, key: str, additions: Sequence[Spelled]) -> Iterator[Splice]:
-        """New entries at the end of `include` or `exclude`, which is made if need be."""
-        if not additions:
-            return
-        if items := entries_of(self.source, self._fields.get(key)):
-            last = items[-1]
-            text = _listed(additions, None if last.commas else last.line_break)
-            yield last.followed_by(text)
-        elif empty := self._fields.get(key):
-            yield Splice(empty.start, empty.end, f"[{_listed(additions, None)}]")
-        elif (last := entries_of(self.source, self.node)[-1]).commas:
-            yield last.followed_by(f"{key}: [{_listed(additions, None)}]")
-        else:
-            line_break = last.line_break + "  "
-            yield last.followed_by(f"{key}:{line_break}{_listed(additions, line_break)}")
+    def only_extending(self, some: Collection[Combination]) -> list[Entry]:
+        """The `include` entries that extend some of these combinations, and no other."""
+        inside = {entry for one in some for entry in one.included}
+        outside = {entry for one in self.combinations if one not in some for entry in one.included}
+        return [self._entries[e] for e in self._items("include") if e in inside - outside]
 
     @cached_property
-    def _fields(self) -> dict[str, yaml.Node]:
-        return self.node.fields if self.node else {}
+    def _axes(self) -> dict[str, Sequence[yaml.Node]]:
+        keys = (key for key in self.fields if key not in ("include", "exclude"))
+        return {key: items for key in keys if (items := self._items(key))}
+
+    @property
+    def _amendments(self) -> list[yaml.Node]:
+        return [*self._items("include"), *self._items("exclude")]
+
+    @cached_property
+    def _standalone(self) -> set[yaml.Node]:
+        return {entry for one in self.combinations if not one.chosen for entry in one.included}
 
     def _items(self, key: str) -> Sequence[yaml.Node]:
-        node = self._fields.get(key)
+        node = self.fields.get(key)
         return node.items if isinstance(node, yaml.Sequence) else ()
 
     @cached_property
     def _entries(self) -> dict[yaml.Node, Entry]:
-        entries = {}
-        for key, node in self._fields.items():
-            parent = None if key in self.axes else entry_at(self.source, self.node, key)
-            entries |= dict(
+        entries: dict[yaml.Node, Entry] = {}
+        for key, node in self.fields.items():
+            parent = None if key in self._axes else entry_at(self.source, self.node, key)
+            entries.update(
                 zip(self._items(key), entries_of(self.source, node, parent), strict=False)
             )
         return entries
-
-    def _flow(self, node: yaml.Node, splices: Sequence[Splice]) -> str:
-        if isinstance(node, yaml.Sequence):
-            return f"[{', '.join(self._flow(item, splices) for item in node.items)}]"
-        if not isinstance(node, yaml.Scalar):
-            return _listed([self.spelled(node.fields, splices)], None)
-        text = excerpt(self.source, node.start, node.end, splices)
-        if "\n" in text or node.style in ("|", ">"):
-            return json.dumps(node.value)
-        return json.dumps(text) if not node.style and re.search(r"[,\[\]{}]", text) else text
-
-
-def _listed(entries: Iterable[Spelled], line_break: str | None) -> str:
-    """As block items, or with no `line_break` in flow style."""
-    pairs = [[f"{key}: {value}" for key, value in entry.items()] for entry in entries]
-    if line_break is None:
-        return ", ".join(f"{{{', '.join(entry)}}}" for entry in pairs)
-    return line_break.join("- " + f"{line_break}  ".join(entry) for entry in pairs)
 
 
 def _matches(pattern: Mapping[str, yaml.Node], fields: Mapping[str, yaml.Node]) -> bool:

@@ -13,7 +13,7 @@ from relcon.findings import Skipped
 from relcon.matrix.cells import Cell, Values
 from relcon.matrix.columns import Columns, dotted
 from relcon.matrix.entries import Entry
-from relcon.matrix.grid import Combination, Grid
+from relcon.matrix.grid import Combination
 from relcon.matrix.pins import Library, Pin
 from relcon.sources.worktree import Source
 
@@ -41,7 +41,6 @@ class Layout:
     entries: tuple[Entry, ...] = ()
     """The one that makes the row, then those that go with it. None if it has no text of its own."""
     job: Job | None = None
-    grid: Grid | None = None
     combination: Combination | None = None
     slot: Entry | None = None
     """The key after which the row can take another."""

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -11,7 +11,7 @@ from itertools import accumulate
 from relcon.cuda.facts import Facts
 from relcon.matrix.cells import Cell, Values
 from relcon.matrix.columns import cuda_cell, dotted, read_columns, toolkit_of, words_of
-from relcon.matrix.entries import Entry, Span, excerpt
+from relcon.matrix.entries import Entry, Span
 from relcon.matrix.row import Layout, Row
 from relcon.sources.worktree import Source, Unparsable
 
@@ -20,6 +20,7 @@ _MAY_HOLD_ONE = re.compile(
     r"\w*\s*(:.*)?=\s*[\[({]"
 )
 _VERSION = re.compile(r"(cu|cuda)?[-_]?(1[0-4]\.\d\d?(?:\.\d+)?|1[0-4]\d)(?:-[a-z]\w*)?")
+_MAKES_BUILDS = re.compile(r"(?i)matrix|workflow|wheel|release|(^|[/._])ci[/_]")
 _CAPABILITIES = {"10.0", "10.1", "10.3", "11.0", "12.0", "12.1"}
 _CUDA = {"cuda", "cu", "toolkit", "toolkits", "ctk"}
 _NOT_BUILT = {
@@ -69,9 +70,8 @@ def table_rows(facts: Facts, source: Source) -> Iterator[Row]:
             keys=tuple(k.split(".")[-1] for o in items if o.slot for k in o.values),
         )
         name = f"{item.table}[{dotted(item.cuda.text)}]"
-        yield Row(
-            source, item.entry.start, name, "table", values, read_columns(facts, values, {}), layout
-        )
+        columns = read_columns(facts, values, {})
+        yield Row(source, item.entry.start, name, "table", values, columns, layout)
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,17 @@ class _Module:
     source: Source
 
     def items(self) -> Iterator[_Item]:
-        for statement in ast.walk(self._parsed()):
+        for statement in self._statements():
             match statement:
                 case ast.Assign(targets=[ast.Name(id=name)], value=value):
                     yield from self._table(name, value)
                 case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
                     yield from self._table(name, value)
+
+    def _statements(self) -> Iterator[ast.AST]:
+        """A function's locals are tables only in a script that says it makes builds."""
+        module = self._parsed()
+        return ast.walk(module) if _MAKES_BUILDS.search(self.source.path) else iter(module.body)
 
     def _table(self, name: str, node: ast.expr) -> Iterator[_Item]:
         if words_of(name) & _OTHER_VENDOR and not words_of(name) & _CUDA:
@@ -98,40 +103,47 @@ class _Module:
     def _listed(self, name: str, node: ast.expr) -> Iterator[_Item]:
         if not isinstance(node, ast.List | ast.Tuple | ast.Set):
             return
-        versions = self._versions(name, node.elts)
-        about_cuda = bool(words_of(name) & _CUDA)
-        for element, version, entry in zip(node.elts, versions, self._entries(node), strict=True):
-            fields = self._values(element, "") if isinstance(element, ast.Dict | ast.Call) else {}
-            if version and (about_cuda or self._cell(element).text.startswith("cu")):
-                yield _Item(name, entry, version, {}, makes_row=not words_of(name) & _NOT_BUILT)
-            elif cuda := cuda_cell({k: c for k, c in fields.items() if words_of(k) & _CUDA}):
-                yield _Item(name, entry, cuda, fields, self._slot(element), is_record=True)
+        words, versions = words_of(name), self._versions(name, node.elts)
+        for element, entry in zip(node.elts, self._entries(node), strict=True):
+            if element not in versions:
+                yield from self._record(name, element, entry)
+            elif words & _CUDA or self._cell(element).text.startswith("cu"):
+                yield _Item(name, entry, versions[element], {}, makes_row=not words & _NOT_BUILT)
+
+    def _record(self, name: str, node: ast.expr, entry: Entry) -> Iterator[_Item]:
+        """A dict or a call with a key for CUDA; or, in a table of CUDA's, a tuple led by one."""
+        if isinstance(node, ast.Dict | ast.Call):
+            fields = self._values(node, "")
+            cuda = cuda_cell({key: cell for key, cell in fields.items() if words_of(key) & _CUDA})
+        elif isinstance(node, ast.Tuple) and node.elts and not words_of(name) & _OTHER_VENDOR:
+            fields = self._values(node, name)
+            fields.pop(f"{name}.0", None)
+            led_by = self._versions(name, node.elts[:1]) if words_of(name) & _CUDA else {}
+            cuda = led_by.get(node.elts[0])
+        else:
+            return
+        if cuda:
+            yield _Item(name, entry, cuda, fields, self._slot(node), is_record=True)
 
     def _keyed(self, name: str, node: ast.Dict) -> Iterator[_Item]:
-        versions = self._versions(name, node.keys)
-        for version, value, entry in zip(versions, node.values, self._entries(node), strict=True):
-            if version:
+        versions = self._versions(name, filter(None, node.keys))
+        for key, value, entry in zip(node.keys, node.values, self._entries(node), strict=True):
+            if key in versions:
+                pins = bool(re.search(r"(?i)cudnn|nccl|runner", name + entry.text()))
                 values = self._values(value, name)
-                said = name + excerpt(self.source, entry.start, entry.end, ())
-                pins = bool(re.search(r"(?i)cudnn|nccl|runner", said))
-                yield _Item(name, entry, version, values, self._slot(value), makes_row=pins)
+                yield _Item(name, entry, versions[key], values, self._slot(value), makes_row=pins)
 
-    def _versions(
-        self, name: str, nodes: list[ast.expr] | list[ast.expr | None]
-    ) -> list[Cell | None]:
-        """For each node its toolkit; none at all if the numbers look like something else's."""
-        cells = [self._cell(node) if isinstance(node, ast.Constant) else None for node in nodes]
-        found = [cell and _VERSION.fullmatch(cell.text) for cell in cells]
-        versions = [
-            c.slice(*m.span(2)) if c and m else None for c, m in zip(cells, found, strict=True)
-        ]
-        strays = any(
-            c and not m and re.match(r"(sm_?)?[3-9]", c.text)
-            for c, m in zip(cells, found, strict=True)
-        )
-        all_archs = all(dotted(version.text) in _CAPABILITIES for version in versions if version)
-        says_archs = re.search(r"(?i)arch|sm|capab|cc|compute", name)
-        return [None] * len(nodes) if strays or (all_archs and says_archs) else versions
+    def _versions(self, name: str, nodes: Iterable[ast.expr]) -> dict[ast.expr, Cell]:
+        """The nodes that spell a toolkit; none, if the numbers look like archs."""
+        versions: dict[ast.expr, Cell] = {}
+        for node in (node for node in nodes if isinstance(node, ast.Constant)):
+            cell = self._cell(node)
+            if match := _VERSION.fullmatch(cell.text):
+                versions[node] = cell.slice(*match.span(2))
+            elif re.match(r"(sm_?)?[3-9]", cell.text):
+                return {}
+        ambiguous = all(dotted(cell.text) in _CAPABILITIES for cell in versions.values())
+        return {} if ambiguous and re.search(r"(?i)arch|sm|capab|cc|compute", name) else versions
 
     def _values(self, node: ast.expr, key: str) -> Values:
         if isinstance(node, ast.Constant):
@@ -156,7 +168,10 @@ class _Module:
             spans = tuple(map(self._pair_span, node.keys, node.values))
         else:
             spans = tuple(map(self._span, node.elts))
-        return [Entry(self.source, *span, spans, commas=True) for span in spans]
+        return [
+            Entry(self.source, *span, spans, commas=True, is_tuple=isinstance(node, ast.Tuple))
+            for span in spans
+        ]
 
     def _pair_span(self, key: ast.expr | None, value: ast.expr) -> Span:
         """With the parentheses around the value, which `ast` leaves out."""

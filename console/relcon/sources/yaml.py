@@ -18,11 +18,12 @@ _TAB_WIDTHS = (8, 4, 2)
 _HIDE = {code: 0xF0000 + code for code in (*range(0xA0), 0x2028, 0x2029, *range(0xDC80, 0xDD00))}
 _SHOW = {hidden: code for code, hidden in _HIDE.items()}
 _OPAQUE = re.compile(
-    r"[!$]?\{\{.{0,1000}?\}\}|\{%.{0,1000}?%\}"
+    r"[!$]?\{\{(?:(?!\{\{).)*?\}\}|\{%(?:(?!\{%).)*?%\}"
     "|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\udc80-\udcff]"
 )
+_PROPERTIES = re.compile(r"([&!]\S+\s+)+")
 _JINJA_LINE = re.compile(
-    r"^[ \t]*(?:(?:\{%(?s:.){0,2000}?%\}|\{#(?s:.){0,2000}?#\})[ \t]*)+"
+    r"^[ \t]*(?:(?:\{%(?s:(?!\{%).)*?%\}|\{#(?s:(?!\{#).)*?#\})[ \t]*)+"
     r"|^[ \t]*!?\{\{.{0,1000}\}\}[ \t]*(?=\r?$)",
     re.MULTILINE,
 )
@@ -164,9 +165,8 @@ class _Composer:
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", "it holds a character that YAML forbids")
-            raise _Malformed(
-                self._source, self._locate(mark.index if mark else 0), problem
-            ) from None
+            offset = self._locate(mark.index if mark else 0)
+            raise _Malformed(self._source, offset, problem) from None
 
     def _node(self, event: Any, depth: int) -> Node:
         start, end = self._locate(event.start_mark.index), self._locate(event.end_mark.index)
@@ -174,8 +174,10 @@ class _Composer:
             if event.anchor not in self._anchors:
                 raise _Malformed(self._source, start, f"*{event.anchor} has no anchor")
             return replace(self._anchors[event.anchor], start=start, end=end, is_alias=True)
-        if properties := re.compile(r"([&!]\S+\s+)*").match(self._source.text, start, end):
-            start = properties.end() if event.anchor or event.tag else start
+        if (event.anchor or event.tag) and (
+            lead := _PROPERTIES.match(self._source.text, start, end)
+        ):
+            start = lead.end()
         if kind == "ScalarEvent":
             value = event.value if event.value.isascii() else event.value.translate(_SHOW)
             end = start + len(self._source.text[start:end].rstrip())
@@ -190,6 +192,7 @@ class _Composer:
         if depth > MAX_DEPTH:
             raise Unparsable(self._source, start, f"it nests more than {MAX_DEPTH} deep")
         children, size = [], 1
+        event: Any
         while not type(event := next(self._events)).__name__.endswith("EndEvent"):
             children.append(child := self._node(event, depth + 1))
             if (size := size + child.size) > MAX_NODES:
