@@ -46,6 +46,13 @@ def test_a_test_is_judged_by_the_list_of_the_build_that_it_needs(tmp_path):
     assert finding.fix.startswith("Move to a p5 runner (AWS, H100)")
 
 
+def test_a_rows_toolkit_is_not_taken_for_its_list(tmp_path):
+    call = (
+        "{uses: a/b.yml@v1, with: {runner: gpu-h100, gpu-arch-type: cuda, gpu-arch-version: 12.1}}"
+    )
+    assert checked(tmp_path, {WORKFLOW: f"jobs: {{test: {call}}}"}).findings == ()
+
+
 def test_the_remedy_moves_the_row_to_a_family_that_fits(tmp_path):
     (finding,) = checked(tmp_path, on(G3) | {"b.sh": 'TORCH_CUDA_ARCH_LIST="7.5 8.6"'}).findings
     finding.remedy().apply(tmp_path)

@@ -45,7 +45,7 @@ class Code:
         return frozenset.intersection(*self.ways) if self.ways else frozenset()
 
     def __str__(self) -> str:
-        archs = listing(sorted(min(self.ways, key=len, default=frozenset())))
+        archs = listing(sorted(frozenset().union(*self.ways)))
         return f"{listing(self.places, most=2)}: {archs}" if self.places else archs
 
 
@@ -116,7 +116,12 @@ def _lists(tree: Worktree, path: str) -> list[ArchList]:
 
 
 def _held(arch_list: ArchList, holders: Iterable[Row]) -> bool:
-    return any(row.holds(site.path, site.offset) for row in holders for site in arch_list.sites)
+    """A row's toolkit, such as 12.1, may read like a list."""
+    return any(
+        row.holds(site.path, site.offset) and site.text.strip("\"'") != row.cuda
+        for row in holders
+        for site in arch_list.sites
+    )
 
 
 def _from_lists(lists: Mapping[ArchList, Resolution], why: str = "") -> Code:

@@ -1,6 +1,7 @@
 """A first configuration, proposed from what a worktree shows."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -62,9 +63,8 @@ class Proposal:
 
     @property
     def change(self) -> Change:
-        return Change(
-            "Configure relcon", (FileEdit(FILE_NAME, None, self.text.encode(errors="replace")),)
-        )
+        content = self.text.encode(errors="replace")
+        return Change("Configure relcon", (FileEdit(FILE_NAME, None, content),))
 
 
 def propose(project: Project) -> Proposal:
@@ -73,50 +73,45 @@ def propose(project: Project) -> Proposal:
         raise RelconError(f"{existing.name} already configures relcon", "Edit it, or move it away.")
     tree = Worktree(project.root)
     toolkits = sorted(built_toolkits(rows(project, tree)))
-    named: dict[str, Version | None] = {f"cu{one.major}{one.minor}": one for one in toolkits}
-    named = named or {"default": None}
+    if not toolkits:
+        return Proposal({"default": list(_keys(project, tree, None, ""))})
+    tags = {f"cu{toolkit.major}{toolkit.minor}": toolkit for toolkit in toolkits}
+    several = len(tags) > 1
     return Proposal(
-        {
-            name: list(_keys(project, tree, name, cuda, len(named) == 1))
-            for name, cuda in named.items()
-        }
+        {tag: list(_keys(project, tree, cuda, tag * several)) for tag, cuda in tags.items()}
     )
 
 
-def _keys(
-    project: Project, tree: Worktree, name: str, cuda: Version | None, alone: bool
-) -> Iterator[Key]:
+def _keys(project: Project, tree: Worktree, cuda: Version | None, tag: str) -> Iterator[Key]:
+    """`tag` tells this target's artifacts from those of others."""
     its_rows = [row for row in rows(project, tree) if row.toolkit == cuda]
     if cuda:
         built_by = listing(dict.fromkeys(row.place for row in its_rows), most=2)
         yield Key("cuda", str(cuda), f"Built at {built_by}.")
     else:
-        yield Key("cuda", "12.8", "No matrix row names a toolkit.", sure=False)
+        yield _guess("cuda", "12.8", "No matrix row names a toolkit.")
     yield _sites(project, tree, cuda, its_rows)
-    build, pattern = _build(tree)
-    yield Key(
-        "build",
-        build or "make",
-        "Guessed from the build files." if build else "No build file was recognised.",
-        sure=bool(build),
-    )
-    yield from _artifacts(project, "" if alone else name, pattern)
-    yield from _gpus(project, tree, cuda)
+    command, output = _build(tree)
+    if command:
+        yield Key("build", command, "Guessed from the build files.")
+    else:
+        yield _guess("build", "make", "No build file was recognised.")
+    yield from _artifacts(project, tag, output)
+    yield _gpus(project, tree, cuda)
     if runners := list(dict.fromkeys(row.runner for row in its_rows if row.runner and row.gpu)):
-        yield Key(
-            "runners", runners, "The rows' runners are checked anyway; list any others.", sure=False
-        )
-    if any(one.generated for one in (*its_rows, *scan(tree).sites)):
-        script = next(
-            (s.path for glob in _GENERATORS for s in tree.search(["\n"], [glob])), "regenerate.sh"
-        )
-        program = "python" if script.endswith(".py") else "sh"
-        yield Key(
-            "regenerate",
-            f"{program} {script}",
-            "Rebuilds the generated files after an edit.",
-            sure=False,
-        )
+        yield _guess("runners", runners, "The rows' runners are checked anyway; list any others.")
+    if any(row.generated for row in its_rows) or any(site.generated for site in scan(tree).sites):
+        yield _guess("regenerate", _generator(tree), "Rebuilds the generated files after an edit.")
+
+
+def _guess(name: str, value: str | list[str], comment: str) -> Key:
+    return Key(name, value, comment, sure=False)
+
+
+def _generator(tree: Worktree) -> str:
+    scripts = (source.path for glob in _GENERATORS for source in tree.search([" "], [glob]))
+    script = next(scripts, "regenerate.sh")
+    return shlex.join(["python" if script.endswith(".py") else "bash", script])
 
 
 def _sites(project: Project, tree: Worktree, cuda: Version | None, its_rows: list[Row]) -> Key:
@@ -132,9 +127,9 @@ def _sites(project: Project, tree: Worktree, cuda: Version | None, its_rows: lis
         if len(paths) == len(named.lists) == 1:
             return Key("sites", paths, f"Not yet sure: {named.why}.")
     if not found.lists:
-        return Key("archs", "sm_80,sm_90,compute_90", "No arch list was found.", sure=False)
+        return _guess("archs", "sm_80,sm_90,compute_90", "No arch list was found.")
     paths = list(dict.fromkeys(each.path for each in found.lists))
-    return Key("sites", paths, "These hold lists that differ: keep the one that ships.", sure=False)
+    return _guess("sites", paths, "These hold lists that differ: keep the one that ships.")
 
 
 def _build(tree: Worktree) -> tuple[str | None, str]:
@@ -156,7 +151,7 @@ def _artifacts(project: Project, tag: str, guess: str) -> Iterator[Key]:
     comment = "What is checked." if built else "Not built yet: `relcon check` needs it to match."
     yield Key("artifacts", [built or guess], comment, sure=bool(built))
     if (built or guess).endswith(".whl"):
-        yield Key("limit", "100MiB", "PyPI's default; use your project's own.", sure=False)
+        yield _guess("limit", "100MiB", "PyPI's default; use your project's own.")
 
 
 def _has_device_code(project: Project, pattern: str) -> bool:
@@ -166,7 +161,7 @@ def _has_device_code(project: Project, pattern: str) -> bool:
     return False
 
 
-def _gpus(project: Project, tree: Worktree, cuda: Version | None) -> Iterator[Key]:
+def _gpus(project: Project, tree: Worktree, cuda: Version | None) -> Key:
     code = code_of_target(project, tree, Target(cuda))
     served = [
         gpu
@@ -175,7 +170,7 @@ def _gpus(project: Project, tree: Worktree, cuda: Version | None) -> Iterator[Ke
     ]
     one_each = {gpu.number: gpu.name for gpu in reversed(served)}
     names = list(reversed(one_each.values())) or ["A100", "H100"]
-    yield Key("gpus", names, "The GPUs that you promise your users.", sure=False)
+    return _guess("gpus", names, "The GPUs that you promise your users.")
 
 
 def _one_line(text: str) -> str:

@@ -67,7 +67,7 @@ def _judge(
     move: Callable[[str], Change] | None,
 ) -> Iterator[Finding | Skipped]:
     if (serves := code.serves(gpu)) is None:
-        yield Skipped(f"the {gpu} of {label or place[0]} cannot be judged: {code.doubt}")
+        yield Skipped(f"what a GPU runner is given is not known: {code.doubt}")
     if serves is not False:
         return
     facts = scope.project.facts
