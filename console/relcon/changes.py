@@ -38,10 +38,6 @@ class FileEdit:
     before: bytes | None
     after: bytes | None
 
-    def on_disk(self, root: Path) -> bytes | None:
-        path = root / self.path
-        return path.read_bytes() if path.exists() else None
-
     @property
     def diff(self) -> str:
         lines = difflib.unified_diff(
@@ -88,7 +84,7 @@ class Change:
     def apply(self, root: Path) -> None:
         """Write every file or none, and refuse a file that changed since this was planned."""
         for edit in self.edits:
-            if edit.on_disk(root) != edit.before:
+            if content(root / edit.path) != edit.before:
                 raise RelconError(
                     f"{edit.path} changed since the preview", "Nothing was written; plan it again."
                 )
@@ -103,5 +99,9 @@ class Change:
                 (root / edit.path).unlink()
 
 
-def _lines(content: bytes | None) -> list[str]:
-    return [line.decode(errors="replace") for line in io.BytesIO(content or b"")]
+def content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _lines(data: bytes | None) -> list[str]:
+    return [line.decode(errors="replace") for line in io.BytesIO(data or b"")]

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 # Controls other than tab and newline, bidirectional overrides, and undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>|#~&$!]")
+# An underscore inside a word, as in sm_90, is no markup.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|#~&$!]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def printable(text: str) -> str:

@@ -17,7 +17,7 @@ def test_one_pick_keeps_its_title_and_number(tmp_path):
         "pick/19486-to-rel-1.17.1",
         "rel-1.17.1",
         "[rel-1.17.1] Drop sm_90 {onto} for @team (#19486)",
-        "Cherry-picks onto rel-1.17.1:\n\n- #19486 Drop sm\\_90 {onto} for @&#8203;team",
+        "Cherry-picks onto rel-1.17.1:\n\n- #19486 Drop sm_90 {onto} for @&#8203;team",
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from relcon.changes import Change
 from relcon.errors import RelconError
@@ -55,3 +56,21 @@ class Edits:
             for path, content in files.items()
         }
         return objects.tree_with(base, entries)
+
+
+def committed(folder: Path, path: str) -> bytes | None:
+    """A file as a checkout of HEAD would hold it. None if it would not, or there is no git."""
+    try:
+        return run_git(folder, "cat-file", "--filters", f"HEAD:./{path}")
+    except RelconError:
+        return None
+
+
+def unsaved_paths(folder: Path) -> set[str]:
+    """The files below `folder` that differ from HEAD or are new; outside a repository, none."""
+    try:
+        changed = run_git(folder, "diff-index", "-z", "--name-only", "--relative", "HEAD", "--")
+        added = run_git(folder, "ls-files", "-z", "--others", "--exclude-standard")
+    except RelconError:
+        return set()
+    return {path for path in names(changed + added) if not (folder / path).is_dir()}

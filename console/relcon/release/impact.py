@@ -54,7 +54,8 @@ def _listed(listed: TargetList) -> str:
 
 def _sizes(view: Outlook, before: int | None, *, fresh: bool) -> list[list[str]]:
     assert view.artifact
-    after = view.artifact.size if fresh else view.planned and view.planned.size
+    predicted = view.planned.size if view.planned and not view.unbuilt else None
+    after = view.artifact.size if fresh else predicted
     cells = [
         format_size(before) if before else "not built",
         format_size(after, estimate=not fresh) if after else "not built",

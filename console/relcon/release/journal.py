@@ -1,12 +1,15 @@
 """The edits that relcon has written and not yet proposed: what `pr` commits and undo takes back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
 from relcon import files
 from relcon.builds.history import present_artifacts
-from relcon.changes import Change
+from relcon.changes import Change, FileEdit, content
+from relcon.git.edits import committed, unsaved_paths
 from relcon.project import Project
 
 _VERSION = 1
@@ -24,22 +27,40 @@ class Journal:
 
 
 def read(project: Project) -> Journal:
-    """Without the changes that the user has since taken back by other means."""
+    """Without the changes that the user has since committed, or taken back by other means."""
     journal = files.load(_path(project), Journal, version=_VERSION) or Journal()
-    undone = {
-        edit.path for edit in journal.total.edits if edit.before == edit.on_disk(project.root)
+    settled = {
+        edit.path
+        for edit in journal.total.edits
+        if (now := content(project.root / edit.path)) == edit.before
+        or committed(project.root, edit.path) in (now, edit.after)
     }
-    changes = (change for change in journal.changes if change.paths - undone)
-    return replace(journal, changes=tuple(changes))
+    changes = (
+        replace(change, edits=tuple(edit for edit in change.edits if edit.path not in settled))
+        for change in journal.changes
+    )
+    return replace(journal, changes=tuple(filter(None, changes)))
 
 
 def apply(project: Project, change: Change) -> None:
     """Write a change, and remember it."""
     journal = read(project)
     change.apply(project.root)
-    if change:
-        sizes = journal.sizes_before if journal.total else _sizes(project)
-        _save(project, Journal((*journal.changes, change), sizes))
+    _append(project, journal, change)
+
+
+@contextmanager
+def recording(project: Project, summary: str) -> Iterator[None]:
+    """Remember what another program changes during the block, as far as git can tell."""
+    root, journal = project.root, read(project)
+    before = {path: content(root / path) for path in unsaved_paths(root)}
+    yield
+    edits = []
+    for path in sorted(unsaved_paths(root) | before.keys()):
+        old = before[path] if path in before else committed(root, path)
+        if (new := content(root / path)) != old:
+            edits.append(FileEdit(path, old, new))
+    _append(project, journal, Change(summary, tuple(edits)))
 
 
 def undo(project: Project) -> None:
@@ -51,6 +72,12 @@ def undo(project: Project) -> None:
 
 def clear(project: Project) -> None:
     _path(project).unlink(missing_ok=True)
+
+
+def _append(project: Project, journal: Journal, change: Change) -> None:
+    if change:
+        sizes = journal.sizes_before if journal.total else _sizes(project)
+        _save(project, Journal((*journal.changes, change), sizes))
 
 
 def _sizes(project: Project) -> dict[str, int]:

@@ -66,8 +66,8 @@ class Outlook:
 
     @cached_property
     def planned(self) -> Plan | None:
-        """The artifact after a rebuild. None when it lacks a listed arch, whose size is unknown."""
-        if not self.artifact or self.now.archs is None or self.unbuilt:
+        """The artifact after a rebuild. It leaves out the `unbuilt` archs."""
+        if not self.artifact or self.now.archs is None:
             return None
         before = self.before.archs or frozenset()
         drop = set(before - self.now.archs)
@@ -77,9 +77,9 @@ class Outlook:
 
     @property
     def unbuilt(self) -> list[Arch]:
-        """The added archs that the artifact does not hold yet."""
-        added = (self.now.archs or frozenset()) - (self.before.archs or frozenset())
-        return sorted(added.difference(self.artifact.archs if self.artifact else ()))
+        """The listed archs that the artifact does not hold yet, whose size is unknown."""
+        built = {(a.kind, a.number) for a in self.artifact.archs} if self.artifact else set()
+        return sorted(a for a in self.now.archs or () if (a.kind, a.number) not in built)
 
     @cached_property
     def _gpus(self) -> list[Gpu]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from relcon import process
 from relcon.errors import RelconError
 from relcon.project import Project
+from relcon.release import journal
 
 _TAIL_LINES = 20
 
@@ -18,7 +19,8 @@ def regenerate_commands(project: Project, target: str | None = None) -> list[str
 def regenerate(project: Project, commands: Sequence[str]) -> None:
     """Run the project's own code. Call it only once the user has agreed."""
     for command in commands:
-        status, output = process.capture(["sh", "-c", command], cwd=project.root)
+        with journal.recording(project, "Regenerate"):
+            status, output = process.capture(["sh", "-c", command], cwd=project.root)
         if status:
             tail = "\n".join(output.splitlines()[-_TAIL_LINES:])
             raise RelconError(

@@ -1,0 +1,119 @@
+import base64
+import json
+
+import pytest
+
+from support.fatbins import library, wheel
+from support.repos import commit, git, write
+
+SCRIPT = 'set -e\n\n\n\nexport TORCH_CUDA_ARCH_LIST="6.0 8.0 9.0+PTX"\n'
+CONFIG = '[targets.wheel]\nartifacts = ["*.whl"]\nlimit = "1 MiB"\n'
+
+
+@pytest.fixture
+def origin(tmp_path, tmp_path_factory):
+    commit(tmp_path, "Start", {"build.sh": SCRIPT, "notes": "", ".gitignore": "*.whl"})
+    (tmp_path / "build.sh").chmod(0o755)
+    commit(tmp_path, "Make it run", {})
+    bare = tmp_path_factory.mktemp("origin")
+    git(tmp_path, "clone", "--bare", ".", bare)
+    git(tmp_path, "remote", "add", "origin", bare)
+    git(tmp_path, "fetch")
+    return bare
+
+
+def build(folder, codes):
+    return wheel(folder, {"demo/libdemo.so": library(*[codes] * 10)}).stat().st_size
+
+
+def test_the_body_holds_sizes_and_gpus(relcon, tmp_path, origin, github):
+    write(tmp_path, {"relcon.toml": CONFIG})
+    before = build(tmp_path, "sm_60,sm_80,sm_90,compute_90")
+    relcon("arch", "remove", "60")
+    assert r"| \~" in relcon.json("pr", "--dry-run")["body"]
+    after = build(tmp_path, "sm_80,sm_90,compute_90")
+
+    opened = relcon.json("pr", "--draft")
+
+    [pull] = github.opened
+    assert (pull.title, pull.head, pull.base) == ("Drop sm_60", opened["branch"], "main")
+    assert (pull.draft, opened["pr_url"]) == (True, github.pull_url(pull.number))
+    assert f"| Size | {before / 1024:.1f} KiB | {after / 1024:.1f} KiB |" in pull.body
+    assert "**Lose support:** P100, GTX 1080, P4, P40" in pull.body
+    assert "no edits to propose" in relcon.refuses("pr")
+
+
+def test_only_relcons_edits_are_committed_and_the_checkout_stays(relcon, tmp_path, origin):
+    write(tmp_path, {"build.sh": SCRIPT.replace("-e", "-ex"), "notes": "mine"})
+    git(tmp_path, "add", "notes")
+    relcon("arch", "remove", "60")
+    status = git(tmp_path, "status", "--short", "--branch")
+
+    opened = relcon.json("pr")
+
+    branch = opened["branch"]
+    assert git(origin, "show", f"{branch}:build.sh") == SCRIPT.replace("6.0 ", "").strip()
+    assert git(origin, "diff", "--summary", "--name-only", "main", branch) == "build.sh"
+    assert git(origin, "ls-tree", branch, "build.sh").startswith("100755")
+    assert git(tmp_path, "status", "--short", "--branch") == status
+    assert "GTX 1080" in opened["body"]
+
+
+def test_a_dry_run_makes_nothing(relcon, tmp_path, origin):
+    relcon("arch", "remove", "60")
+    assert '+export TORCH_CUDA_ARCH_LIST="8.0 9.0+PTX"' in relcon("pr", "--dry-run").out
+    assert git(tmp_path, "branch") == git(origin, "branch") == "* main"
+
+
+def test_a_second_run_finishes_after_a_failed_push(relcon, tmp_path, origin, github):
+    relcon("arch", "remove", "60")
+    hook = write(origin, {"hooks/pre-receive": "#!/bin/sh\nexit 1"}) / "hooks/pre-receive"
+    hook.chmod(0o755)
+    relcon.refuses("pr")
+    hook.unlink()
+    assert relcon.json("pr")["branch"] == github.opened[0].head
+    assert len(github.opened) == 1
+
+
+def test_an_edit_that_the_user_took_back_is_forgotten(relcon, tmp_path, origin):
+    relcon("arch", "remove", "60")
+    git(tmp_path, "checkout", "build.sh")
+    assert "no edits to propose" in relcon.refuses("pr")
+
+
+def test_an_edit_that_the_user_committed_is_not_proposed_again(relcon, tmp_path, origin):
+    relcon("arch", "remove", "60")
+    commit(tmp_path, "Drop Pascal", {})
+    relcon("arch", "add", "100")
+    assert relcon.json("pr", "--dry-run")["title"] == "Add sm_100"
+
+
+def test_any_base_and_a_detached_head(relcon, tmp_path, origin):
+    git(tmp_path, "push", "origin", "main:refs/heads/stack")
+    git(tmp_path, "switch", "--detach")
+    relcon("arch", "remove", "60")
+    assert relcon.json("pr", "--dry-run")["base"] == "main"
+    assert relcon.json("pr", "--base", "stack")["base"] == "stack"
+
+
+def test_regenerated_files_go_into_the_same_commit(relcon, tmp_path, origin):
+    workflow = "jobs:\n  a:\n    strategy:\n      matrix:\n        cuda: ['12.6', '12.8']\n"
+    files = {".github/workflows/a.yml": workflow, "count": "old\n"}
+    config = '[targets.wheel]\nregenerate = "echo new > count; echo new > added"'
+    commit(tmp_path, "Generate", files | {"relcon.toml": config})
+    write(tmp_path, {"notes": "mine"})
+    relcon("matrix", "remove", "12.6", "--regenerate")
+    branch = relcon.json("pr")["branch"]
+    changed = git(tmp_path, "diff", "--name-only", "main", branch).split()
+    assert changed == [".github/workflows/a.yml", "added", "count"]
+
+
+def test_a_version_1_journal_opens(relcon, tmp_path, origin):
+    before, after = (base64.b64encode(text).decode() for text in (b"", b"new\n"))
+    change = {
+        "summary": "Take notes",
+        "edits": [{"path": "notes", "before": before, "after": after}],
+    }
+    stored = {"version": 1, "data": {"changes": [change], "sizes_before": {"wheel": 7}}}
+    write(tmp_path, {".git/relcon/edits.json": json.dumps(stored), "notes": "new\n"})
+    assert git(origin, "show", f"{relcon.json('pr')['branch']}:notes") == "new"
