@@ -19,6 +19,7 @@ from relcon.project import Project
 from relcon.release.lists import plan_edit
 from relcon.release.outlook import Outlook, fitting_edit, outlook, toggle, unsaved_losses
 from relcon.release.proposal import propose
+from relcon.release.standing import standings
 from relcon.release.targets import built_paths
 from relcon.sources.worktree import Worktree
 from relcon_screens.content import marked, plain
@@ -48,7 +49,7 @@ class ArchsPane(Pane):
 
     def compose(self) -> ComposeResult:
         self.outlook: Outlook | None = None
-        self.targets, self.options = TargetRows(self.session), OptionRows()
+        self.targets, self.options = TargetRows(), OptionRows()
         self.sites, self.matrix = SiteRows(self), MatrixRows(self)
         self.budget, self.findings = Budget(), FindingRows(id="consequences")
         with Horizontal(id="list"):
@@ -72,7 +73,8 @@ class ArchsPane(Pane):
                 return session.check().findings
             return (*check_change(project, tree.pending), *unsaved_losses(project, tree, target))
 
-        self.targets.load()
+        fill_targets = partial(self.targets.fill, selected=session.target_name)
+        self.work("Read the targets", partial(standings, project, tree), fill_targets)
         self.findings.border_title = plain("Findings" + " with these edits" * bool(tree.pending))
         self.work("Read the list", look, self._show, self.options.show_failure)
         self.work(
@@ -127,7 +129,8 @@ class ArchsPane(Pane):
 
     @on(Rows.Selected, "TargetRows")
     def _select_target(self) -> None:
-        self.desk.select_target(str(self.targets.current))
+        if self.targets.current:
+            self.desk.select_target(self.targets.current.name)
 
     def _edit(self, plan: Callable[[Project, Worktree, Target], Change]) -> None:
         session = self.session

@@ -9,7 +9,7 @@ class CommandLog(Rows[tuple[str, str]]):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__(
             "Commands",
-            [Column(width=12), Column()],
+            [Column(width=16), Column()],
             lambda entry: [plain(entry[0], "muted"), entry[1]],
             words=lambda entry: entry[1],
         )

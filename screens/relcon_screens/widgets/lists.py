@@ -11,11 +11,10 @@ from relcon.archlists.model import Site
 from relcon.cuda.arch import PTX, SASS
 from relcon.release.list_choice import context_of
 from relcon.release.outlook import Option, Outlook
-from relcon.release.targets import built_paths
+from relcon.release.standing import Standing
 from relcon.text import listing
 from relcon.units import format_size
 from relcon_screens.content import bar, gauge, lines, marked, plain
-from relcon_screens.session import Session
 from relcon_screens.widgets.rows import Column, Rows
 
 if TYPE_CHECKING:
@@ -25,25 +24,25 @@ _SHARE_WIDTH = 8
 _GAUGE_WIDTH = 24
 
 
-class TargetRows(Rows[str]):
-    def __init__(self, session: Session) -> None:
-        super().__init__("Targets", [Column(), Column(width=11, right=True)], self._cells)
-        self._session = session
+class TargetRows(Rows[Standing]):
+    def __init__(self) -> None:
+        super().__init__("Targets", [Column(), Column(width=11, right=True)], _standing)
 
-    def load(self) -> None:
-        names = list(self._session.project.config.targets)
-        selected = names.index(self._session.target_name) if self._session.target_name else 0
-        self.show(names, "None yet. Press i to have some proposed.", cursor=selected)
+    def fill(self, standings: Sequence[Standing], selected: str | None) -> None:
+        names = [standing.name for standing in standings]
+        cursor = names.index(selected) if selected in names else 0
+        self.show(standings, "None yet. Press i to have some proposed.", cursor)
 
-    def _cells(self, name: str) -> Sequence[Content]:
-        project, selected = self._session.project, name == self._session.target_name
-        target = project.target(name)
-        sizes = [path.stat().st_size for path in built_paths(project, target) if path.is_file()]
-        state = marked("muted", "unbuilt") if target.artifacts else plain("")
-        if sizes:
-            over = target.limit is not None and max(sizes) > target.limit
-            state = marked("error" if over else "good", format_size(max(sizes)))
-        return [plain(name, "bold" if selected else ""), state]
+
+def _standing(standing: Standing) -> Sequence[str | Content]:
+    marks = {
+        "fits": marked("good", format_size(standing.size)),
+        "over": marked("error", format_size(standing.size)),
+        "failed": marked("error", "failed"),
+        "stale": marked("warning", "stale"),
+        "unbuilt": marked("muted", "unbuilt"),
+    }
+    return [standing.name, marks[standing.state]]
 
 
 class OptionRows(Rows[Option]):
@@ -108,9 +107,9 @@ class Budget(Static):
         yield _against_limit("built", built, built, outlook.target.limit)
         if planned and planned.drop and planned.size:
             yield _against_limit("planned", planned.size, built, outlook.target.limit)
-        elif outlook.unbuilt:
-            yield plain("planned ") + marked(
-                "muted", f"{listing(outlook.unbuilt)} must be built first"
+        if outlook.unbuilt:
+            yield plain("plus    ") + marked(
+                "muted", f"{listing(outlook.unbuilt)} (not built yet)"
             )
 
 
