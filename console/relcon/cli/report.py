@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -65,8 +66,12 @@ def reporting(function: Callable[..., Report[T]]) -> Callable[..., int]:
         with progress_on_stderr():
             report = function(**options)
         shown = _FORMATS[style](report)
-        click.echo(shown, color=False if os.environ.get("NO_COLOR") else None)
-        sys.stdout.flush()
+        try:
+            click.echo(shown, color=False if os.environ.get("NO_COLOR") else None)
+        except BrokenPipeError:
+            # Otherwise Python flushes again at exit, and complains.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 128 + signal.SIGPIPE
         return int(report.failed)
 
     return command

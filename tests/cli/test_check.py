@@ -1,0 +1,87 @@
+import pytest
+from markdown_it import MarkdownIt
+
+from support.fatbins import library, wheel
+from support.repos import write
+
+HOSTILE = "demo/@team [x](y) <b> `z` %0A,\n::error::pwned ##[error] \x1b[2J.so"
+
+
+@pytest.fixture
+def artifact(tmp_path):
+    return wheel(tmp_path, {"demo/libdemo.so": library("sm_80")})
+
+
+def rules(report):
+    return [finding["rule"] for finding in report["findings"]]
+
+
+def test_findings_come_worst_first_with_place_evidence_and_fix(relcon, artifact):
+    report = relcon.json("check", artifact, "--gpu", "T4", status=1)
+    assert rules(report) == ["gpu-unsupported", "no-forward-ptx"]
+    text = relcon("check", artifact, "--gpu", "T4").out
+    for part in (f"✗ error gpu-unsupported  {artifact.name}", "It ships sm_80.", "fix: Add sm_75"):
+        assert part in text
+
+
+def test_select_and_ignore(relcon, artifact):
+    check = ("check", artifact, "--gpu", "T4")
+    assert rules(relcon.json(*check, "--ignore", "GPU-unsupported")) == ["no-forward-ptx"]
+    assert "Did you mean 'not-pic'" in relcon.refuses(*check, "--select", "no-pic")
+    [skipped] = relcon.json(*check, "--select", "stale-version")["skipped"]
+    assert "reads the worktree" in skipped["why"]
+
+
+def test_a_flag_wins_over_the_target_that_owns_the_artifact(relcon, tmp_path, artifact):
+    write(tmp_path, {"relcon.toml": '[targets.wheel]\nartifacts = ["*.whl"]\nlimit = 100'})
+    assert "size-over-limit" in rules(relcon.json("check", artifact, status=1))
+    assert "size-over-limit" not in rules(relcon.json("check", artifact, "--limit", "1MiB"))
+
+
+def test_a_waived_finding_is_skipped_with_its_reason(relcon, tmp_path, artifact):
+    waiver = '[[waive]]\nrule = "gpu-unsupported"\ncontaining = "T4"\nreason = "retired in May"'
+    write(tmp_path, {"relcon.toml": waiver})
+    report = relcon.json("check", artifact, "--gpu", "T4")
+    why = f"waived at {artifact.name}: retired in May"
+    assert {"rule": "gpu-unsupported", "why": why} in report["skipped"]
+    assert relcon("check", artifact, "--gpu", "V100").status == 1
+
+
+def test_what_is_not_there_is_never_a_pass(relcon, tmp_path):
+    assert relcon.refuses("check", "dist/*.whl") == "relcon: dist/*.whl matches nothing\n"
+    assert relcon.refuses("check", "a.whl") == "relcon: a.whl does not exist\n"
+    write(tmp_path, {"relcon.toml": '[targets.wheel]\nartifacts = ["dist/*.whl"]'})
+    assert "dist/*.whl matches nothing" in relcon.refuses("check")
+    assert "Did you mean 'wheel'" in relcon.refuses("check", "--target", "weel")
+    write(tmp_path, {"relcon.toml": "[targets"})
+    assert "not valid TOML" in relcon.refuses("check")
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    members = {HOSTILE: library("sm_80"), "demo/good.so": library("sm_90")}
+    return ("check", wheel(tmp_path, members), "--gpu", "H100", "--select", "gpu-unsupported")
+
+
+def test_github_gets_annotations_and_a_summary_in_which_names_stay_text(
+    relcon, hostile, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
+    annotation, *log = relcon(*hostile, "--format", "github").out.splitlines()
+    assert annotation.startswith(f"::warning file={hostile[1].name},title=relcon gpu-unsupported::")
+    assert "%250A,%0A::error::pwned" in annotation
+    assert all(line.startswith("|") and "##[" not in line for line in log)
+    assert (tmp_path / "summary.md").read_text() == relcon(*hostile, "--format", "markdown").out
+
+
+def test_no_format_lets_an_escape_code_through(relcon, hostile):
+    for style in ("text", "json", "markdown", "github"):
+        out = relcon(*hostile, "--format", style).out
+        assert "pwned" in out
+        assert "\x1b" not in out
+
+
+def test_markdown_shows_a_name_as_it_is(relcon, hostile):
+    table = relcon("inspect", hostile[1], "--by", "file", "--format", "markdown").out
+    html = MarkdownIt("commonmark").enable("table").render(table)
+    assert "demo/@\u200bteam [x](y) &lt;b&gt; `z` %0A, ::error::pwned ##[error]" in html

@@ -1,0 +1,92 @@
+"""relcon as a process."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from relcon.cli.main import COMMANDS
+from support.fatbins import library, wheel
+from support.nvcc import nvcc_command
+from support.repos import commit, write
+
+RELCON = [sys.executable, "-m", "relcon"]
+
+
+def imported_by(folder, *arguments):
+    command = [sys.executable, "-X", "importtime", *RELCON[1:], *arguments]
+    report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+
+
+def test_help_loads_no_command(tmp_path):
+    loaded = imported_by(tmp_path, "--help")
+    assert "click" in loaded
+    assert loaded.isdisjoint({"msgspec", "tomlkit", "git", "github", "textual", "elftools"})
+
+
+def test_check_loads_neither_textual_nor_pygithub(tmp_path):
+    config = '[targets.wheel]\nartifacts = ["*.whl"]\nlimit = "1MiB"'
+    commit(tmp_path, "Start", {"relcon.toml": config, "build.sh": "export CUDAARCHS=80"})
+    wheel(tmp_path, {"demo/libdemo.so": library("sm_80,compute_80")})
+    loaded = imported_by(tmp_path, "check")
+    assert "tree_sitter" in loaded
+    assert loaded.isdisjoint({"textual", "github", "relcon_screens"})
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help(relcon, name):
+    assert relcon(name, "--help").out.startswith(f"Usage: relcon {name} ")
+
+
+def test_a_mistake_gets_one_message(relcon, tmp_path):
+    assert relcon.refuses("chekc") == "relcon: unknown command 'chekc'. Did you mean 'check'?\n"
+    assert relcon.refuses("absent.whl") == "relcon: absent.whl does not exist\n"
+    assert "needs a terminal" in relcon.refuses()
+    assert "'nowhere' does not exist" in relcon.refuses("-C", "nowhere", "check")
+
+
+def test_a_missing_git_or_nvcc_is_named(relcon, tmp_path, monkeypatch):
+    commit(tmp_path, "Start", {"relcon.toml": '[targets.wheel]\nbuild = "make"\ncuda = "9.9"'})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "git is not installed" in relcon.refuses("pick", "HEAD", "--onto", "main")
+    assert "was not found" in relcon.refuses("build")
+    assert relcon("check").status == 0
+
+
+def test_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*RELCON, "gpus", "80"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_quietly_and_takes_the_build_with_it(tmp_path, stop):
+    nvcc_command()
+    os.mkfifo(tmp_path / "alive")
+    write(tmp_path, {"relcon.toml": '[targets.wheel]\nbuild = "sleep 600 > alive & wait"'})
+    child = subprocess.Popen(
+        [*RELCON, "build"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with (tmp_path / "alive").open() as alive:
+        child.send_signal(stop)
+        assert alive.read() == ""  # Returns once `sleep` has gone.
+    assert b"Traceback" not in child.communicate()[1]
+    assert child.returncode == 128 + stop
+
+
+def test_the_shell_completes_commands_and_options():
+    def completions(words):
+        env = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        env |= os.environ | {"_RELCON_COMPLETE": "bash_complete"}
+        return subprocess.run(RELCON, env=env, capture_output=True, text=True).stdout.split()
+
+    assert completions("relcon ch") == ["plain,check"]
+    assert completions("relcon check --str") == ["plain,--strict"]
