@@ -19,6 +19,8 @@ LONGEST_LINE = 4 * KIB
 
 _BLOCK = 64 * KIB
 _BLOCKS_AT_ONCE = 128
+_TIMESTAMP = re.compile(r"^(?:[^\t]*\t[^\t]*\t)?\d{4}-\d\d-\d\dT[\d:.]+Z ")
+"""With the job and the step, it can fill a whole terminal's width."""
 
 
 class LogIndex:
@@ -79,7 +81,8 @@ class LogIndex:
         if row:
             block = bisect_left(self._ends, row) - 1
             start = self._breaks(block, self._ends[block + 1])[row - self._ends[block] - 1]
-        return readable(os.pread(self._file, LONGEST_LINE, start).partition(b"\n")[0])
+        line = readable(os.pread(self._file, LONGEST_LINE, start).partition(b"\n")[0])
+        return _TIMESTAMP.sub("", line)
 
     def row_of(self, cause: Cause) -> int:
         return self._starts.get(cause.log, 0) + cause.line - 1

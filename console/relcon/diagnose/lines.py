@@ -1,7 +1,7 @@
 """Finding the few lines of a log that matter, without looking at each of the others."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
@@ -60,8 +60,10 @@ class Line:
         return _numbered(rows[: count + 1], self.number)
 
 
-def triggered_lines(chunks: Chunks, triggers: Collection[bytes]) -> Iterator[Line]:
-    """The lines that hold a lower-case trigger in any case; then an empty one for the end."""
+def triggered_lines(chunks: Chunks, words: Set[str]) -> Iterator[Line]:
+    """The lines that hold a lower-case word in any case; then an empty one for the end."""
+    # A word that holds another finds no line that the other does not.
+    triggers = [word.encode() for word in words if not any(w in word for w in words - {word})]
     page, number, done = b"", 1, 0
     for body, following in pairwise(chain(_without_escapes(chunks), [b""])):
         activity.progress("Reading the log", done := done + len(body), unit="B")

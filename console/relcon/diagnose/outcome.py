@@ -8,19 +8,22 @@ from relcon.diagnose.signatures import is_quoted, is_warning
 
 TRIGGERS = (" error", "error:", "[error", "fatal", "failed", ": ***", "exit", "finished: ")
 
+# Each alternative starts with a plain character, which lets `re` skip ahead.
 _ERROR = re.compile(
-    r"(?<![\w=/.-])(?:[Ee]rror|ERROR|[Ff]atal|FATAL) *(?::|[A-Z]+\d+)|\w(?:Error|Exception): "
-    r"|CMake Error|\[ERROR\]|^\s*ERROR\b"
+    r"error(?<![\w=/.-]error) *(?::|[A-Z]+\d+)|Error:|ERROR[: ]|Exception:|CMake Error"
+    r"|fatal *:|Fatal:|FATAL:"
 )
 # These say that something failed, never why.
 _FAILURE = re.compile(
-    r"FAILED: |make(?:\.exe)?(?:\[\d+\])?: \*\*\* |ninja: (?:build stopped|error)|##\[error\]"
-    r"|collect2(?:\.exe)?: |(?:link|linker command|Generate step|Job|[Cc]ompilation) failed"
-    r"|(?i:build failed)|Finished: (?:FAILURE|ABORTED)|errors occurred|failed to solve"
-    r"|Failed (?:building|to build)|\b[1-9]\d* (?:tests? )?failed|tests FAILED|exited-with-error"
+    r"FAILED: |make(?:\.exe)?(?:\[\d+\])?: \*\*\* |ninja: (?:build stopped|error)"
+    r"|collect2(?:\.exe)?: |link failed|linker command failed|Generate step failed|Job failed"
+    r"|Compilation failed|Build (?:failed|FAILED)|BUILD FAILED|Finished: (?:FAILURE|ABORTED)"
+    r"|errors occurred|failed to solve|Failed (?:building|to build)|exited-with-error"
+    r"|failed(?<=\d failed)(?<!\b0 failed)|tests failed(?<!\b0 tests failed)|tests FAILED"
     r"|errors? (?:detected in the compilation|generated)|error (?:MSB\d+|LNK1120|LNK1169)"
-    r"|(?i:exit(?:ed with)? (?:code|status)|exited with|non-zero code):? '?-?[1-9]"
+    r"|xit(?:ed with)? (?:code|status):? '?-?[1-9]|xited with [1-9]|non-zero code: [1-9]"
 )
+_CI_ERROR = "##[error]"
 _STEP_PASSED = re.compile(
     r"Successfully (?:built|installed)|100% tests passed|\b\d+ passed\b|Built target|^DONE \d"
     r"|Build files have been written|Cleaning up orphan processes|Finishing: "
@@ -41,11 +44,12 @@ class Outcome:
 
     def note(self, line: Line) -> bool:
         """Whether the line tells of trouble."""
-        match = _FAILURE.search(line.raw) or _ERROR.search(line.text)
-        before = line.text[: max(line.text.find(match[0]), 0)] if match else ""
-        if not match or is_quoted(before) or is_warning(before):
+        match = _FAILURE.search(line.text) or _ERROR.search(line.text)
+        before = line.text[: match.start()] if match else ""
+        flagged = _CI_ERROR in line.raw
+        if not flagged and (not match or is_quoted(before) or is_warning(before)):
             return False
-        if match.re is _FAILURE:
+        if flagged or (match and match.re is _FAILURE):
             self.first_failure, self.last_failure = self.first_failure or line, line.number
         else:
             self.first_error, self.last_error = self.first_error or line, line.number

@@ -51,12 +51,12 @@ class Reading:
         self._awaiting_make: list[Hit] = []
         self._unwrapped_to = self._unwraps = 0
 
-        words = {*signatures.triggers, *outcome.TRIGGERS}
-        # A trigger that holds another finds no line that the other does not.
-        triggers = [word.encode() for word in words if not any(w in word for w in words - {word})]
-        for line in triggered_lines(chunks, triggers):
+        for line in triggered_lines(chunks, {*signatures.triggers, *outcome.TRIGGERS}):
             self._take(line)
         self.end = line
+        for line in self.end.above(_NEAR):
+            if (sighting := signatures.sighting(line.text)) and sighting.kind.role == "last-resort":
+                self._count_or_record(line, sighting)
         self._unwrap_around(self.end)
 
     @property

@@ -25,7 +25,7 @@ Role = Literal["cause", "last-resort", "warning", "context"]
 # What stands before a message that is only spoken of: commands, code, tests and commits.
 _QUOTED = re.compile(
     r"(?:^|\s)(?:\++|\$|RUN|Run|//|raise|assert) |^\s*# "
-    r"|\b(?:echo|e?grep|f?printf?|pytest\.raises)[ (]"
+    r"|\b(?:echo|e?grep|printf) |\b(?:f?printf?|raises)\([^)]*[\"']"
     r"|\b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b|::\w+\[[^\]]*$|HEAD is now at|\bnote: "
 )
 _WARNING = re.compile(r"(?i:warn(?:ing)?\b ?[:#\] ])|(?:^|\s)W\d{4} |(?:^|: )W \w+/")
@@ -95,15 +95,21 @@ class Signatures:
 
     def __init__(self, config: Config) -> None:
         self._all = [*_checked(config.signatures), *_shipped()]
-        self.triggers: dict[str, list[int]] = {}
+        self._by_trigger: dict[str, list[int]] = {}
         for index, signature in enumerate(self._all):
             for trigger in signature.triggers:
-                self.triggers.setdefault(trigger.lower(), []).append(index)
+                self._by_trigger.setdefault(trigger.lower(), []).append(index)
         self.sighting = functools.lru_cache(_TEXTS_REMEMBERED)(self._sighting)
+
+    @property
+    def triggers(self) -> set[str]:
+        """Those to seek in the whole log. A last resort stands at its end, or in an error."""
+        sought = (signature for signature in self._all if signature.role != "last-resort")
+        return {trigger.lower() for signature in sought for trigger in signature.triggers}
 
     def _sighting(self, text: str) -> Sighting | None:
         lower = text.lower()
-        indices = {one for word, some in self.triggers.items() if word in lower for one in some}
+        indices = {one for word, some in self._by_trigger.items() if word in lower for one in some}
         for signature in (self._all[index] for index in sorted(indices)):
             matches = (_compiled(pattern).search(text) for pattern in signature.patterns)
             if not (match := next(filter(None, matches), None)):
