@@ -228,3 +228,18 @@ def test_only_the_newest_builds_are_kept(tmp_path):
         *range(21, 1, -1)
     ]
     assert len(list((tmp_path / ".relcon/builds").rglob("*.*"))) == 2 * history.KEPT_BUILDS
+
+
+def test_a_list_that_depends_on_the_toolkit_is_settled_by_the_one_that_builds(
+    tmp_path, monkeypatch
+):
+    script = """
+        case $CUDA_VERSION in
+          11.*) export TORCH_CUDA_ARCH_LIST="5.0;8.0" ;;
+          *) export TORCH_CUDA_ARCH_LIST="8.0;9.0" ;;
+        esac
+    """
+    project(tmp_path, {"build.sh": script}, build="sh build.sh", sites=["build.sh"])
+    monkeypatch.setenv("CUDA_HOME", str(fake_toolkit(tmp_path / "cuda", "11.8")))
+    monkeypatch.delenv("CUDACXX", raising=False)
+    assert spell(plan_build(Project.open(tmp_path), "lib").archs) == "sm_50,sm_80"

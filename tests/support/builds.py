@@ -10,16 +10,15 @@ case $1 in
   --version) echo "Cuda compilation tools, release {release}, V{release}.61" ;;
   --help) echo "Allowed values: 'compute_50','sm_50','sm_90','sm_90a'." ;;
   --dryrun) echo "#$ _HERE_={folder}" ;;
-  *) {otherwise} ;;
 esac
 """
 
 
-def fake_toolkit(root, release, otherwise="true"):
-    """Stands in for a toolkit that is not installed here. It answers questions, and builds nothing."""
+def fake_toolkit(root, release):
+    """A toolkit that is not installed here: it answers questions, and builds nothing."""
     nvcc = root / "bin" / "nvcc"
     nvcc.parent.mkdir(parents=True)
-    nvcc.write_text(FAKE_NVCC.format(release=release, folder=nvcc.parent, otherwise=otherwise))
+    nvcc.write_text(FAKE_NVCC.format(release=release, folder=nvcc.parent))
     nvcc.chmod(0o755)
     return root
 

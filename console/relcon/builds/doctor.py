@@ -47,7 +47,7 @@ def examine(project: Project) -> Health:
 
 def _host_compiler(toolkit: Toolkit) -> Probe:
     """The toolkit's own headers judge the compiler, so no table can be out of date."""
-    name = f"host compiler for CUDA {toolkit.release}"
+    name = f"host compiler for CUDA {toolkit.release} ({toolkit.source})"
     chosen = os.environ.get("CUDAHOSTCXX") or os.environ.get("NVCC_CCBIN")
     try:
         version = process.capture([chosen or "gcc", "--version"])[1].partition("\n")[0]

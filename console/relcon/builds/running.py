@@ -8,7 +8,7 @@ from relcon import activity, process
 
 _COUNTER = re.compile(rb"\[(?: *(\d{1,9})/(\d{1,9})| *(\d{1,3})%)\]")
 """ninja's `[412/980]`, or make's `[ 42%]`."""
-_LONGEST_ECHO = 1 << 16
+_LONGEST_LINE = 1 << 16
 
 # pip keeps a build's output to itself unless it is verbose, and Python buffers a pipe.
 _TALKATIVE = {"PIP_VERBOSE": "1", "PYTHONUNBUFFERED": "1"}
@@ -27,24 +27,19 @@ def run_logged(
 
     `echo` is given each line of the output.
     """
-    steps: tuple[int, int] | None = None
-    lines, tail, unfinished = 0, b"", b""
+    unfinished = b""
 
     def take(chunk: bytes) -> None:
-        nonlocal steps, lines, tail, unfinished
+        nonlocal unfinished
         file.write(chunk)
+        text = unfinished + chunk
+        *lines, unfinished = text.split(b"\n")
+        unfinished = unfinished[-_LONGEST_LINE:]
         if echo:
-            *whole, unfinished = (unfinished + chunk).split(b"\n")
-            unfinished = unfinished[-_LONGEST_ECHO:]
-            for line in whole:
+            for line in lines:
                 echo(line)
-        for done, total, percent in _COUNTER.findall(tail + chunk)[-1:]:
-            steps = (int(percent), 100) if percent else (int(done), int(total))
-        lines, tail = lines + chunk.count(b"\n"), chunk[-24:]
-        if steps:
-            activity.progress(label, *steps)
-        else:
-            activity.progress(label, lines, unit="lines")
+        for done, total, percent in _COUNTER.findall(text)[-1:]:
+            activity.progress(label, int(percent or done), int(total or 100))
 
     activity.progress(label)
     log.parent.mkdir(parents=True, exist_ok=True)

@@ -50,7 +50,7 @@ def build_and_check(
     changes = history.changes(build, earlier)
     if build.status:
         return Verdict(build, changes, causes=causes_of(project, build))
-    checked = _check(project, build)
+    checked = _check(project, plan, build)
     findings = (*_unbuilt(project, build, earlier), *checked.findings)
     return Verdict(build, changes, checked=replace(checked, findings=findings))
 
@@ -68,11 +68,11 @@ def causes_of(project: Project, build: Build) -> tuple[Cause, ...]:
     return tuple(located(project, causes))
 
 
-def _check(project: Project, build: Build) -> Checked:
+def _check(project: Project, plan: BuildPlan, build: Build) -> Checked:
     request = Request(
         artifacts=[project.root / artifact.path for artifact in build.artifacts],
         target=build.target,
-        overrides={"archs": build.archs} if build.trial else {},
+        overrides=plan.overrides,
         ignore=["stale-artifact"],  # `_unbuilt` knows better, and a trial is stale on purpose.
         unbuilt_ok=True,
     )

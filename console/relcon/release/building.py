@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec import structs
+
 from relcon.binary.inspection import inspect
 from relcon.builds import history
 from relcon.builds.environment import Environment
@@ -39,6 +41,8 @@ class BuildPlan:
     """None where the list is not known."""
     ptx_known: bool
     trial: bool
+    overrides: dict[str, object]
+    """Fields of the target, as they are for this build."""
     log: Path
 
     @property
@@ -54,10 +58,11 @@ def plan_build(project: Project, name: str, trial: frozenset[Arch] | None = None
     if not target.build:
         raise RelconError(f"{name} has no build command", "Set `build` in its target.")
     base = {**os.environ, **target.env}
-    environment = Environment(
-        choose_toolkit(target.cuda, base), base, project.state_dir, target.sccache
-    )
-    listed = target_list(project, Worktree(project.root), target)
+    toolkit = choose_toolkit(target.cuda, base)
+    environment = Environment(toolkit, base, project.state_dir, target.sccache)
+    # Without `sites`, the tree's lists may be other toolkits', and must not be judged by this one.
+    overrides: dict[str, object] = {"cuda": target.cuda or toolkit.release} if target.sites else {}
+    listed = target_list(project, Worktree(project.root), structs.replace(target, **overrides))
     variables = target.env | environment.variables
     # A list that only the configuration holds reaches the build in no other way.
     if handed := trial or (None if listed.sites else listed.archs):
@@ -70,6 +75,7 @@ def plan_build(project: Project, name: str, trial: frozenset[Arch] | None = None
         archs=trial or listed.archs,
         ptx_known=bool(trial) or listed.ptx_known,
         trial=bool(trial),
+        overrides=overrides | ({"archs": spell(trial)} if trial else {}),
         log=history.new_log(project, name),
     )
 
