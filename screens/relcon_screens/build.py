@@ -24,7 +24,7 @@ from relcon.release.building import BuildPlan, plan_build
 from relcon.release.causes import located
 from relcon.text import counted
 from relcon.units import format_size
-from relcon_screens.content import marked, plain
+from relcon_screens.content import lines, marked, plain
 from relcon_screens.dialogs import Prompt
 from relcon_screens.pane import Pane
 from relcon_screens.widgets.findings import FindingRows
@@ -68,13 +68,13 @@ class BuildPane(Pane):
 
     def compose(self) -> ComposeResult:
         self.log_view = LogView(classes="main")
-        self.changes = Static(id="changes")
+        self.remarks = Static(id="remarks")
         self.findings = FindingRows(id="findings")
         self.history = Rows[Build]("History", _HISTORY, _cells, id="history")
         self._causes: dict[Finding, Cause] = {}
         self._loaded: object = None
         self._clear("Log", "Loading…")
-        yield from (self.log_view, self.changes, self.findings, self.history)
+        yield from (self.log_view, self.remarks, self.findings, self.history)
 
     def load(self) -> None:
         project, name, log = self.session.project, self.session.target_name, self.session.log
@@ -134,6 +134,7 @@ class BuildPane(Pane):
         def broke(why: str) -> None:
             self.log_view.border_title = marked("error", why)
             self.tell(why, "error")
+            self.desk.reload()
 
         index = LogIndex(plan.log)
         self.session.log, self._loaded = None, plan.name
@@ -166,6 +167,7 @@ class BuildPane(Pane):
         cause = self.findings.current and self._causes.get(self.findings.current)
         if cause and self.log_view.log_index is not None:
             self.log_view.seek(self.log_view.log_index.row_of(cause))
+            self._remark(cause.summary, f"Fix: {cause.fix}")
 
     def _read(self, job: Callable[[], _Shown]) -> None:
         self._clear("Log", "Reading…")
@@ -174,7 +176,7 @@ class BuildPane(Pane):
     def _clear(self, title: str, empty: str | Content, index: LogIndex | None = None) -> None:
         self.log_view.border_title = plain(title)
         self.log_view.show(index, empty)
-        self.changes.display = self.findings.display = False
+        self.remarks.display = self.findings.display = False
         self._publish(())
 
     def _show(self, shown: _Shown) -> None:
@@ -183,14 +185,17 @@ class BuildPane(Pane):
         self.log_view.show(shown.index, "The command printed nothing.")
         self.log_view.mark({shown.index.row_of(cause) for cause in shown.causes})
         self._publish(shown.causes)
-        self.changes.update(plain(" · ".join(shown.changes)))
-        self.changes.display = bool(shown.changes)
+        self._remark(" · ".join(shown.changes))
         rows = [*self._causes, *shown.findings]
         self.findings.border_title = plain(
             counted(len(rows), "cause" if shown.causes else "finding")
         )
         self.findings.display = bool(rows)
         self.findings.show(rows, cursor=0)
+
+    def _remark(self, *parts: str) -> None:
+        self.remarks.update(lines(parts))
+        self.remarks.display = any(parts)
 
     def _publish(self, causes: Sequence[Cause]) -> None:
         self._causes = {cause.as_finding(): cause for cause in causes}

@@ -62,7 +62,7 @@ class LogView(ScrollView, can_focus=True):
         if grew or redraw:
             self._rows = len(self.log_index or ())
             self.virtual_size = Size(0, self._rows)
-            self.call_after_refresh(self._take_position)
+            self._take_position()
             self.refresh()
 
     def action_follow(self) -> None:
@@ -78,12 +78,12 @@ class LogView(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if new_value < min(old_value, self.max_scroll_y):
-            self.following = False
+        if new_value != self._held_at:
+            self.following, self._sought = False, None
         self._show_position()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._take_position)
+        self._take_position()
 
     def render_line(self, y: int) -> Strip:
         width, row = self.scrollable_content_region.width, self.scroll_offset.y + y
@@ -100,12 +100,15 @@ class LogView(ScrollView, can_focus=True):
         line = line.truncate(width, ellipsis=True, pad=True)
         return Visual.to_strips(self, line, max(width, 1), 1, self.visual_style, pad=True)[0]
 
+    @property
+    def _held_at(self) -> int | None:
+        """Where the view stays while the log grows or the panel changes size."""
+        if self._sought is not None:
+            return min(max(self._sought - _LINES_ABOVE, 0), self.max_scroll_y)
+        return self.max_scroll_y if self.following else None
+
     def _take_position(self) -> None:
-        if self.following:
-            self.scroll_to(y=self.max_scroll_y, animate=False, immediate=True)
-        elif self._sought is not None and self._sought < self._rows:
-            self.scroll_to(y=self._sought - _LINES_ABOVE, animate=False, immediate=True)
-            self._sought = None
+        self.scroll_to(y=self._held_at, animate=False, force=True, immediate=True)
         self._show_position()
 
     def _show_position(self) -> None:
