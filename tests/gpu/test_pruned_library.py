@@ -9,7 +9,8 @@ from support.nvcc import gencode, need, nvcc
 
 pytestmark = pytest.mark.gpu
 
-NO_KERNEL_IMAGE = 209
+NO_CODE = (209, 500)
+"""No kernel image; or, after a device link, symbol not found."""
 COUNT = 1000
 
 KERNEL = """
@@ -73,6 +74,10 @@ def test_a_pruned_library_runs_as_relcon_says(
 
     [gpu] = relcon.json("gpus", pruned, "--gpu", f"sm_{number}")["gpus"]
     squares = sum(value**2 for value in range(COUNT))
-    expected = {"native": (0, squares, number), "jit": (0, squares, 75)}
+    outcomes = {
+        "native": [(0, squares, number)],
+        "jit": [(0, squares, 75)],
+        "none": [(error, 0, 0) for error in NO_CODE],
+    }
+    assert run(pruned, loading) in outcomes[verdict]
     assert gpu["runs"] == verdict
-    assert run(pruned, loading) == expected.get(verdict, (NO_KERNEL_IMAGE, 0, 0))

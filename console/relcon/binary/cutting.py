@@ -27,7 +27,7 @@ def members(path: Path, files: Collection[File]) -> Iterator[tuple[File, Member]
 
 
 def find_containers(path: Path, files: Collection[File]) -> dict[str, list[Container]]:
-    """Where the containers of each file lie, in order, by its path."""
+    """By path, the containers of those sections of each file that list codes, in order."""
     found: dict[str, list[Container]] = {}
     for file, member in members(path, files):
         activity.progress("Finding containers", len(found), len(files), "files")
@@ -35,7 +35,8 @@ def find_containers(path: Path, files: Collection[File]) -> dict[str, list[Conta
             anatomy = dissect(member.name, content)
         if not anatomy or content.checksum != file.checksum:
             raise RelconError(f"{path} changed since it was inspected", "Try again.")
-        containers = (each for part in anatomy.parts.values() for each in part.containers)
+        parts = [anatomy.parts[section.name] for section in file.sections if section.codes]
+        containers = (container for part in parts for container in part.containers)
         found[file.path] = sorted(containers, key=lambda container: container.offset)
     return found
 

@@ -5,11 +5,12 @@ import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from relcon.binary.archives.artifact import open_artifact
 from relcon.binary.cutting import cut, find_containers, reported
+from relcon.binary.fatbin import Container
 from relcon.binary.formats.pe import SIGNATURE
 from relcon.binary.model import NESTED, File, Inspection
 from relcon.binary.repacking import repack
@@ -44,14 +45,15 @@ class Pruning:
         return sum(code.size for arch, code in file.archs.items() if arch in self.drop)
 
     def emptied(self, file: File) -> int:
-        """How many of the file's containers are left with no code for any GPU."""
-        return sum(count for archs, count in file.loadable if archs and archs <= self.drop)
+        """How many of the file's containers are left with no code."""
+        held = (container.archs for container in self._containers[file.path])
+        return sum(bool(archs) and archs <= self.drop for archs in held)
 
     def write(self, output: Path) -> None:
         """Whole or not at all."""
         source = self.inspection.path
         require_apart(source, output)
-        found = find_containers(source, self.files)
+        found = self._containers
         with open_artifact(source) as archive, replacing(output) as draft:
             contents = {
                 member.name: partial(cut, member, found[member.name], self.drop, in_place=True)
@@ -66,6 +68,10 @@ class Pruning:
                 draft.writelines(reported("Writing", content(), library.size))
         if self.inspection.format == "file":
             shutil.copymode(source, output)
+
+    @cached_property
+    def _containers(self) -> dict[str, list[Container]]:
+        return find_containers(self.inspection.path, self.files)
 
 
 def plan_pruning(

@@ -1,22 +1,20 @@
 """What changed between two releases: in bytes, and for the GPUs."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from relcon.binary import baseline
 from relcon.binary.breakdown import By, Row, breakdown
-from relcon.binary.model import File, Inspection
+from relcon.binary.model import Inspection
 from relcon.config.model import Target
-from relcon.cuda.arch import Arch
-from relcon.cuda.coverage import Containers, Shift, Verdict, judge, shift
+from relcon.cuda.coverage import Containers, Shift, judge, shift
 from relcon.cuda.gpus import Gpu
 from relcon.errors import RelconError
 from relcon.project import Project
 from relcon.release.harm import audience
 from relcon.release.matching import match_paths, without_numbers
-from relcon.release.ownership import own_files
+from relcon.release.ownership import own_files, pooled
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +100,8 @@ class Comparison:
         everyone = [*audience(project, target, self.old), *audience(project, target, self.new)]
         gpus = sorted(dict.fromkeys(everyone), key=lambda gpu: gpu.number)
         whole = shift(self.old.containers, self.new.containers, gpus)
-        halved, doubled = self._halved(project, gpus), self._halved(project, gpus, back=True)
+        halved = self.mostly_lost(project, gpus)
+        doubled = _halved(*reversed(self._own_containers(project)), gpus)
         return Shift(
             lost=tuple(gpu for gpu in gpus if gpu in whole.lost or gpu in halved),
             to_jit=whole.to_jit,
@@ -111,22 +110,21 @@ class Comparison:
             ),
         )
 
-    def _halved(self, project: Project, gpus: Sequence[Gpu], *, back: bool = False) -> list[Gpu]:
-        """Those that run less than half the share of the project's own containers that they did."""
-        old, new = (_pooled(own_files(project.facts, side)) for side in (self._aligned, self.new))
-        old, new = (new, old) if back else (old, new)
-        return [gpu for gpu in gpus if 2 * reach(judge(new, gpu)) < reach(judge(old, gpu))]
+    def mostly_lost(self, project: Project, gpus: Sequence[Gpu]) -> list[Gpu]:
+        """Those that run under half the share that they did, of all containers or the project's."""
+        of_all = _halved(self.old.containers, self.new.containers, gpus)
+        of_own = _halved(*self._own_containers(project), gpus)
+        return [gpu for gpu in gpus if gpu in of_all + of_own]
+
+    def _own_containers(self, project: Project) -> tuple[Containers, Containers]:
+        old, new = (own_files(project.facts, side) for side in (self._aligned, self.new))
+        return pooled(old), pooled(new)
 
     @cached_property
     def _aligned(self) -> Inspection:
         """The old artifact under the new one's names."""
         files = (replace(f, path=self.successors.get(f.path, f.path)) for f in self.old.files)
         return replace(self.old, path=self.new.path, files=tuple(files))
-
-
-def reach(verdict: Verdict) -> float:
-    """The share of the containers that the GPU runs."""
-    return (verdict.counts["native"] + verdict.counts["jit"]) / (verdict.counts.total() or 1)
 
 
 def with_baselines(
@@ -151,8 +149,9 @@ def _likeness(pair: Comparison) -> tuple[bool, int, int]:
     return same_name, unrenamed + len(pair.successors), -abs(pair.size_change)
 
 
-def _pooled(files: Iterable[File]) -> Containers:
-    total = Counter[frozenset[Arch]]()
-    for file in files:
-        total.update(file.containers)
-    return total
+def _halved(old: Containers, new: Containers, gpus: Sequence[Gpu]) -> list[Gpu]:
+    def reach(containers: Containers, gpu: Gpu) -> float:
+        counts = judge(containers, gpu).counts
+        return (counts["native"] + counts["jit"]) / (counts.total() or 1)
+
+    return [gpu for gpu in gpus if 2 * reach(new, gpu) < reach(old, gpu)]

@@ -1,23 +1,28 @@
 """What an artifact would weigh without some archs, and the gentlest way to a size limit."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from relcon.binary.model import File, Inspection
 from relcon.binary.prediction import saving
 from relcon.config.model import Target
-from relcon.cuda.arch import LTO, SASS, Arch
+from relcon.cuda.arch import Arch
 from relcon.cuda.gpus import Gpu
+from relcon.errors import RelconError
 from relcon.project import Project
 from relcon.release.harm import FUTURE, Fallbacks, Harm, audience
 from relcon.release.levers import Lever, Remainder, levers, remainder
-from relcon.release.ownership import own_files, weights
+from relcon.release.ownership import droppable, own_files, pooled
 from relcon.release.solver import Drop, Solver, Wish, grants
 from relcon.release.targets import promised_gpus
+from relcon.release.wishes import Wishes
 from relcon.text import listing
+from relcon.units import format_size
 
 MOST_PLANS = 5
+_NEXT_STEP = 0.98
+"""A more harmful plan is worth a line only if it is at least this much smaller."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,13 @@ class Plan:
     gpus_to_older_code: tuple[Gpu, ...] = ()
     """They run as before, natively or by JIT, but on code made for an earlier arch."""
     loses_forward_ptx: bool = False
+
+    def outcome(self, before: int) -> str:
+        """The size, and how far it is from `before`."""
+        if self.size is None:
+            return f"{format_size(self.raw_saving)} less before packing"
+        saved = format_size(before - self.size)
+        return f"{format_size(self.size, estimate=self.estimate)}, {saved} less"
 
     @property
     def price(self) -> str:
@@ -112,68 +124,108 @@ class WhatIf:
         return cls(project, target, inspection, files, listed, ptx_needs_sass)
 
     def plan(self, drop: Iterable[Arch], *, exact: bool = False) -> Plan:
-        drop = frozenset(drop).intersection(weights(self.files))
+        drop = frozenset(drop).intersection(self.inspection.archs)
         harms = {gpu: fallbacks.harm(drop) for gpu, fallbacks in self._fallbacks.items()}
 
         def suffering(*levels: Harm) -> tuple[Gpu, ...]:
             return tuple(gpu for gpu, harm in harms.items() if harm in levels)
 
-        codes = (code for file in self.files for part in file.sections for code in part.codes)
         saved = saving(self.inspection, self.files, drop, exact=exact)
         return Plan(
             drop=tuple(sorted(drop)),
             size=None if saved.size is None else self.inspection.size - saved.size,
             estimate=not saved.exact,
-            raw_saving=sum(code.size for code in codes if code.arch in drop),
+            raw_saving=_raw_size(self.files, drop),
             gpus_lost=tuple(gpu for gpu in suffering(Harm.LOST) if gpu != FUTURE),
             gpus_to_jit=suffering(Harm.JIT),
             gpus_to_older_code=suffering(Harm.OLDER_SASS, Harm.OLDER_PTX),
             loses_forward_ptx=harms[FUTURE] == Harm.LOST,
         )
 
-    def harmless(self) -> Plan:
-        """Drops the PTX that no GPU, present or future, would ever be given."""
-        return self.plan(self._solver.most(self._wishes))
+    def try_out(self, drop: Drop, *, exact: bool = False) -> Fit:
+        """The one plan that a user asks about."""
+        if drop.isdisjoint(held := self.inspection.archs):
+            raise RelconError(
+                f"{self.inspection.path} holds none of {listing(sorted(drop))}",
+                f"It holds {listing(held) or 'no fatbin container'}.",
+            )
+        return Fit((self.plan(drop, exact=exact),))
 
-    def solve(self, limit: int | None) -> Fit:
-        found = levers(self.inspection, self.files)
-        fits_now = limit is not None and self.inspection.size <= limit
-        if fits_now:
-            return Fit(tuple(dict.fromkeys([self.plan(()), self.harmless()])), levers=found)
-        ceiling = self.inspection.size - 1 if limit is None else limit
-        if drops := self._ranked(ceiling):
-            return Fit(tuple(map(self.plan, drops)), levers=found)
-        closest = self.plan(self._smallest())
+    def harmless(self) -> Plan | None:
+        """Drops the PTX that no GPU, present or future, would ever be given, if there is any."""
+        drop = self._solver.most(self._wishes.ranked)
+        return self.plan(drop) if drop else None
+
+    def gentlest(self, limit: int) -> Plan | None:
+        drop = self._gentlest(limit)
+        return self.plan(drop) if drop else None
+
+    def solve(self, limit: int | None, *, exact: bool = False) -> Fit:
+        """`exact` measures the plans in turn, until one is sure to fit."""
+        found, size = levers(self.inspection, self.files), self.inspection.size
+        if (limit is not None and size <= limit) or self._size(frozenset(self._droppable)) is None:
+            as_it_is = self.plan(()) if limit is None or size <= limit else None
+            return Fit(tuple(filter(None, [as_it_is, self.harmless()])), levers=found)
+        ceiling = size - 1 if limit is None else limit
+        drops = self._ranked(ceiling)
+        while drops:
+            best = self.plan(drops.pop(0), exact=exact)
+            if (best.size or 0) <= ceiling:
+                return Fit((best, *map(self.plan, drops)), levers=found)
+        closest = self.plan(self._smallest(), exact=exact)
         return Fit((), closest, remainder(self.inspection, self.files, closest.drop), found)
+
+    def caveats(self, drop: Drop = frozenset()) -> Iterator[str]:
+        """What a reader of the plans must know."""
+        found = self.inspection
+        if not found.archs:
+            yield "It holds no fatbin container, so no arch list can shrink it."
+        elif any(code.packed_size is None for code in found.archs.values()):
+            yield "Its compression allows no packed figure for a part, so savings are raw bytes."
+        elif not found.is_archive:
+            yield "It is not packed, so sizes are raw bytes."
+        bare = sum(code.size for arch, code in found.bare_cubins.items() if arch in drop)
+        if stays := bare + _raw_size(found.files, drop) - _raw_size(self.files, drop):
+            yield (
+                f"{format_size(stays)} of raw code for these archs is not counted: "
+                "no arch list of the project governs bundled libraries or bare cubins."
+            )
+        for gpu in promised_gpus(self.project, self.target):
+            if self.files and not self._fallbacks[gpu].ladders:
+                yield f"{gpu} is promised, but has no code to run even now."
 
     def _ranked(self, limit: int) -> list[Drop]:
         """The best drop, those that spare one of its victims, and those that leave more room."""
         if (best := self._gentlest(limit)) is None:
             return []
-        sparing = [self._gentlest(limit, wish) for wish in self._wishes if not grants(best, wish)]
-        drops = {best, *filter(None, sparing)}
+        denied = [wish for wish in self._wishes.ranked if not grants(best, wish)]
+        drops = {best, *filter(None, (self._gentlest(limit, wish) for wish in denied[:MOST_PLANS]))}
         step: Drop | None = best
         while step and len(drops) < MOST_PLANS:
-            if step := self._gentlest((self._size(step) or 0) - 1):
+            if step := self._gentlest(int((self._size(step) or 0) * _NEXT_STEP)):
                 drops.add(step)
-        return sorted(drops, key=self._rank)[:MOST_PLANS]
+        ranked = sorted(drops, key=lambda drop: (self._wishes.denied(drop), self._size(drop) or 0))
+        return ranked[:MOST_PLANS]
 
     def _gentlest(self, limit: int, *musts: Wish) -> Drop | None:
         def fits(drop: Drop) -> bool:
             return (size := self._size(drop)) is not None and size <= limit
 
-        drop = self._solver.gentlest([*self._promises, *musts], self._wishes, fits)
-        serves_someone = drop and any(grants(drop, wish) for wish in self._survivals)
+        wishes, solver = self._wishes, self._solver
+        granted = [*wishes.promises, *musts]
+        if fits(solver.most([*granted, *wishes.survivals])):
+            granted += wishes.survivals
+        else:
+            granted += solver.cheapest(granted, wishes.survivals, fits)
+        drop = solver.gentlest(granted, wishes.ranked, fits)
+        serves_someone = drop and any(grants(drop, wish) for wish in wishes.survivals)
         return drop if serves_someone else None
 
     def _smallest(self) -> Drop:
-        choices = [self._promises] if self._promises else [[wish] for wish in self._survivals]
-        saved = weights(self.files)
+        promises = self._wishes.promises
+        choices = [promises] if promises else [[wish] for wish in self._wishes.survivals]
         drops = map(self._solver.most, choices)
-        return max(drops, key=lambda drop: sum(saved[arch] for arch in drop), default=frozenset())
-
-    def _rank(self, drop: Drop) -> tuple[list[bool], int | None]:
-        return [not grants(drop, wish) for wish in self._wishes], self._size(drop)
+        return min(drops, key=lambda drop: self._size(drop) or 0, default=frozenset())
 
     @cached_property
     def _size(self) -> Callable[[Drop], int | None]:
@@ -181,47 +233,23 @@ class WhatIf:
 
     @cached_property
     def _fallbacks(self) -> dict[Gpu, Fallbacks]:
-        containers = {archs for file in self.files for archs in file.containers}
+        containers = pooled(self.files)
         gpus = [*audience(self.project, self.target, self.inspection), FUTURE]
         return {gpu: Fallbacks.of(gpu, containers) for gpu in gpus}
 
     @cached_property
     def _droppable(self) -> dict[Arch, int]:
-        """LTO-IR stays: a linker reads it, and relcon cannot tell for which GPUs."""
-        loaded = {arch for file in self.files for archs in file.containers for arch in archs}
-        listed = {arch.name for arch in self.listed or loaded}
-        return {
-            arch: weight
-            for arch, weight in weights(self.files).items()
-            if arch in loaded and arch.kind != LTO and arch.name in listed
-        }
+        return droppable(self.files, self.listed)
 
     @cached_property
     def _solver(self) -> Solver:
         return Solver(self._droppable, ptx_needs_sass=self.ptx_needs_sass)
 
     @cached_property
-    def _survivals(self) -> list[Wish]:
-        """For each GPU that runs today, newest first, that it still does."""
-        gpus = [gpu for gpu in reversed(self._fallbacks) if gpu != FUTURE]
-        return list(dict.fromkeys(filter(None, (self._wish(gpu, Harm.LOST) for gpu in gpus))))
+    def _wishes(self) -> Wishes:
+        promised = promised_gpus(self.project, self.target)
+        return Wishes.of(self.project.facts, self._fallbacks, promised, self._droppable)
 
-    @cached_property
-    def _promises(self) -> list[Wish]:
-        gpus = promised_gpus(self.project, self.target)
-        return list(filter(None, (self._wish(gpu, Harm.LOST) for gpu in gpus)))
 
-    @cached_property
-    def _wishes(self) -> list[Wish]:
-        """Dearest first: the worse harm, and within one the newer GPU, which has more users."""
-        milder = [
-            self._wish(gpu, harm)
-            for harm in (Harm.JIT, Harm.OLDER_PTX, Harm.OLDER_SASS)
-            for gpu in reversed(self._fallbacks)
-        ]
-        all_sass = frozenset(frozenset([arch]) for arch in self._droppable if arch.kind == SASS)
-        wishes = [*self._survivals, self._wish(FUTURE, Harm.LOST), *milder, all_sass]
-        return list(dict.fromkeys(filter(None, wishes)))
-
-    def _wish(self, gpu: Gpu, harm: Harm) -> Wish:
-        return self._fallbacks[gpu].needs(harm)
+def _raw_size(files: Iterable[File], drop: Drop) -> int:
+    return sum(code.size for file in files for arch, code in file.archs.items() if arch in drop)

@@ -1,7 +1,7 @@
 """Ways to a smaller artifact other than dropping an arch, and what holds the bytes that stay."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from relcon.binary.model import Code, File, Inspection, Section
@@ -29,7 +29,7 @@ class Remainder:
 
 def levers(inspection: Inspection, own: Sequence[File]) -> tuple[Lever, ...]:
     """Those that apply and that touch a hundredth of the size, largest first."""
-    floor = sum(map(cost, inspection.files)) * _WORTH_NAMING
+    floor = _cost(inspection.files) * _WORTH_NAMING
     found = [lever for lever in _levers(inspection, own) if lever.size > floor]
     return tuple(sorted(found, key=lambda lever: -lever.size))
 
@@ -37,24 +37,16 @@ def levers(inspection: Inspection, own: Sequence[File]) -> tuple[Lever, ...]:
 def remainder(
     inspection: Inspection, own: Sequence[File], drop: Collection[Arch] = ()
 ) -> tuple[Remainder, ...]:
-    """Where the bytes are once `drop` is gone from the project's own files; largest first."""
-    sizes = Counter[str]()
-    own_paths = {file.path for file in own}
+    """Where the bytes are once `drop` is gone from the project's own code; largest first."""
+    sizes = Counter({f"code bundled in {p}": size for p, size in _bundled(inspection, own).items()})
+    for code in (code for code in _codes(own) if code.arch not in drop):
+        sizes[str(code.arch)] += _cost([code])
     for file in inspection.files:
-        if _codes([file]) and file.path not in own_paths:
-            sizes[f"{file.path} (bundled)"] += cost(file)
-            continue
-        bare = sum(cost(code) for section in file.sections for code in section.bare_cubins)
-        sizes["bare cubins"] += bare
-        for code in _codes([file]):
-            sizes[str(code.arch)] += cost(code) * (code.arch not in drop)
-        rest = cost(file) - bare - sum(map(cost, _codes([file])))
-        sizes["host code and data" if file.sections else "other files"] += rest
+        sizes["bare cubins"] += (bare := _cost(file.bare_cubins.values()))
+        # A tar.xz has no figure for a file, and a zip of bzip2 members none for a part of one.
+        rest = _cost(file.sections or [file]) - bare - _cost(_codes([file]))
+        sizes["host code and data" if file.sections else "files that are not binaries"] += rest
     return tuple(Remainder(what, size) for what, size in sizes.most_common() if size > 0)
-
-
-def cost(part: File | Section | Code) -> int:
-    return part.size if part.packed_size is None else part.packed_size
 
 
 def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
@@ -66,7 +58,7 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
         "the first reportedly needs driver 550; the second can make a zip larger, so measure",
     )
     yield Lever(
-        "device code with line or debug information",
+        "device code with line info or debug info",
         sum(_share(code, code.debug_size) for code in codes),
         "build without -lineinfo and -G",
         "profilers and debuggers no longer show the source lines of kernels",
@@ -74,25 +66,30 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
     sections = [section for file in inspection.files for section in file.sections]
     yield Lever(
         "debug sections and symbol tables",
-        sum(cost(section) for section in sections if section.name.startswith(_DEBUG_SECTIONS)),
+        _cost(section for section in sections if section.name.startswith(_DEBUG_SECTIONS)),
         "strip the binaries, and publish the symbols apart",
         "a user's backtrace has no names or lines",
     )
     for first, *copies in _duplicates(inspection):
         yield Lever(
-            f"{counted(len(copies), 'copy', 'copies')} of {first.path}",
-            sum(map(cost, copies)),
+            f"{counted(len(copies), 'duplicate')} of {first.path}",
+            _cost(copies),
             f"leave out {listing((copy.path for copy in copies), 3)}",
-            "only the remaining name can be loaded, so keep the one that is the SONAME",
+            "only one name is left; of a library's, keep the SONAME",
         )
-    own_paths = {file.path for file in own}
-    if bundled := [f for f in inspection.files if _codes([f]) and f.path not in own_paths]:
-        yield Lever(
-            f"device code bundled in {listing((file.path for file in bundled), 2)}",
-            sum(map(cost, _codes(bundled))),
-            "depend on the vendor's package, or cut unused archs with `relcon prune --only`",
-            "a larger install; or, pruned, a library that its vendor has not tested",
-        )
+    bundled = _bundled(inspection, own)
+    yield Lever(
+        f"code bundled in {listing(bundled, 2)}",
+        sum(bundled.values()),
+        "depend on the vendor's package, or cut unused archs with `relcon prune --only`",
+        "a larger install; or, pruned, a library that its vendor has not tested",
+    )
+
+
+def _bundled(inspection: Inspection, own: Sequence[File]) -> Counter[str]:
+    """By path, the cost of the containers that are not the project's own."""
+    everything = Counter({file.path: _cost(_codes([file])) for file in inspection.files})
+    return everything - Counter({file.path: _cost(_codes([file])) for file in own})
 
 
 def _duplicates(inspection: Inspection) -> list[list[File]]:
@@ -103,9 +100,13 @@ def _duplicates(inspection: Inspection) -> list[list[File]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _codes(files: Sequence[File]) -> list[Code]:
+def _codes(files: Iterable[File]) -> list[Code]:
     return [code for file in files for section in file.sections for code in section.codes]
 
 
+def _cost(parts: Iterable[File | Section | Code]) -> int:
+    return sum(part.size if part.packed_size is None else part.packed_size for part in parts)
+
+
 def _share(code: Code, part: int) -> int:
-    return cost(code) * part // max(code.size, 1)
+    return _cost([code]) * part // max(code.size, 1)

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from relcon.binary.model import File, Inspection
+from relcon.binary.model import File, Inspection, Section
 from relcon.config.records import Record
-from relcon.cuda.arch import Arch
+from relcon.cuda.arch import LTO, Arch
 from relcon.cuda.facts import Facts
+
+# Where nvcc puts what it compiles, also as PE cuts the names; and a file that is all fatbin.
+_COMPILED = (".nv_fatb", "__nv_rel", "[no section]")
 
 
 class VendorLibrary(Record):
@@ -19,40 +23,79 @@ class VendorLibrary(Record):
 def own_files(
     facts: Facts, inspection: Inspection, listed: Collection[Arch] = ()
 ) -> tuple[File, ...]:
-    """The files with containers that a rebuild with another list would change.
+    """The files that a rebuild with another list would change, with only the code that would.
 
     Where `listed`, the list as it stands, explains some files, those that it does not explain
     were built with another one. Where it explains none, the artifact is older than the list.
     """
-    with_code = [file for file in inspection.files if weights([file])]
-    own = [file for file in with_code if not _bundled(facts, inspection, file)]
+    views = (_own_part(facts, inspection, file) for file in inspection.files if file.archs)
+    own = [file for file in views if file and file.archs]
     numbers = {arch.number for arch in listed}
-    explained = [file for file in own if {arch.number for arch in weights([file])} == numbers]
-    if not explained:
-        return tuple(own)
-    return tuple(file for file in own if _within(file, numbers))
+    return tuple([file for file in own if _explains(numbers, file)] or own)
+
+
+def droppable(files: Sequence[File], listed: Collection[Arch] = ()) -> dict[Arch, int]:
+    """The archs that a solver may take from the list, with their weights.
+
+    Not LTO-IR or a stock of kernels, since there is no telling which GPUs need those. An unlisted
+    arch in a few containers is set by their own flags; in most, it was listed when this was built.
+    """
+    containers = pooled(files)
+    stock = {code.arch for f in files for s in f.sections if _is_stock(s) for code in s.codes}
+
+    def governed(arch: Arch) -> bool:
+        holders = sum(count for archs, count in containers.items() if arch in archs)
+        named = not listed or arch in listed or 2 * holders > containers.total()
+        return named and holders > 0 and arch.kind != LTO and arch not in stock
+
+    return {arch: weight for arch, weight in weights(files).items() if governed(arch)}
+
+
+def pooled(files: Iterable[File]) -> Counter[frozenset[Arch]]:
+    total = Counter[frozenset[Arch]]()
+    for file in files:
+        total.update(file.containers)
+    return total
+
+
+def _is_stock(section: Section) -> bool:
+    """Ready-made kernels, an arch apiece, from which a library picks by rules of its own."""
+    uneven = len({code.entries for code in section.codes}) > 1
+    return uneven and not section.name.startswith(_COMPILED)
 
 
 def weights(files: Iterable[File]) -> Counter[Arch]:
     """What each arch's entries cost: packed where there is a figure, and otherwise raw."""
     total = Counter[Arch]()
-    for code in (code for file in files for section in file.sections for code in section.codes):
+    for code in (code for file in files for code in file.archs.values()):
         total[code.arch] += code.size if code.packed_size is None else code.packed_size
     return total
 
 
-def _within(file: File, numbers: set[int]) -> bool:
-    """Most of its containers hold only listed archs. A few may come from a vendor's archive."""
-    fitting = sum(n for archs, n in file.loadable if {arch.number for arch in archs} <= numbers)
-    return 2 * fitting >= sum(file.containers.values())
-
-
-def _bundled(facts: Facts, inspection: Inspection, file: File) -> bool:
+def _own_part(facts: Facts, inspection: Inspection, file: File) -> File | None:
     path = PurePosixPath(file.path)
     name, artifact = path.name.lower().removeprefix("lib"), inspection.path.name.lower()
     for vendor, library in facts.table("vendor-libraries", VendorLibrary).items():
         if any(fnmatchcase(name, pattern) for pattern in library.files):
-            return vendor not in artifact
+            return file if vendor in artifact else None
     # auditwheel and delvewheel graft into NAME.libs/, and that may include the project's own core.
     grafted = any(part.endswith(".libs") for part in path.parent.parts)
-    return grafted and re.split("[-_.]", name)[0] not in re.split("[-_.]", artifact)
+    if grafted and re.split("[-_.]", name)[0] not in re.split("[-_.]", artifact):
+        return None
+    return _without_stock(file)
+
+
+def _without_stock(file: File) -> File:
+    """A stock in the project's own library came with a vendor's static archive."""
+    stock = frozenset(code.arch for s in file.sections if _is_stock(s) for code in s.codes)
+    if not stock:
+        return file
+    sections = tuple(replace(s, codes=()) if _is_stock(s) else s for s in file.sections)
+    loadable = Counter(file.containers) - Counter([stock])
+    return replace(file, sections=sections, loadable=tuple(loadable.items()))
+
+
+def _explains(numbers: set[int], file: File) -> bool:
+    """Most of its containers hold only listed archs. A few may come from a vendor's archive."""
+    fitting = sum(n for archs, n in file.loadable if {arch.number for arch in archs} <= numbers)
+    return bool(numbers) and 2 * fitting >= sum(file.containers.values())

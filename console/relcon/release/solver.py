@@ -2,7 +2,8 @@
 
 A `Wish`, such as "the T4 does not go to JIT", holds while one arch of each of its needs is kept.
 Wishes are granted from the dearest down, each if the lightest archs that meet it and all those
-granted before still fit. That gives the exact optimum without walking the subsets of the archs.
+granted before still fit. That needs no walk over the subsets of the archs. Only where GPUs must be
+lost are wishes weighed against each other, so that one card is not saved at the price of ten.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -50,6 +51,32 @@ class Solver:
                 granted.append(wish)
                 drop = gentler
         return drop
+
+    def cheapest(
+        self, musts: Sequence[Wish], prices: Mapping[Wish, int], fits: Callable[[Drop], bool]
+    ) -> list[Wish]:
+        """The wishes to grant so that those denied cost least. In a tie, the earlier ones win."""
+        best: list[Wish] = []
+        lowest = sum(prices.values())
+
+        def search(open_: list[Wish], granted: list[Wish], drop: Drop, paid: int) -> None:
+            nonlocal best, lowest
+            activity.stop_if_cancelled()
+            # What does not fit now will not fit beside more, so its price is due at once.
+            trials = {
+                w: drop if grants(drop, w) else self.most([*musts, *granted, w]) for w in open_
+            }
+            open_ = [wish for wish in open_ if fits(trials[wish])]
+            paid += sum(prices[wish] for wish in trials if wish not in open_)
+            while open_ and paid < lowest:
+                wish, *open_ = open_
+                search(open_, [*granted, wish], trials[wish], paid)
+                paid += prices[wish]
+            if paid < lowest:
+                best, lowest = granted, paid
+
+        search(list(prices), [], self.most(musts), 0)
+        return best
 
     def _mask(self, need: frozenset[Arch]) -> int:
         """The choices that meet a need, as bits; 0 if an arch that always stays meets it."""
