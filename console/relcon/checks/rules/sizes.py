@@ -1,0 +1,181 @@
+"""Whether what ships fits its limit, and what it gave up or put on since the last release."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+from relcon.binary.model import Inspection
+from relcon.changes import Change
+from relcon.checks.rule import Scope, rule
+from relcon.config.records import Record, Size
+from relcon.cuda.arch import PTX, spell
+from relcon.cuda.coverage import judge
+from relcon.findings import Finding, Skipped
+from relcon.release.comparison import Comparison, with_baselines
+from relcon.release.fitting import Plan
+from relcon.release.levers import remainder
+from relcon.release.refitting import Refit
+from relcon.text import listing
+from relcon.units import format_size
+
+_LINES_OF_EVIDENCE = 14
+
+
+class Index(Record):
+    suffixes: tuple[str, ...]
+    limit: Size
+
+
+@rule("size-over-limit", reads="artifacts")
+def size_over_limit(scope: Scope) -> Iterator[Finding | Skipped]:
+    """An artifact is larger than `--limit` or its target's `limit`: an error.
+
+    The fix is the least harmful plan that fits. With no limit set the rule is skipped, and only
+    notes an artifact that an index would refuse by default.
+    """
+    if (limit := scope.target.limit) is None:
+        yield Skipped("no limit is set: give --limit, or `limit` in the target")
+        yield from _over_default_limits(scope)
+        return
+    for artifact in (artifact for artifact in scope.artifacts if artifact.size > limit):
+        refit = _refit(scope, artifact)
+        best = refit.what_if.gentlest(limit)
+        yield Finding(
+            "error",
+            f"{artifact.path.name} is {format_size(artifact.size)}, "
+            f"{format_size(artifact.size - limit)} over the limit of {format_size(limit)}",
+            scope.project.relative(artifact.path),
+            fix=_fix(refit, best) if best else _no_fix(refit),
+            evidence=_where_the_bytes_are(refit),
+            remedy=_remedy(refit, best),
+        )
+
+
+@rule("redundant-ptx", reads="artifacts")
+def redundant_ptx(scope: Scope) -> Iterator[Finding]:
+    """An artifact ships PTX that no GPU, present or future, would be given: a warning.
+
+    Each GPU has SASS or newer PTX in the same container. CMake's bare `80` means SASS and PTX, and
+    is the usual cause. Bundled libraries are not judged.
+    """
+    for artifact in scope.artifacts:
+        refit = _refit(scope, artifact)
+        if any(arch.kind == PTX for arch in artifact.archs) and (plan := refit.what_if.harmless()):
+            yield Finding(
+                "warning",
+                f"{artifact.path.name} ships PTX that serves no GPU: {listing(plan.drop)}",
+                scope.project.relative(artifact.path),
+                fix=_fix(refit, plan),
+                evidence=(f"It ships {listing(artifact.archs)}.",),
+                remedy=_remedy(refit, plan),
+            )
+
+
+@rule("size-growth", reads="artifacts")
+def size_growth(scope: Scope) -> Iterator[Finding | Skipped]:
+    """An artifact outgrew its baseline by over `max-growth-percent`, 5 by default: a warning."""
+    yield from _without_baseline(scope)
+    allowed = scope.target.max_growth_percent
+    for both in _comparisons(scope):
+        if 100 * both.size_change > allowed * both.old.size:
+            grown = [*both.changes("file")[:5], *both.changes("arch")[:5]]
+            yield Finding(
+                "warning",
+                f"{both.new.path.name} grew by {format_size(both.size_change)} "
+                f"({both.growth:.1%}) since {both.old.path.name}; {allowed}% is allowed",
+                scope.project.relative(both.new.path),
+                fix="`relcon diff --by kernel` says what grew. If it is meant, renew the baseline.",
+                evidence=tuple(
+                    f"{format_size(row.change, signed=True):>11}  {row.name}"
+                    for row in grown
+                    if row.change > 0
+                ),
+            )
+
+
+@rule("gpu-lost", reads="artifacts")
+def gpu_lost(scope: Scope) -> Iterator[Finding | Skipped]:
+    """GPUs that ran the baseline cannot run the artifact: an error.
+
+    A warning when they still run most of its containers; a note when they now need JIT.
+    """
+    yield from _without_baseline(scope)
+    for both in _comparisons(scope):
+        shift = both.gpus(scope.project, scope.target)
+        gone = both.mostly_lost(scope.project, shift.lost)
+        name, path = both.old.path.name, scope.project.relative(both.new.path)
+        dropped = sorted(both.old.archs.keys() - both.new.archs.keys())
+        fix = f"Bring back {spell(dropped) or 'their code'}, or announce it and renew the baseline."
+        partly = [gpu for gpu in shift.lost if gpu not in gone]
+        for severity, gpus, words in (
+            ("error", gone, f"ran {name}, and no longer run this"),
+            ("warning", partly, f"ran {name}, and now lack some kernels"),
+            ("note", shift.to_jit, f"ran {name} natively, and now need JIT"),
+        ):
+            if gpus:
+                verdicts = (f"{gpu} {judge(both.new.containers, gpu).detail}" for gpu in gpus)
+                message = f"{listing(gpus)} {words}"
+                yield Finding(severity, message, path, fix=fix, evidence=tuple(verdicts))
+
+
+@functools.lru_cache(4)
+def _comparisons(scope: Scope) -> list[Comparison]:
+    baseline = scope.target.baseline
+    return with_baselines(scope.project, baseline, scope.artifacts) if baseline else []
+
+
+def _without_baseline(scope: Scope) -> Iterator[Skipped]:
+    if not scope.target.baseline:
+        yield Skipped("there is no baseline: give --baseline, or `baseline` in the target")
+        return
+    for artifact in scope.artifacts:
+        if not any(both.new is artifact for both in _comparisons(scope)):
+            yield Skipped(f"{artifact.path.name} has no baseline of its own")
+
+
+def _over_default_limits(scope: Scope) -> Iterator[Finding]:
+    indexes = scope.project.facts.table("indexes", Index).items()
+    for artifact in (artifact for artifact in scope.artifacts if artifact.is_archive):
+        for name, index in indexes:
+            if artifact.path.name.endswith(index.suffixes) and artifact.size > index.limit:
+                yield Finding(
+                    "note",
+                    f"{artifact.path.name} is {format_size(artifact.size)}. "
+                    f"{name} takes {format_size(index.limit)} by default",
+                    scope.project.relative(artifact.path),
+                    fix="Set the limit that your project has, so that relcon holds it.",
+                )
+
+
+def _refit(scope: Scope, artifact: Inspection) -> Refit:
+    """Only a configured target ties an artifact to the lists of this worktree."""
+    return Refit(scope.project, scope.tree if scope.name else None, scope.target, artifact)
+
+
+def _remedy(refit: Refit, plan: Plan | None) -> Callable[[], Change] | None:
+    return functools.partial(refit.edit, plan) if plan and refit.can_edit(plan) else None
+
+
+def _fix(refit: Refit, plan: Plan) -> str:
+    outcome, lists = plan.outcome(refit.inspection.size), " or ".join(refit.spellings(plan))
+    return f"Drop {listing(plan.drop)}: {outcome}; {plan.price}. That leaves {lists}."
+
+
+def _no_fix(refit: Refit) -> str:
+    caveat = next(refit.what_if.caveats(), "No edit to the arch list is enough.")
+    return f"{caveat} `relcon fit` shows the closest plan, and other levers."
+
+
+def _where_the_bytes_are(refit: Refit) -> tuple[str, ...]:
+    artifact = refit.inspection
+    parts = remainder(artifact, refit.what_if.files)
+    total = sum(part.size for part in parts) or 1
+    lines = [
+        f"{format_size(part.size, estimate=artifact.is_archive):>11} "
+        f"{part.size / total:4.0%}  {part.what}"
+        for part in parts[:_LINES_OF_EVIDENCE]
+    ]
+    if artifact.format != "file" and artifact.files:
+        largest = max(artifact.files, key=lambda file: file.packed_size or file.size)
+        size = format_size(largest.packed_size or largest.size)
+        lines.append(f"The largest file is {largest.path}, at {size}.")
+    return tuple(lines)
