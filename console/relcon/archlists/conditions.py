@@ -18,6 +18,7 @@ _QUOTED_OR_BRACKET = r"""(?P<quoted>"[^"]*"|'[^']*')|(?P<open>[(\[{])|(?P<close>
 _OR = r"\|\||(?<![\w$-])(?:or|-or?)(?![\w-])"
 _AND = r"&&|(?<![\w$-])(?:and|-a|-and)(?![\w-])"
 _NOT = re.compile(r"(?:-?not\b|!(?![=\w]+!))\s*(.+)", re.IGNORECASE | re.DOTALL)
+_SWITCH = re.compile(r"cuda|gpu|nvcc|rocm|hip| runs$|__main__", re.IGNORECASE)
 _WRAPPERS = re.compile(
     r"""test\s(.+) | \$\{\{(.+)\}\}
     | \$\(shell\secho\s"?\$\$\(\((.+)\)\)"?\)\s==\s1
@@ -58,6 +59,15 @@ def decide(condition: str, context: Context, assumed: Mapping[str, bool] = {}) -
 
 def asks_toolkit(condition: str) -> bool:
     return any(_test(test, Context(Version("12.0"))) is not None for test in _open(condition))
+
+
+def is_switch(test: str) -> bool:
+    """Whether an undecided test only says that a build uses CUDA, or on what platform.
+
+    Any other may stand for the toolkit in disguise, as `if can_build_blackwell:` does.
+    """
+    on_platform = _test(test, Context(cpu="x86_64", os="linux")) is not None
+    return on_platform or bool(_SWITCH.search(test) and not re.search(r"(?i)\d|ver|sup", test))
 
 
 def _open(condition: str) -> Iterator[str]:

@@ -42,8 +42,7 @@ class Shared(RelconError):
         self.builds = "CUDA " * toolkits + listing(dict.fromkeys(named))
         super().__init__(
             f"the list at {site.place} is shared, so {self.builds} would change too",
-            "Give this build a branch of its own there, or change them all: "
-            f"name `--site {site.place}` and no toolkit or target.",
+            "Give this build a branch of its own there, or add `--whole-branch` to change them all.",
         )
 
 
@@ -150,15 +149,20 @@ class _Editor:
         if not sharing:
             self._revisions[item.site].replaced[item.entry] = self._words(item, joining[item])
             return
-        for (site, part), held in outcome.inherited.items():
-            can_copy = part is not None or site.assignment.syntax.as_set
-            inherits = item in held.items and not held.gap and site in outcome.held.through
-            if can_copy and inherits and not self._users(site):
+        heirs = [
+            (site, part, held)
+            for (site, part), held in outcome.inherited.items()
+            if item in held.items and not held.gap and site in outcome.held.through
+            if part is not None or site.assignment.syntax.as_set
+        ]
+        for site, part, held in heirs:
+            if not self._users(site):
                 words = [w for i in held.items for w in self._words(i, joining.get(i, set()))]
                 self._revisions[site].replaced[part] = words
                 self._revisions[site].joint = joint_of(item.site)
                 return
-        raise Shared(item.site, sharing)
+        shares = [(item.site, sharing), *((site, self._users(site)) for site, _, _ in heirs)]
+        raise Shared(*min(shares, key=lambda share: len(share[1])))
 
     def _words(self, item: Item, joining: set[Arch]) -> list[str]:
         archs = (item.archs - self._remove) | joining
@@ -171,7 +175,8 @@ class _Editor:
         if not sites:
             return
         if not (own := [site for site in sites if not self._users(site)]):
-            raise Shared(sites[0], self._users(sites[0]))
+            least = min(sites, key=lambda site: len(self._users(site)))
+            raise Shared(least, self._users(least))
         newest = max(archs)
         likes = [entry.word for site in sites for entry in site.entries][-1:]
 

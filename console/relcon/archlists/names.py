@@ -48,7 +48,7 @@ _GENERATED_HEAD = re.compile(
 )
 _TOOLKIT = re.compile(
     r"(?<![a-z])(?:cuda|cu)(?:[_ -]?(?:compiler_|toolkit[_-]?)?ver(?:sion)?)?[\s_:=/\"'-]{0,3}v?"
-    r"(1\d)(?:[._-]?(\d)(?!\d)|(?![\d]))",
+    r"(1\d)(?:[._-]?((?<=\.)\d\d|\d))?(?!\d)",
     re.IGNORECASE,
 )
 

@@ -1,14 +1,14 @@
 """Playing a list's statements for one build, without running anything."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from relcon.archlists import names
 from relcon.archlists.assignment import Reference
-from relcon.archlists.conditions import Context, decide
+from relcon.archlists.conditions import Context, decide, is_switch
 from relcon.archlists.model import ArchList, Entry, Site, Variable
 from relcon.archlists.names import Hint
 from relcon.cuda import dialects
@@ -96,11 +96,16 @@ class Resolution:
 
     def assumption(self, outcome: Outcome) -> str:
         """What must hold for this outcome to be the one."""
-        return " and ".join(
-            test if holds else f"not ({test})"
-            for test, holds in outcome.assumed.items()
-            if any(other.assumed.get(test) != holds for other in self.outcomes)
-        )
+        tests = outcome.assumed.items()
+        return _in_words(t for t in tests if any(t not in o.assumed.items() for o in self.outcomes))
+
+    def doubt(self, archs: frozenset[Arch]) -> str:
+        """What must hold for a build to meet any of these archs; empty if every build does."""
+        ways = [outcome for outcome in self.outcomes if outcome.archs & archs]
+        if len(ways) < len(self.outcomes):
+            return self.assumption(ways[0])
+        shared = (t for t in ways[0].assumed.items() if all(t in w.assumed.items() for w in ways))
+        return _in_words(each for each in shared if not is_switch(each[0]))
 
     @property
     def why(self) -> str:
@@ -160,10 +165,15 @@ class _Run:
 
     def play(self) -> Outcome | str:
         """The outcome, or the test that must be assumed first."""
+        entered: dict[str, Context] = {}
         for site in self._list.statements:
-            guards = site.assignment.place.guards
+            # An `if` is decided on entry, before its body sets the variable that it asks about.
+            guards = {guard: _affirmed(guard) for guard in site.assignment.place.guards}
+            entered = {
+                test: entered.get(test) or self._seen_by(test, site) for test in guards.values()
+            }
             verdicts = [
-                decide(guard, self._seen_by(guard, site), self._assumed) for guard in guards
+                decide(guard, entered[test], self._assumed) for guard, test in guards.items()
             ]
             if False in verdicts:
                 continue
@@ -233,3 +243,12 @@ class _Run:
                 return held
         given = dialects.WORD.finditer(self._context.variables.get(name, ""))
         return sum((self._item(site, Entry(-1, -1, word[0])) for word in given), Held())
+
+
+def _affirmed(guard: str) -> str:
+    """The condition of the `if`, for the guard of its `else`."""
+    return guard[5:-1].strip() if guard.startswith("not (") and guard.endswith(")") else guard
+
+
+def _in_words(tests: Iterable[tuple[str, bool]]) -> str:
+    return " and ".join(test if holds else f"not ({test})" for test, holds in tests)

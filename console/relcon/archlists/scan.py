@@ -14,7 +14,7 @@ from relcon.archlists.hosts import host_for
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.recognition import recognize
 from relcon.archlists.settings import unfolded
-from relcon.archlists.signs import WORDS, is_promising
+from relcon.archlists.signs import WORDS, is_promising, worth_a_look
 from relcon.changes import Change
 from relcon.sources.worktree import Source, Unparsable, Worktree
 
@@ -91,14 +91,15 @@ def _read(source: Source) -> tuple[tuple[Assignment, ...], Unparsable | None]:
     host = host_for(source)
     assert host
     assignments: list[Assignment] = []
+    fault = None
     try:
         for assignment in host(source):
             assignments += unfolded(assignment)
-    except Unparsable as fault:
-        return tuple(assignments), fault
+    except Unparsable as error:
+        fault = error
     except RecursionError:
-        return (), Unparsable(source, 0, "it nests too deeply")
-    return tuple(assignments), None
+        fault = Unparsable(source, 0, "it nests too deeply")
+    return tuple(worth_a_look(assignments)), fault
 
 
 @lru_cache(maxsize=4096)

@@ -1,15 +1,19 @@
 """Cheap signs that a file may hold a list. Parsing is slow, so only such files are parsed."""
 
 import re
+from collections.abc import Sequence
 
+from relcon.archlists.assignment import Assignment
+from relcon.archlists.names import Hint, hint
 from relcon.sources.worktree import Source
 
-WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "+ptx", "-real", "-virtual")
+WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "gencode", "+ptx", "-real", "-virtual")
 """A file that holds none of these holds no list."""
 
 _NUMBER = r"(?:sm_?|compute_)?(?:[235-9]|1[0-3])\.?\d[af]?(?![\w.])"
 _NAMES = (r"arch(?<![a-z]earch)(?:s|es|itectures?|list)?", "sms?", "ccs?", "capabilit(?:y|ies)")
 _IS_GIVEN = r"""(?![a-z])[\w-]{0,30}["'\]]*\s*(?:[:?+]?=(?!=)|:[-=]?|,|\s|\.\w+\(|in\s)"""
+_IN_VALUE = re.compile(rf"(?<![\w.]){_NUMBER}|\d[af]?[+-]|sm_|compute_|-arch")
 _PYTHON_TEST = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
 
 # Each pattern starts with plain letters, which `re` finds many times faster than a choice.
@@ -48,3 +52,17 @@ def is_promising(source: Source) -> bool:
     text = source.text.lower()
     signs = _IN_PYTHON if source.path.endswith(".py") else _ELSEWHERE
     return any(sign.search(text) for sign in signs)
+
+
+def worth_a_look(assignments: Sequence[Assignment]) -> list[Assignment]:
+    """Those with a name or a value that may be a list's, and those that touch their variables."""
+    names = {
+        a.name for a in assignments if hint(a.name) > Hint.NONE or _IN_VALUE.search(a.value.text)
+    }
+    names.discard("")
+    names |= {a.name for a in assignments if any(r.name in names for r in a.value.references)}
+    return [
+        a
+        for a in assignments
+        if (a.name and a.name in names) or a.action == "include" or _IN_VALUE.search(a.value.text)
+    ]

@@ -12,6 +12,7 @@ from relcon.cuda import dialects
 from relcon.cuda.arch import Arch
 
 _SEPARATORS = re.compile(r"""[\s;,"'\\+\[\]()-]+""")
+_NEEDS_QUOTES = re.compile(r"""[^"']*((?<!\\);| )[^"']*""")
 _HIDE_COMMENT = 0xF0000
 """A comment's characters are moved to this private-use block, where no pattern meets them."""
 
@@ -38,8 +39,8 @@ def splices(site: Site, revision: Revision) -> list[Splice]:
     if syntax.erase and not line.words:
         return [syntax.erase]
     text = str(line)
-    if syntax.quote and not syntax.separator and re.fullmatch(r"[^\"']*[; ][^\"']*", text):
-        text = text if re.search(r"(?<!\\);| ", value.text) else syntax.quote + text + syntax.quote
+    if _NEEDS_QUOTES.fullmatch(text) and not (syntax.separator or _NEEDS_QUOTES.match(value.text)):
+        text = syntax.quote + text + syntax.quote
     becomes_set = [syntax.as_set] if syntax.as_set and None in revision.replaced else []
     return [Splice(value.start, value.end, text), *becomes_set]
 
@@ -126,6 +127,10 @@ class _Line:
             lead = re.search(r"""["']([;, ])$""", self._gaps[0])
             return lead[1] if lead else self._usual_joint
         quote = _quote_around(self._gaps[index], self._gaps[index + 1]) if self.words else ""
+        before = self._site.source.text[: self._site.entries[0].start if self._site.entries else 0]
+        own_line = re.search(r"(?:[ \t]*\\)?\r?\n[ \t]*\Z", before[-200:].removesuffix(quote))
+        if own_line and "\n" not in separator:
+            separator = separator.rstrip() + own_line[0]
         return quote + separator + quote
 
     def _put(self, index: int, word: str, *, before: bool) -> None:

@@ -80,6 +80,11 @@ class ArchEditOutput(Output):
     findings: list[FindingOutput]
 
 
+_whole_branch = click.option(
+    "--whole-branch", is_flag=True, help="Also change the toolkits that share this one's branch."
+)
+
+
 def _choosing(function: Callable[..., int]) -> Callable[..., int]:
     """The options that say which lists, and for which build."""
     for option in (
@@ -129,6 +134,7 @@ def list_sites(sites: tuple[str, ...], **build: Any) -> Report[ArchListOutput]:
 @command.command("add")
 @click.argument("codes", nargs=-1, required=True)
 @_choosing
+@_whole_branch
 @options.dry_run
 @reporting
 def add(codes: tuple[str, ...], **choices: Any) -> Report[ArchEditOutput]:
@@ -139,6 +145,7 @@ def add(codes: tuple[str, ...], **choices: Any) -> Report[ArchEditOutput]:
 @command.command("remove")
 @click.argument("codes", nargs=-1, required=True)
 @_choosing
+@_whole_branch
 @options.dry_run
 @reporting
 def remove(codes: tuple[str, ...], **choices: Any) -> Report[ArchEditOutput]:
@@ -150,12 +157,14 @@ def _edit(
     add: frozenset[Arch],
     remove: frozenset[Arch],
     sites: tuple[str, ...],
+    whole_branch: bool,
     dry_run: bool,
     **build: Any,
 ) -> Report[ArchEditOutput]:
     project, tree, target = _open(**build)
+    sites = _from_root(project, sites)
     planned = plan_edit(
-        project, tree, target, add=add, remove=remove, sites=_from_root(project, sites)
+        project, tree, target, add=add, remove=remove, sites=sites, whole_branch=whole_branch
     )
     change = planned.change
     overrides = {} if project.config.targets else {"cuda": target.cuda, "cpu": target.cpu}

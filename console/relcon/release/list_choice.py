@@ -56,6 +56,16 @@ def chosen_lists(found: Scan, patterns: Sequence[str]) -> list[ArchList]:
     return [each for each in found.lists if any(_names(pattern, each) for pattern in patterns)]
 
 
+def unclaimed_sites(project: Project, tree: Worktree) -> tuple[str, ...]:
+    """The places of the project's own lists that none of its targets names."""
+    targets = project.config.targets.values()
+    if not targets or not all(target.sites for target in targets):
+        return ()
+    claimed = chosen_lists(scan(tree), [site for target in targets for site in target.sites])
+    own = chosen_lists(scan(tree), ())
+    return tuple(each.place for each in own if each.is_literal and each not in claimed)
+
+
 def sites_on_lines(arch_list: ArchList, patterns: Iterable[str]) -> list[Site]:
     """The statements that a `PATH:LINE` falls in."""
     places = [(pattern, line) for pattern in patterns if (line := _parts(pattern)[1])]

@@ -32,6 +32,7 @@ class Planner:
     tree: Worktree
     target: Target
     sites: Sequence[str]
+    whole_branch: bool
 
     def plan(
         self, add: frozenset[Arch], remove: frozenset[Arch]
@@ -144,16 +145,14 @@ class Planner:
         """
         facts, rows = self.project.facts, rows_by_list(self.project, self.tree).get(arch_list, [])
         built = {context_of(each).cuda for each in (*self._targets_of(arch_list), *rows)} - {None}
+        own, known = resolve(arch_list, build, facts).sites, known_releases(facts)
+        apart = {c for c in known if resolve(arch_list, replace(build, cuda=c), facts).sites != own}
+        if self.whole_branch:
+            return sorted(apart)
         if arch_list.asks_toolkit:
-            own = resolve(arch_list, build, facts).sites
             guards = " ".join(site.condition or "" for site in arch_list.statements)
-            built |= {
-                cuda
-                for cuda in known_releases(facts)
-                if not built
-                or re.search(rf"(?<!\d){cuda.major}\.?{cuda.minor}", guards)
-                or resolve(arch_list, replace(build, cuda=cuda), facts).sites != own
-            }
+            named = {c for c in known if re.search(rf"(?<!\d){c.major}\.?{c.minor}", guards)}
+            built |= named | apart if built else set(known)
         elif not built:
             built = {cuda for each in lists for cuda in spoken_for(each, build, facts)}
         return sorted(cuda for cuda in built if cuda and cuda != build.cuda)
@@ -171,6 +170,6 @@ def _left_alone(refusal: Shared) -> Finding:
         f"This list was left as it is, since it also serves {refusal.builds}",
         refusal.site.path,
         refusal.site.line,
-        f"To change it for all of them, name `--site {refusal.site.place}` and no toolkit.",
+        "Add `--whole-branch` to change it for all of them.",
         rule="arch-drift",
     )

@@ -77,13 +77,15 @@ def plan_edit(
     add: frozenset[Arch] = frozenset(),
     remove: frozenset[Arch] = frozenset(),
     sites: Sequence[str] = (),
+    whole_branch: bool = False,
 ) -> ListEdit:
     """Change the lists for the target's toolkit, CPU and OS, and for no other.
 
-    `sites` take the place of the target's own. Raises `RelconError` where the edit cannot be kept
-    to this build, or cannot be confirmed by reading the result.
+    `sites` take the place of the target's own. With `whole_branch`, the toolkits that take the
+    same way through a list change too. Raises `RelconError` where the edit cannot be kept to this
+    build, or cannot be confirmed by reading the result.
     """
-    planner = Planner(project, tree, target, sites)
+    planner = Planner(project, tree, target, sites, whole_branch)
     change, turns, left_alone = planner.plan(add, remove)
     change = Change(_summary(add, remove, target), tuple(planner.as_before(change, add, remove)))
     edited, targets = tree.after(change), project.config.targets

@@ -14,8 +14,7 @@ _SETTING = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _BRACES = re.compile(
-    r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?",
-    re.IGNORECASE,
+    r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?"
 )
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
 

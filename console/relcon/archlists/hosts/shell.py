@@ -19,6 +19,7 @@ _EXPORTS = re.compile(r">>?\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
 _TEMPLATE = re.compile(r"[$!]?\{\{.*?\}\}")
 _JINJA_STATEMENT = re.compile(r"\{%.*?%\}")
+_DEFAULT = re.compile(r"\$\{\w+:?[-=+][^{}\n]*;[^{}\n]*\}")
 
 
 def read(source: Source) -> Iterator[Assignment]:
@@ -42,8 +43,12 @@ class _Script:
         self._start, self._text, self._quote = start, text, quote
         # One byte for each character, so that the parser's offsets are the text's.
         plain_text = masked(_JINJA_STATEMENT, masked(_TEMPLATE, text, "_"))
+        if quote == "'":  # The script is itself in double quotes, so its own are escaped.
+            plain_text = plain_text.replace('\\"', '_"')
         unix = plain_text.replace("\\\r\n", " \\\n").replace("\r", " ")
         unix = re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", unix)  # A heredoc's last line.
+        # The grammar takes the `;` of ${ARCHS:-80;90} for the end of a command.
+        unix = _DEFAULT.sub(lambda default: default[0].replace(";", "_"), unix)
         self._root = Parser(_BASH).parse(unix.encode("ascii", "replace") + b"\n").root_node
 
     @property
@@ -54,6 +59,10 @@ class _Script:
             if not (faulty := [child for child in node.children if child.has_error]):
                 break
             node = faulty[0]
+        # An error also swallows the sound statements before it.
+        node = next(
+            (child for child in node.children if child.has_error or not child.is_named), node
+        )
         return self._start + node.start_byte if self._root.has_error else None
 
     def assignments(self, place: Place) -> Iterator[Assignment]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 from msgspec import structs
 from packaging.version import Version
@@ -57,7 +58,7 @@ def arch_drift(scope: Scope) -> Iterator[Finding | Skipped]:
 
     Lists of different targets, and lists that no target names, may differ on purpose.
     """
-    if not scope.target.sites:
+    if not scope.name or not scope.target.sites:
         return
     lists = resolved_lists(scope.project, scope.tree, scope.target)
     literal = {each: found for each, found in lists.items() if each.is_literal}
@@ -104,30 +105,25 @@ def _finding(
     scope: Scope, use: _Use, site: Site, archs: frozenset[Arch], verb: str, severity: Severity
 ) -> Finding:
     first, last = use.toolkits[0], use.toolkits[-1]
-    toolkits = f"CUDA {first}" + f" to {last}" * (first != last)
+    is_range = first != last
     named = sorted(a for a in archs if a.kind == "sm" or a.as_kind("sm") not in archs)
-    ways = [way for way in use.resolution.outcomes if way.archs & archs]
-    # A branch on something else, such as the CPU, may never meet this toolkit.
-    sure = len(ways) == len(use.resolution.outcomes)
-    evidence = (use.because, "" if sure else f"If {use.resolution.assumption(ways[0])}")
     codes = ",".join(dict.fromkeys(arch.name for arch in named))
-    flag = f" --cuda {first}" * (first == last)
+    flags = f"--site {site.place} --cuda {first}" + " --whole-branch" * is_range
+    doubt = use.resolution.doubt(archs)
     return Finding(
-        severity if sure else "warning",
-        f"{toolkits} {verb} {listing(named)}",
+        "warning" if doubt else severity,
+        f"CUDA {first}{f' to {last}' * is_range} {verb} {listing(named)}",
         site.path,
         site.line,
-        f"Run `relcon arch remove {codes} --site {site.place}{flag}`.",
-        tuple(filter(None, evidence)),
-        _remedy(scope, site, first if first == last else None, remove=archs),
+        f"Run `relcon arch remove {codes} {flags}`.",
+        tuple(filter(None, [use.because, doubt and f"If {doubt}"])),
+        _remedy(scope, site, first, remove=archs, whole_branch=is_range),
     )
 
 
-def _remedy(
-    scope: Scope, site: Site, cuda: Version | None, **archs: frozenset[Arch]
-) -> Callable[[], Change]:
+def _remedy(scope: Scope, site: Site, cuda: Version | None, **edit: Any) -> Callable[[], Change]:
     target = structs.replace(scope.target, cuda=cuda)
-    return lambda: plan_edit(scope.project, scope.tree, target, sites=[site.place], **archs).change
+    return lambda: plan_edit(scope.project, scope.tree, target, sites=[site.place], **edit).change
 
 
 def _uses(scope: Scope) -> Iterator[_Use | Skipped]:
