@@ -1,0 +1,290 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relcon.errors import RelconError
+from support.lists import Tree, text
+
+G = "-gencode=arch=compute_{0},code=sm_{0}".format
+
+# A file, the codes of one entry, and the file without that entry.
+ROUND_TRIPS = [
+    ("a.cmake", "set(CUDAARCHS 70 75 80)", "sm_75,compute_75", "set(CUDAARCHS 70 80)"),
+    ("a.cmake", 'set(CUDAARCHS "70-real;80") # 70', "sm_70", 'set(CUDAARCHS "80") # 70'),
+    ("a.cmake", "set(CUDAARCHS 90 80 75)", "sm_80,compute_80", "set(CUDAARCHS 90 75)"),
+    ("a.cmake", "set(CUDAARCHS 75 80)", "compute_80", "set(CUDAARCHS 75 80-real)"),
+    ("a.cmake", "set(CUDAARCHS 75 80)", "sm_75", "set(CUDAARCHS 75-virtual 80)"),
+    (
+        "a.cmake",
+        "set(CUDAARCHS\r\n\t70-real\r\n\t80-real\r\n)",
+        "sm_80",
+        "set(CUDAARCHS\r\n\t70-real\r\n)",
+    ),
+    ("a.sh", "export MY_SMS='7.5 8.0 9.0'\n", "90", "export MY_SMS='7.5 8.0'\n"),
+    ("a.sh", "TORCH_CUDA_ARCH_LIST=9.0+PTX", "compute_90", "TORCH_CUDA_ARCH_LIST=9.0"),
+    ("a.sh", r"cmake -DCUDAARCHS=70-real\;75-real\;80", "sm_75", r"cmake -DCUDAARCHS=70-real\;80"),
+    ("a.sh", f"nvcc -O3 {G(75)} {G(80)} k.cu", "sm_75", f"nvcc -O3 {G(80)} k.cu"),
+    ("a.bat", "set MY_SMS=7.5;8.0;8.6\r\n", "sm_86", "set MY_SMS=7.5;8.0\r\n"),
+    (
+        "Makefile",
+        f"GEN = {G(70)} \\\n\t{G(75)} \\\n\t{G(80)}\n",
+        "sm_80",
+        f"GEN = {G(70)} \\\n\t{G(75)}\n",
+    ),
+    ("setup.py", "CUDA_ARCHS = ['7.5', '8.0']", "sm_75", "CUDA_ARCHS = ['8.0']"),
+    (
+        "setup.py",
+        'nv = [\n    "-O3",\n    "-gencode", "arch=compute_75,code=sm_75",\n'
+        '    "-gencode", "arch=compute_80,code=sm_80",\n]',
+        "sm_80",
+        'nv = [\n    "-O3",\n    "-gencode", "arch=compute_75,code=sm_75",\n]',
+    ),
+    (
+        "setup.py",
+        'nv.append("-gencode")\nnv.append("arch=compute_75,code=sm_75")\n'
+        'nv.append("-gencode")\nnv.append("arch=compute_80,code=sm_80")\n',
+        "sm_80",
+        'nv.append("-gencode")\nnv.append("arch=compute_75,code=sm_75")\n',
+    ),
+    (
+        "setup.py",
+        'sms = [("compute_80", "sm_80"), ("compute_86", "sm_86"), "compute_89"]',
+        "sm_86",
+        'sms = [("compute_80", "sm_80"), "compute_89"]',
+    ),
+    ("Dockerfile", 'ARG sm_list="7.5 8.0 8.9"\n', "sm_75", 'ARG sm_list="8.0 8.9"\n'),
+    ("a.yml", "\ufeffcuda_archs: 75;80;90 # 80", "sm_80", "\ufeffcuda_archs: 75;90 # 80"),
+    ("a.yml", "cuda_archs:\n  - '7.5'\n  - '8.0'\n", "sm_80", "cuda_archs:\n  - '7.5'\n"),
+    ("a.toml", 'cuda-archs = ["75", "80", "90"]', "sm_80", 'cuda-archs = ["75", "90"]'),
+    (
+        ".bazelrc",
+        "build --repo_env=TF_CUDA_COMPUTE_CAPABILITIES=sm_75,compute_90",
+        "compute_90",
+        "build --repo_env=TF_CUDA_COMPUTE_CAPABILITIES=sm_75,sm_90",
+    ),
+]
+
+
+@pytest.mark.parametrize(("path", "before", "codes", "after"), ROUND_TRIPS)
+def test_removing_an_entry_then_adding_it_restores_the_bytes(tmp_path, path, before, codes, after):
+    tree = Tree(tmp_path, {path: before.encode()})
+    tree.edit(remove=codes)
+    assert tree.read(path) == after
+    tree.edit(add=codes)
+    assert tree.read(path) == before
+
+
+@given(
+    st.sets(st.sampled_from(["5.0", "6.1", "7.5", "8.6", "9.0a", "12.0"]), min_size=3), st.data()
+)
+def test_any_entry_of_a_sorted_list_comes_back_where_it_was(tmp_path_factory, entries, data):
+    words = sorted(entries, key=lambda word: float(word.rstrip("a")))
+    joint = data.draw(st.sampled_from([";", " ", "; "]))
+    before = f'export TORCH_CUDA_ARCH_LIST="{joint.join(words)}"  # caf\udce9\r\n'
+    content = before.encode(errors="surrogateescape")
+    tree, word = (
+        Tree(tmp_path_factory.mktemp("t"), {"a.sh": content}),
+        data.draw(st.sampled_from(words)),
+    )
+    tree.edit(remove=word)
+    assert tree.read("a.sh") == before.replace(
+        joint.join(words), joint.join(w for w in words if w != word)
+    )
+    tree.edit(add=word)
+    assert tree.read("a.sh") == before
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "edit", "after"),
+    [
+        ("a.sh", "CUDAARCHS=80 make", {"add": "90"}, 'CUDAARCHS="80;90-real" make'),
+        (
+            "a.yml",
+            'run: "CUDAARCHS=80 make"',
+            {"add": "90"},
+            "run: \"CUDAARCHS='80;90-real' make\"",
+        ),
+        ("a.sh", 'A="-DCUDAARCHS=80"', {"add": "90"}, 'A="-DCUDAARCHS=80;90-real"'),
+        ("a.sh", "nvcc -arch=sm_80 k.cu", {"add": "90"}, f"nvcc -arch=sm_80 {G(90)} k.cu"),
+        ("a.sh", "nvcc -arch=sm_80 k.cu", {"remove": "compute_80"}, f"nvcc {G(80)} k.cu"),
+        (
+            "a.cmake",
+            "set_target_properties(k PROPERTIES CUDA_ARCHITECTURES 80)",
+            {"add": "90"},
+            'set_target_properties(k PROPERTIES CUDA_ARCHITECTURES "80;90-real")',
+        ),
+        (
+            "a.cmake",
+            "set(CUDAARCHS\n  70 # Volta\n  75 # Turing\n  80)",
+            {"remove": "75"},
+            "set(CUDAARCHS\n  70 # Volta\n  # Turing\n  80)",
+        ),
+        (
+            "a.py",
+            'CUDA_ARCHS = [\n    "7.0",  # Volta\n    "7.5",\n]',
+            {"remove": "75"},
+            'CUDA_ARCHS = [\n    "7.0",  # Volta\n]',
+        ),
+        (
+            "a.py",
+            'CUDA_ARCHS = [\n    "7.0",\n    "7.5",  # Turing\n]',
+            {"add": "80"},
+            'CUDA_ARCHS = [\n    "7.0",\n    "7.5",  # Turing\n    "8.0",\n]',
+        ),
+        (
+            "a.py",
+            f'nv = ["{G(80)}"]\nif cuda >= V("11.8"):\n    nv.append("{G(90)}")\nbuild(nv)\n',
+            {"remove": "90"},
+            f'nv = ["{G(80)}"]\nbuild(nv)\n',
+        ),
+        (
+            "a.py",
+            f'nv = ["-O3", "{G(70)}"]\nnv += ["{G(80)}"]\n',
+            {"remove": "70"},
+            f'nv = ["-O3"]\nnv += ["{G(80)}"]\n',
+        ),
+        (
+            "a.sh",
+            'TORCH_CUDA_ARCH_LIST="Pascal;7.5"',
+            {"remove": "60"},
+            'TORCH_CUDA_ARCH_LIST="6.1;7.5"',
+        ),
+    ],
+)
+def test_an_edit_keeps_the_file_valid(tmp_path, path, before, edit, after):
+    tree = Tree(tmp_path, {path: before.encode()})
+    tree.edit(**edit)
+    assert tree.read(path) == after
+
+
+CASE = """
+    TORCH_CUDA_ARCH_LIST="5.0;7.5"
+    case $CUDA_VERSION in
+      12.6) TORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST;9.0+PTX" ;;
+      12.8) TORCH_CUDA_ARCH_LIST+=";9.0;12.0+PTX" ;;
+      12.9|13.0) TORCH_CUDA_ARCH_LIST="7.5;12.0+PTX" ;;
+    esac
+"""
+
+
+def changed_lines(planned):
+    return [
+        line[1:].strip() for line in planned.change.diff.splitlines() if line[:2] in ("+ ", "+T")
+    ]
+
+
+def test_a_branch_gets_its_own_list_when_the_base_is_shared(tmp_path):
+    tree = Tree(tmp_path, {"build.sh": CASE})
+    assert changed_lines(tree.plan(remove="50", cuda="12.8")) == [
+        '12.8) TORCH_CUDA_ARCH_LIST="7.5;9.0;12.0+PTX" ;;'
+    ]
+    assert changed_lines(tree.plan(add="60", cuda="12.6")) == [
+        '12.6) TORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST;6.0;9.0+PTX" ;;'
+    ]
+
+
+def test_a_cmake_append_becomes_a_list_of_its_own(tmp_path):
+    lists = """
+        set(CUDAARCHS 50 75)
+        if(CUDA_VERSION VERSION_EQUAL 12.8)
+          list(APPEND CUDAARCHS 120)
+        endif()
+    """
+    planned = Tree(tmp_path, {"a.cmake": lists}).plan(remove="50", cuda="12.8")
+    assert changed_lines(planned) == ["set(CUDAARCHS 75 120)"]
+
+
+def test_a_make_branch_lets_go_of_a_shared_fragment(tmp_path):
+    makefile = f"OLD = {G(50)}\nNEW = {G(90)}\nifeq ($(CUDA),12.8)\n  GEN = $(OLD) $(NEW)\nelse\n"
+    tree = Tree(tmp_path, {"Makefile": makefile + "  GEN = $(OLD) $(NEW)\nendif\n"})
+    assert changed_lines(tree.plan(remove="50", cuda="12.8")) == ["GEN = $(NEW)"]
+
+
+def test_a_shared_branch_is_refused_with_the_toolkits_that_would_change(tmp_path):
+    with pytest.raises(RelconError, match=r"build.sh:5 is shared, so CUDA 13.0 would change too"):
+        Tree(tmp_path, {"build.sh": CASE}).plan(remove="120", cuda="12.9")
+
+
+def test_a_range_is_shared_with_newer_toolkits_unless_the_whole_branch_is_meant(relcon, tmp_path):
+    tree = Tree(tmp_path, {"a.sh": 'CUDAARCHS="70;75"\n[[ $CUDA == 13.* ]] && CUDAARCHS+=";90"'})
+    drop = ["arch", "remove", "70", "--cuda", "13.0"]
+    assert "a.sh:2 is shared, so CUDA 13.1, 13.2" in relcon.refuses(*drop)
+    relcon.json(*drop, "--whole-branch")
+    assert tree.read("a.sh") == 'CUDAARCHS="70;75"\n[[ $CUDA == 13.* ]] && CUDAARCHS="75;90"'
+
+
+def test_a_list_for_every_toolkit_is_left_alone_with_a_warning(tmp_path):
+    tree = Tree(tmp_path, {"build.sh": CASE, "a.cmake": "set(CUDAARCHS 50 75)"})
+    planned = tree.plan(remove="50", cuda="12.8")
+    assert planned.change.paths == {"build.sh"}
+    assert "also serves CUDA 12.6, 12.9, 13.0" in planned.findings[-1].message
+
+
+def test_a_cpu_can_be_edited_alone(tmp_path):
+    script = (
+        'CUDAARCHS="70;80"\nif [ $(uname -m) = aarch64 ]; then\n  CUDAARCHS="$CUDAARCHS;90"\nfi'
+    )
+    planned = Tree(tmp_path, {"a.sh": script}).plan(remove="70", cpu="aarch64")
+    assert changed_lines(planned) == ['CUDAARCHS="80;90"']
+
+
+def test_an_arch_is_added_only_where_the_toolkit_can_build_it(tmp_path):
+    tree = Tree(tmp_path, {"build.sh": CASE})
+    assert changed_lines(tree.plan(add="121")) == [
+        '12.9|13.0) TORCH_CUDA_ARCH_LIST="7.5;12.0+PTX;12.1" ;;'
+    ]
+    assert changed_lines(tree.plan(add="80")) == [
+        'TORCH_CUDA_ARCH_LIST="5.0;7.5;8.0"',
+        '12.9|13.0) TORCH_CUDA_ARCH_LIST="7.5;8.0;12.0+PTX" ;;',
+    ]
+
+
+def test_the_forward_ptx_moves_when_only_its_sass_goes_and_is_missed_when_it_goes(tmp_path):
+    tree = Tree(tmp_path, {"a.sh": 'TORCH_CUDA_ARCH_LIST="7.5;8.6;9.0+PTX"'})
+    moved = tree.plan(remove="sm_90")
+    assert changed_lines(moved) == ['TORCH_CUDA_ARCH_LIST="7.5;8.6+PTX"']
+    assert "now run only by JIT: H100" in moved.findings[0].message
+    assert "start from compute_86, not compute_90" in moved.findings[1].message
+    lost = tree.plan(remove="90").findings[-1]
+    assert (lost.rule, lost.severity) == ("no-forward-ptx", "warning")
+    assert "arch add compute_86" in lost.fix
+
+
+def test_subsets_and_other_peoples_files_change_only_when_named(tmp_path):
+    files = {
+        "CMakeLists.txt": 'set(CUDAARCHS 75 80)\npick_archs(FAST_SMS "7.5;8.0" "${CUDAARCHS}")',
+        "third_party/k/build.sh": 'CUDAARCHS="75;80"',
+        "generated-ci.yml": "CUDAARCHS: 75;80",
+    }
+    tree = Tree(tmp_path, files)
+    assert tree.plan(remove="75").change.paths == {"CMakeLists.txt"}
+    assert '"7.5;8.0"' in tree.plan(remove="75", sites=["*"]).change.edits[0].after.decode()
+    tree.edit(
+        remove="75", sites=["CMakeLists.txt:2", "third_party/k/build.sh", "generated-ci.yml:1"]
+    )
+    assert tree.sites() == ["1 list 75 80 /75 /80", "2 subset 80 /?", *["1 list 80 /80"] * 2]
+
+
+def test_a_named_line_is_the_only_one_to_change(tmp_path):
+    planned = Tree(tmp_path, {"build.sh": CASE}).plan(remove="90", sites=["build.sh:4"])
+    assert changed_lines(planned) == ['12.8) TORCH_CUDA_ARCH_LIST+=";12.0+PTX" ;;']
+
+
+def test_a_list_is_never_left_empty(tmp_path):
+    with pytest.raises(RelconError, match=r"would leave the list at a.sh:1 empty"):
+        Tree(tmp_path, {"a.sh": "CUDAARCHS=80"}).plan(remove="80")
+
+
+def test_an_edit_that_would_break_a_cut_by_position_is_refused(tmp_path):
+    script = 'CUDAARCHS="61;89"\nCUDAARCHS="75;${CUDAARCHS/61;/}"'
+    with pytest.raises(RelconError, match="did not say what was asked"):
+        Tree(tmp_path, {"a.sh": script}).plan(remove="89")
+
+
+def test_no_file_is_written_if_one_changed_since_the_preview(tmp_path):
+    tree = Tree(tmp_path, {"a.sh": 'CUDAARCHS="75;80"', "b.sh": CASE})
+    change = tree.plan(remove="75").change
+    (tmp_path / "b.sh").write_text(text(CASE) + "make\n")
+    with pytest.raises(RelconError, match=r"b.sh changed since the preview"):
+        change.apply(tmp_path)
+    assert tree.read("a.sh") == 'CUDAARCHS="75;80"'

@@ -1,0 +1,188 @@
+import pytest
+from packaging.version import Version
+
+from relcon.archlists.conditions import Context, decide
+from support.lists import Tree
+
+LINUX_128 = Context(Version("12.8"), "x86_64", "linux", {"KIND": "wheel"})
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8",
+        "CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER 12.8",
+        'NOT CUDA_VERSION VERSION_LESS "12.1" AND CUDA_VERSION VERSION_LESS 13',
+        "${CUDA_MAJOR} EQUAL 12 AND ${CUDA_MINOR} LESS 10",
+        'CMAKE_CUDA_COMPILER_VERSION MATCHES "^12\\\\.[89]"',
+        "[[ $CU == 12.[89] ]]",
+        '[[ "$DESIRED_CUDA" == "cu128" || $DESIRED_CUDA == cpu ]]',
+        '[ "${cuda_compiler_version}" = 12.8.1 ]',
+        "[[ $CUDA_VERSION == 12.8.* ]] && [ ${CUDA_VERSION%%.*} -lt 13 ]",
+        "(( CUDART_VERSION >= 12080 ))",
+        '(( $(echo "$CUDA_VERSION >= 12.4" | bc -l) ))',
+        'test "0$(CUDA_MAJOR)" -eq 12 -a "0$(CUDA_MINOR)" -ge 8 -o "0$(CUDA_MAJOR)" -gt 12',
+        '"%V:~0,2%"=="12"',
+        "%CUDA_VER% GEQ 126",
+        'found >= Version("11.8")',
+        "ver()[0] == 12",
+        "(12, 0) <= nvcc < (13, 0)",
+        'cuda.startswith("12") and cuda not in ("12.4", "12.6")',
+        "startsWith(matrix.cuda, '12.')",
+        "CUDA_VERSION VERSION_LESS 12.10",
+        '[ "$(uname -m)" != aarch64 ]',
+        "not is_arm",
+        'sys.platform == "linux"',
+        "UNIX AND NOT WIN32",
+        "linux and not aarch64",
+        "[[ $KIND == wheel ]]",
+        "USE_FAST OR CUDA_VERSION VERSION_EQUAL 12.8",
+    ],
+)
+def test_a_condition_that_holds(condition):
+    assert decide(condition, LINUX_128) is True
+    assert decide(f"not ({condition})", LINUX_128) is False
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "USE_FAST",
+        "CMAKE_VERSION VERSION_LESS 3.23",
+        "CMAKE_CXX_COMPILER_VERSION VERSION_GREATER 12.1",
+        '[[ "$CUDA_ARCH" == 12.0 ]]',
+        "[[ $CUDNN_VERSION == 12* ]]",
+        "[[ $CUDA_VERSION == $OLDEST ]]",
+        "[ -d /usr/lib/aarch64-linux-gnu ]",
+    ],
+)
+def test_a_condition_on_something_else_is_unknown(condition):
+    assert isinstance(decide(condition, LINUX_128), str)
+
+
+def test_appends_compose_along_a_cmake_ladder(tmp_path):
+    lists = """
+        if(USE_CUDA AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+          set(CMAKE_CUDA_ARCHITECTURES 60-real 75-real)
+          if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
+            list(REMOVE_ITEM CMAKE_CUDA_ARCHITECTURES 60-real)
+          endif()
+          if(CUDAToolkit_VERSION VERSION_LESS 11.8)
+            list(APPEND CMAKE_CUDA_ARCHITECTURES 80)
+          elseif(CUDAToolkit_VERSION VERSION_LESS 12.8)
+            list(APPEND CMAKE_CUDA_ARCHITECTURES 90)
+          else()
+            list(APPEND CMAKE_CUDA_ARCHITECTURES 120)
+          endif()
+        endif()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": lists})
+    assert tree.effective("11.7") == ["60 75 80 /80"]
+    assert tree.effective("12.6") == ["60 75 90 /90"]
+    assert tree.effective("13.0") == ["75 120 /120"]
+    assert "it depends on `CUDAToolkit_VERSION" in tree.effective()[0]
+
+
+def test_an_else_is_not_taken_because_its_if_set_the_list(tmp_path):
+    script = 'if [ -z "$CUDAARCHS" ]; then CUDAARCHS=80-real; else CUDAARCHS=90-real; fi'
+    assert Tree(tmp_path, {"a.sh": script}).effective() == ["80"]
+
+
+def test_the_first_match_wins_in_a_case_and_the_last_in_a_chain(tmp_path):
+    files = {
+        "a.sh": "case $CU in 12.8) CUDAARCHS=80-real;; 12.*) CUDAARCHS=70-real;; esac",
+        "b.sh": "[[ $CU == 12.8 ]] && CUDAARCHS=80-real\n[[ $CU == 12.* ]] && CUDAARCHS=70-real",
+    }
+    assert Tree(tmp_path, files).effective("12.8") == ["80", "70"]
+
+
+def test_a_cut_by_expansion_misses_an_entry_that_comes_last(tmp_path):
+    script = """
+        TORCH_CUDA_ARCH_LIST="6.1;7.5;8.9"
+        TORCH_CUDA_ARCH_LIST=${TORCH_CUDA_ARCH_LIST/6.1;/}
+        TORCH_CUDA_ARCH_LIST=${TORCH_CUDA_ARCH_LIST/8.9;/}
+    """
+    assert Tree(tmp_path, {"build.sh": script}).effective() == ["75 89"]
+
+
+def test_make_fragments_join_across_an_include(tmp_path):
+    files = {
+        "mk/cuda.mk": """
+            OLD = -gencode=arch=compute_60,code=sm_60
+            NEW = -gencode=arch=compute_90,code=sm_90
+        """,
+        "Makefile": """
+            include mk/cuda.mk
+            ifeq ($(shell test "0$(CUDA_MAJOR)" -ge 13; echo $$?),0)
+              GENCODE ?= $(NEW)
+            else
+              GENCODE ?= $(OLD) $(NEW)
+            endif
+            FLAGS := -O3 $(GENCODE)
+        """,
+    }
+    tree = Tree(tmp_path, files)
+    assert (tree.effective("12.8"), tree.effective("13.0")) == (["60 90"], ["90"])
+
+
+def test_what_is_unknown_is_said_and_can_be_settled(tmp_path):
+    script = """
+        CUDAARCHS="80-real;$MORE"
+        if [ "$(uname -m)" = aarch64 ]; then CUDAARCHS=90-real; fi
+        if [ "$KIND" = debug ]; then CUDAARCHS=75-real; fi
+    """
+    tree = Tree(tmp_path, {"build.sh": script})
+    assert tree.effective(cpu="aarch64") == ['it depends on `"$KIND" = debug`']
+    wheel = {"KIND": "wheel"}
+    assert tree.effective(cpu="aarch64", variables=wheel) == ["90"]
+    assert tree.effective(cpu="x86_64", variables=wheel) == ["build.sh:1 takes MORE from outside"]
+    assert tree.effective(cpu="x86_64", variables=wheel | {"MORE": "86-real"}) == ["80 86"]
+
+
+def test_a_flood_of_unknown_conditions_is_cut_short(tmp_path):
+    lines = [
+        f"if(OPTION_{n})\nlist(APPEND CMAKE_CUDA_ARCHITECTURES 80)\nendif()" for n in range(40)
+    ]
+    tree = Tree(tmp_path, {"CMakeLists.txt": "\n".join(lines)})
+    assert tree.effective() == ["its conditions leave more than 64 ways open"]
+
+
+BESIDE = {
+    "cuda126.bat": "set CUDAARCHS=70-real",
+    "Dockerfile": "FROM nvidia/cuda:12.6.3-devel-ubuntu22.04\nENV CUDAARCHS=70-real",
+    "ci.yml": "- parameters: {cuda_version: '12.6', cuda_architectures: 70-real}",
+    "steps.yml": "steps:\n- command: build --build-arg CUDA_VERSION=12.6.3 -DCUDAARCHS=70-real",
+    "conda_build_config.yaml": "cuda_compiler_version: [None, 12.6]\ncuda_archs: ['', 70-real]",
+    ".bazelrc": "build:a --repo_env=CUDA_VERSION=12.6.3\nbuild:a --repo_env=CUDAARCHS=70-real",
+    "Makefile": "wheel-cuda126: CUDAARCHS = 70-real",
+    "prune.sh": "function prune_cuda126 { export CUDAARCHS=70-real; }",
+    "setup.py": 'CUDA_ARCHS = {"12.6": "70-real"}',
+    "build.ps1": "if ($cuda -like '12.6*') {\n  $env:CUDAARCHS = '70-real'\n}",
+    "CMakePresets.json": """{"configurePresets": [{"name": "CUDA 12.6"},
+        {"name": "ship", "inherits": "CUDA 12.6", "environment": {"CUDAARCHS": "70-real"}}]}""",
+}
+
+
+@pytest.mark.parametrize(("path", "content"), BESIDE.items(), ids=BESIDE)
+def test_a_version_beside_a_list_is_its_toolkit(tmp_path, path, content):
+    tree = Tree(tmp_path, {path: content})
+    assert (tree.effective("12.6"), tree.effective("13.0")) == (["70"], [])
+
+
+def test_unquoted_12_10_is_not_12_1(tmp_path):
+    tree = Tree(tmp_path, {"ci.yml": "cuda: 12.10\nCUDAARCHS: 80-real"})
+    assert (tree.effective("12.10"), tree.effective("12.1")) == (["80"], [])
+
+
+def test_workflow_steps_append_under_their_conditions(tmp_path):
+    workflow = """
+        jobs:
+          build:
+            env:
+              TORCH_CUDA_ARCH_LIST: 7.5 8.0+PTX
+            steps:
+              - if: fromJSON(inputs.toolkit_version) >= 128
+                run: echo "TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST 12.0" >> $GITHUB_ENV
+    """
+    tree = Tree(tmp_path, {"ci.yml": workflow})
+    assert (tree.effective("12.6"), tree.effective("12.8")) == (["75 80 /80"], ["75 80 120 /80"])

@@ -1,0 +1,146 @@
+from packaging.version import Version
+
+from relcon.checks.runner import Request, check
+from relcon.project import Project
+from support.nvcc import nvcc_command
+from support.repos import write
+
+RULES = ["arch-unsupported", "arch-deprecated", "arch-drift"]
+
+CASE = """
+    TORCH_CUDA_ARCH_LIST="7.0;7.5"
+    case $CUDA_VERSION in
+        12.6) TORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST;9.0" ;;
+        12.9) TORCH_CUDA_ARCH_LIST="7.5;12.0" ;;
+    esac
+"""
+WORKFLOW = """
+    jobs:
+      wheel:
+        runs-on: ubuntu-24.04
+        strategy:
+          matrix:
+            cuda: ["12.6", "12.9"]
+        steps:
+          - run: {}
+      docs:
+        runs-on: ubuntu-24.04
+        steps:
+          - run: CUDAARCHS=52 ci/old.sh
+"""
+
+
+def checked(root, files=None, cuda=None):
+    overrides = {"cuda": Version(cuda)} if cuda else {}
+    return check(Project.open(write(root, files or {})), Request(select=RULES, overrides=overrides))
+
+
+def said(result):
+    return [f"{each.severity} {each.place} {each.message}" for each in result.findings]
+
+
+def test_guards_are_honoured_for_the_toolkit_that_is_asked_about(tmp_path):
+    lists = """
+        set(CUDAARCHS 75)
+        if(CUDAToolkit_VERSION VERSION_LESS 13)
+          list(APPEND CUDAARCHS 60)
+        endif()
+        list(APPEND CUDAARCHS 120-virtual)
+    """
+    write(tmp_path, {"a.cmake": lists})
+    assert said(checked(tmp_path, cuda="12.6")) == [
+        "error a.cmake:5 CUDA 12.6 cannot build compute_120"
+    ]
+    assert said(checked(tmp_path, cuda="12.8")) == ["warning a.cmake:3 CUDA 12.8 deprecates sm_60"]
+    assert said(checked(tmp_path, cuda="13.0")) == said(checked(tmp_path)) == []
+
+
+def test_a_branch_names_its_toolkit_and_the_remedy_spares_the_others(tmp_path):
+    script = CASE.replace('12.9) TORCH_CUDA_ARCH_LIST="7.5;', '13.*) TORCH_CUDA_ARCH_LIST+=";')
+    result = checked(tmp_path, {"build.sh": script})
+    assert said(result) == ["error build.sh:1 CUDA 13.0 to 13.5 cannot build sm_70"]
+    result.findings[0].remedy().apply(tmp_path)
+    assert said(checked(tmp_path)) == []
+    assert (tmp_path / "build.sh").read_text().startswith('TORCH_CUDA_ARCH_LIST="7.0;7.5"')
+
+
+def test_a_version_beside_the_list_names_its_toolkit(tmp_path):
+    files = {
+        "ci.yml": "- {cuda: '11.8', cuda_archs: 60;90a}\n- {cuda: '12.2', cuda_archs: 90a}",
+        "Dockerfile": "ARG CUDA=13.0.2\nFROM nvidia/cuda:${CUDA}-devel\nENV CUDAARCHS=70-real",
+    }
+    assert said(checked(tmp_path, files)) == [
+        "error Dockerfile:3 CUDA 13.0 cannot build sm_70",
+        "error ci.yml:1 CUDA 11.8 cannot build sm_90a",
+    ]
+
+
+def test_a_new_row_is_judged_against_the_lists_that_it_reaches(relcon, tmp_path):
+    workflow = WORKFLOW.format("ci/outer.sh")
+    files = {
+        "ci/build.sh": CASE,
+        "ci/outer.sh": "bash ci/plain.sh",
+        "ci/plain.sh": "CUDAARCHS='61;75'",
+    }
+    write(tmp_path, files | {".github/workflows/w.yml": workflow, "ci/old.sh": "CUDAARCHS=50"})
+    assert not checked(tmp_path).failed()
+
+    result = checked(tmp_path, {".github/workflows/w.yml": workflow.replace("12.9", "13.0")})
+    assert said(result) == [
+        "error ci/build.sh:1 CUDA 13.0 cannot build sm_70",
+        "error ci/plain.sh:1 CUDA 13.0 cannot build sm_61",
+    ]
+    assert "wheel" in result.findings[0].evidence[0]
+
+
+def test_a_row_with_its_own_list_does_not_reach_the_default(tmp_path):
+    workflow = WORKFLOW.format("cmake -DCMAKE_CUDA_ARCHITECTURES=75 .").replace("12.9", "13.0")
+    files = {".github/workflows/w.yml": workflow, "CMakeLists.txt": "set(CUDAARCHS 50)"}
+    assert said(checked(tmp_path, files)) == []
+
+
+def test_an_undecided_condition_makes_it_a_warning(tmp_path):
+    script = 'CUDAARCHS=75\nif [ "$KIND" = full ]; then CUDAARCHS="70;75"; fi'
+    (finding,) = checked(tmp_path, {"a.sh": script}, cuda="13.0").findings
+    assert (finding.severity, finding.evidence) == ("warning", ('If "$KIND" = full',))
+
+
+def test_a_condition_that_may_stand_for_the_toolkit_makes_it_a_warning(tmp_path):
+    flag = '    flags = ["-gencode=arch=compute_120,code=sm_120"]'
+    files = {"a.py": f"if wants_blackwell:\n{flag}", "b.py": f"if use_cuda:\n{flag}"}
+    found = checked(tmp_path, files, cuda="12.6").findings
+    assert {each.path: each.severity for each in found} == {"a.py": "warning", "b.py": "error"}
+
+
+def test_what_cannot_be_judged_is_skipped(tmp_path):
+    write(tmp_path, {"a.sh": "CUDAARCHS=50", "third_party/b.sh": "CUDAARCHS=35"})
+    assert "no toolkit is known for a.sh:1;" in checked(tmp_path).skipped[0].why
+    newer = checked(tmp_path, cuda="14.0")
+    assert (newer.findings, newer.skipped[0].why) == (
+        (),
+        "CUDA 14.0 is not in the fact tables, nor installed",
+    )
+
+
+def test_an_installed_nvcc_is_asked_about_a_toolkit_that_the_tables_lack(tmp_path, monkeypatch):
+    # The real nvcc, behind a script that gives it a version from the future.
+    script = f"""
+        #!/bin/sh
+        [ "$1" = --version ] && echo "release 14.0, V14.0.1" || exec {nvcc_command()[0]} "$@"
+    """
+    write(tmp_path, {"toolkit/nvcc": script, "a.sh": "CUDAARCHS='70;90a'"})
+    (tmp_path / "toolkit/nvcc").chmod(0o755)
+    monkeypatch.setenv("CUDACXX", str(tmp_path / "toolkit/nvcc"))
+    assert said(checked(tmp_path, cuda="14.0")) == ["error a.sh:1 CUDA 14.0 cannot build sm_70"]
+
+
+def test_lists_drift_only_within_a_target(tmp_path):
+    files = {"a.sh": 'TORCH_CUDA_ARCH_LIST="7.5;8.0+PTX"', "b.bat": "set MY_SMS=75;86"}
+    assert said(checked(tmp_path, files)) == []
+
+    result = checked(tmp_path, {"relcon.toml": '[targets.wheel]\nsites = ["a.sh", "b.bat"]'})
+    assert said(result) == [
+        "warning b.bat:1 Against the list at a.sh:1, this one has sm_86 and lacks sm_80"
+    ]
+    result.findings[0].remedy().apply(tmp_path)
+    assert (tmp_path / "b.bat").read_text() == "set MY_SMS=75;80"

@@ -1,0 +1,127 @@
+import pytest
+
+from support.repos import commit, git, write
+
+BUILD = """
+    TORCH_CUDA_ARCH_LIST="5.0;6.0;7.0;7.5;8.0"
+    case ${CUDA_VERSION} in
+        12.8) TORCH_CUDA_ARCH_LIST="${TORCH_CUDA_ARCH_LIST};9.0;12.0+PTX" ;;
+        12.6) TORCH_CUDA_ARCH_LIST="${TORCH_CUDA_ARCH_LIST};9.0+PTX" ;;
+    esac
+"""
+TARGETS = """
+    [targets.cu126]
+    cuda = "12.6"
+    sites = ["ci/build.sh"]
+
+    [targets.cu128]
+    cuda = "12.8"
+    sites = ["ci/*.sh"]
+"""
+
+
+def effective(relcon, *flags):
+    (found,) = relcon.json("arch", "list", *flags)["effective"]
+    return found
+
+
+def test_list_shows_each_site_and_where_each_effective_entry_comes_from(relcon, tmp_path):
+    write(tmp_path, {"ci/build.sh": BUILD, "kernels.mk": "MY_SMS = 75 89"})
+    base, newer, _, bare = relcon.json("arch", "list")["sites"]
+    assert (base["path"], base["line"], base["role"], base["condition"]) == (
+        "ci/build.sh",
+        1,
+        "list",
+        None,
+    )
+    assert (newer["role"], newer["sass"], newer["ptx"]) == (
+        "fragment",
+        ["sm_90", "sm_120"],
+        ["compute_120"],
+    )
+    assert newer["condition"] == "${CUDA_VERSION} == 12.8"
+    assert (bare["sass"], bare["ptx"]) == (["sm_75", "sm_89"], None)
+
+    found = effective(relcon, "--cuda", "12.8", "--site", "ci")
+    lines = {entry["arch"]: entry["line"] for entry in found["entries"]}
+    assert (lines["sm_50"], lines["compute_120"], found["ptx"]) == (1, 3, ["compute_120"])
+    assert (
+        "ci/build.sh:3  sm_90 sm_120 compute_120" in relcon("arch", "list", "--cuda", "cu128").out
+    )
+
+
+def test_dropping_50_and_60_for_one_toolkit_spares_the_other_and_names_the_cards(relcon, tmp_path):
+    commit(tmp_path, "Build", {"ci/build.sh": BUILD, "relcon.toml": TARGETS})
+    before = effective(relcon, "--cuda", "12.6")
+
+    preview = relcon.json("arch", "remove", "50,60", "--cuda", "12.8", "--dry-run")
+    assert git(tmp_path, "status", "--short") == ""
+    done = relcon.json("arch", "remove", "5.0", "6.0", "--target", "cu128")
+
+    assert done == preview
+    assert (
+        '+    12.8) TORCH_CUDA_ARCH_LIST="7.0;7.5;8.0;9.0;12.0+PTX" ;;' in done["edits"][0]["diff"]
+    )
+    assert effective(relcon, "--cuda", "12.6") == before
+    assert effective(relcon, "--cuda", "12.8")["sass"][0] == "sm_70"
+    lost = done["findings"][0]
+    assert (lost["rule"], "GTX 1080" in lost["message"], "V100" in lost["message"]) == (
+        "gpu-lost",
+        True,
+        False,
+    )
+    assert lost["evidence"] == ["Still served by target cu126: all of them"]
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "choice"),
+    [
+        ("build.sh", BUILD, ["sm_50", "--cuda", "12.8"]),
+        ("build.sh", 'TORCH_CUDA_ARCH_LIST="8.0;9.0;7.5"', ["7.5"]),
+        ("a.cmake", "set(CUDAARCHS 80-real 90-real 90-virtual)", ["compute_90"]),
+        ("a.sh", "nvcc -gencode arch=compute_80,code=[sm_80,compute_80] k.cu", ["compute_80"]),
+    ],
+)
+def test_adding_back_restores_what_the_list_alone_cannot_show(
+    relcon, tmp_path, path, content, choice
+):
+    commit(tmp_path, "Build", {path: content})
+    assert relcon.json("arch", "remove", *choice)["edits"]
+    relcon.json("arch", "add", *choice)
+    assert git(tmp_path, "status", "--short") == ""
+
+
+def test_a_list_that_other_targets_build_is_refused(relcon, tmp_path):
+    commit(tmp_path, "Build", {"ci/build.sh": 'CUDAARCHS="50;75"', "relcon.toml": TARGETS})
+    assert "CUDA 12.6 would change too" in relcon.refuses(
+        "arch", "remove", "50", "--target", "cu128"
+    )
+    assert git(tmp_path, "status", "--short") == ""
+
+
+def test_an_edit_that_brings_an_error_says_so_and_exits_1(relcon, tmp_path):
+    write(tmp_path, {"build.sh": BUILD})
+    added = relcon.json("arch", "add", "120", "--cuda", "12.6", "--dry-run", status=1)
+    assert [finding["message"] for finding in added["findings"]] == [
+        "CUDA 12.6 cannot build sm_120"
+    ]
+
+
+def test_a_site_can_be_named_from_a_subfolder(relcon, tmp_path):
+    commit(tmp_path, "Build", {"ci/build.sh": BUILD, "other.sh": 'CUDAARCHS="50;75"'})
+    edits = relcon.json("-C", "ci", "arch", "remove", "50", "--site", "build.sh:1")["edits"]
+    assert [edit["path"] for edit in edits] == ["ci/build.sh"]
+
+
+def test_mistakes_are_named(relcon, tmp_path):
+    assert "no arch list was found" in relcon.refuses("arch", "add", "90")
+    write(tmp_path, {"build.sh": BUILD, "broken.cmake": "project(k)\nset(CUDAARCHS 75"})
+    assert "'ampere' is not an arch" in relcon.refuses("arch", "add", "ampere")
+    assert "build.sh:2 holds no arch list" in relcon.refuses(
+        "arch", "add", "90", "--site", "build.sh:2"
+    )
+    assert "broken.cmake:2 cannot be parsed" in relcon.refuses(
+        "arch", "add", "90", "--site", "broken.cmake"
+    )
+    assert relcon.json("arch", "list")["skipped"][0]["line"] == 2
+    assert "Nothing to change" in relcon("arch", "remove", "89").out
