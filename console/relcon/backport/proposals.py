@@ -40,7 +40,7 @@ class Proposal:
 
 def branch_name(project: Project, kind: Kind, onto: str, items: Sequence[Item]) -> str:
     """The same for the same changes, so that a second run finds the work of the first."""
-    slug = "-".join(re.findall(r"[a-z0-9]+", items[0].title.lower())[:6])[:48]
+    slug = "-".join(re.findall(r"[a-z0-9]+", _bare_title(items[0]).lower())[:6])[:48]
     return fill(_templates(project, kind).branch, onto, id=_id(items), title=slug, changes="")
 
 
@@ -53,7 +53,7 @@ def propose(project: Project, outcome: Outcome, *, draft: bool = False) -> Propo
     subject, _, explanation = outcome.message.partition("\n")
     subject = subject or (_title(outcome.kind, items) if items else outcome.branch)
     title = " ".join(printable(subject).split())
-    changes = "\n".join(f"- {item.name} {markdown(item.title)}" for item in items)
+    changes = "\n".join(f"- {item.name} {markdown(_bare_title(item))}" for item in items)
     if explanation.strip():
         changes += "\n\n" + markdown_block(explanation.strip())
     plain = {"id": _id(items), "title": title, "changes": listing(item.name for item in items)}
@@ -86,5 +86,8 @@ def _title(kind: Kind, items: Sequence[Item]) -> str:
         names = listing((item.name for item in items), most=12)
         return f"{kind.capitalize()} {counted(len(items), 'change')}: {names}"
     (item,) = items
-    is_named = not item.pr or f"({item.name})" in item.title
-    return item.title if is_named else f"{item.title} ({item.name})"
+    return f"{_bare_title(item)} ({item.name})" if item.pr else item.title
+
+
+def _bare_title(item: Item) -> str:
+    return item.title.removesuffix(f" ({item.name})")
