@@ -12,7 +12,7 @@ from relcon.backport.proposals import Proposal
 from relcon.backport.publishing import Published, publish
 from relcon.backport.pushing import NeedsUpdate
 from relcon.project import Project
-from relcon_screens.content import diff, lines, plain
+from relcon_screens.content import diff, lines, marked, plain
 from relcon_screens.dialogs import Choose, Confirm, Prompt
 from relcon_screens.widgets.reader import Reader
 
@@ -34,7 +34,7 @@ class Review(Confirm):
     def __init__(
         self, desk: "Desk", proposal: Proposal, changes: str, bases: Sequence[str]
     ) -> None:
-        self._desk = desk
+        self._desk, self._start = desk, proposal.base
         self.proposal, self._changes, self._bases = proposal, diff(changes), bases
         super().__init__("Push and open a pull request", self._described(), "Push and open")
 
@@ -59,7 +59,9 @@ class Review(Confirm):
 
     def _described(self) -> Content:
         heading, _, rest = str(self.proposal).partition("\n")
-        return lines([plain(heading, "bold"), rest, "", self._changes])
+        warning = f"The branch still starts from {self._start}, and brings its commits along."
+        moved = [marked("warning", warning)] * (self.proposal.base != self._start)
+        return lines([plain(heading, "bold"), *moved, rest, "", self._changes])
 
 
 def offer(

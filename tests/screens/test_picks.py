@@ -64,13 +64,13 @@ async def test_one_each_as_a_draft_on_another_base_after_a_failure(hosted, githu
     github.fail("POST .*/pulls", 502)
     async with console(hosted) as user:
         await user.press("5", "space", "space", "E", "y", "P", "d", "B", "end", "enter", "e")
-        await user.type("Fix conv, on the stack")
-        user.sees("Draft pull request: Fix conv, on the stack", "into stacked", "+// Fix conv")
+        await user.type("Conv")
+        user.sees("Draft pull request: Conv", "into stacked", "+// Fix conv")
         await user.press("y")
         user.sees("Not published", "answered 502")
         await user.press("y", "P", "y")
     assert [(pull.title, pull.base, pull.draft) for pull in github.opened] == [
-        ("Fix conv, on the stack", "stacked", True),
+        ("Conv", "stacked", True),
         ("[release/1.0] Fix [/b] gemm (#2)", RELEASE, False),
     ]
 
@@ -82,8 +82,16 @@ async def test_from_git_alone_the_queue_is_trunk_with_a_preview(work):
         await user.press("G")
         user.sees("conflicts in archs", "+80;90")
         await user.press("g", "C", "y", "P", "y")
-        user.sees("↑ pushed", "That remote is a folder")
+        user.sees("↑ pushed", "That remote is not on GitHub")
     assert pushed(work, "pick/2-to-release/1.0") == ["Fix [/b] gemm (#2)"]
+
+
+async def test_a_conflict_names_what_it_needs_first(work):
+    commit(work, "Rework conv (#7)", {"4.cu": "// Reworked\n"})
+    async with console(work) as user:
+        await user.press("5", "a")
+        await user.type("#7")
+        user.sees("conflicts in 4.cu", "A simulation confirms", "#4")
 
 
 async def test_a_commit_that_relcon_just_made_is_offered_first(work):
@@ -102,7 +110,7 @@ async def test_any_reference_can_be_named(work):
     commit(work, "An unmerged fix", {"topic": "x"})
     async with console(work) as user:
         await user.press("5", "a")
-        await user.type("--no-such-thing")
+        await user.type("--all")
         user.sees("names no commit here")
         await user.press("a")
         await user.type("topic, #4")
@@ -200,5 +208,5 @@ async def test_the_wait_for_a_rate_limit_can_be_cancelled(hosted, github):
 
 async def test_outside_a_repository_it_says_so(tmp_path):
     async with console(tmp_path) as user:
-        await user.press("5", "C", "t", "c", "l", "U", "o")
+        await user.press("5", "C", "t", "P", "c", "l", "U", "o")
         user.sees("is not in a git", "Press r to try again")

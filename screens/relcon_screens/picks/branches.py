@@ -90,6 +90,7 @@ def branch_in_full(project: Project, row: Underway) -> Content:
     parts: list[str | Content] = [plain(row.title, "bold")]
     if row.pull:
         parts += [row.pull.url, plain(f"\nChecks: {row.pull.summary}", "bold")]
+        parts += [plain("Press l for the causes.", "muted")] * row.has_failed
         parts += [_check_state(c.state, f"{c.name}: {c.result}") for c in row.pull.checks]
     elif row.published:
         parts.append(row.published.summary)

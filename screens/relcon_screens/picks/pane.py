@@ -103,7 +103,7 @@ class PicksPane(Pane):
         if (row := self.branches.nearest(lambda row: row.is_unpublished)) and row.outcome:
             self._steps.publish(row.outcome, row.pull, then=self._read_checks)
         else:
-            self.desk.action_propose()
+            self.tell("Nothing here waits to be pushed. First pick with C, or revert with t.")
 
     def action_branch(self) -> None:
         def switch(onto: str) -> None:
@@ -197,7 +197,7 @@ class PicksPane(Pane):
             return
         self._previewed, project, show = row, self.session.project, self.preview.show
         if isinstance(row, Item):
-            self.work("Preview", partial(item_in_full, project, row), show, show)
+            self.work("Preview", partial(item_in_full, project, self.queue.onto, row), show, show)
         else:
             self.work("Preview", lambda: branch_in_full(project, row) if row else "", show, show)
 

@@ -1,5 +1,6 @@
 """The changes that a branch could take. They appear as they are judged, and can be marked."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from relcon.backport.desk import open_repository
 from relcon.backport.model import Item, State
 from relcon.backport.overview import Overview
 from relcon.backport.plans import find_items, item_diff
+from relcon.backport.prerequisites import prerequisites
 from relcon.project import Project
 from relcon_screens.content import diff, lines, marked, plain
 from relcon_screens.widgets.rows import Column, Rows
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 QUEUE = "Queue"
 
+# In a small preview, these lines would crowd out the change.
+_FILE_PREAMBLE = re.compile(r"(?m)^diff --git .*\n(new file .*\n)?index .*\n--- .*\n(?=\+\+\+ b/)")
 _STATES: dict[State, Content] = {
     "clean": marked("good", "clean"),
     "conflict": marked("error", "conflict"),
@@ -66,7 +70,8 @@ class QueueRows(Rows[Item]):
 
     def restart(self) -> None:
         """Load another list, from its top."""
-        self.show((), "Reading…", cursor=0)
+        self.show((), "Reading…")
+        self.filter("")
         self.focus()
         self.load()
 
@@ -130,7 +135,10 @@ class QueueRows(Rows[Item]):
         return [box, item.name, _STATES[item.state], warning + title]
 
 
-def item_in_full(project: Project, item: Item) -> Content:
+def item_in_full(project: Project, onto: str, item: Item) -> Content:
     heading = [plain(item.title, "bold"), _STATES[item.state] + plain(f": {item.why}")]
-    warnings = [marked("warning", item.warning)] if item.warning else []
-    return lines([*heading, *warnings, "", diff(item_diff(open_repository(project), item))])
+    notes = [marked("warning", item.warning)] if item.warning else []
+    if item.conflicts and (needs := prerequisites(Backports(project, onto), item.commits)).items:
+        notes.append(marked("note", needs))
+    changes = _FILE_PREAMBLE.sub("", item_diff(open_repository(project), item))
+    return lines([*heading, *notes, "", diff(changes)])

@@ -173,7 +173,8 @@ class Steps:
                     self._outcomes.pop(outcome.branch, None)  # The newest comes last.
                     self._outcomes[outcome.branch] = outcome
                     self._published.pop(outcome.branch, None)
-                self._tell(_headline(outcome), "information" if outcome.ready else "warning")
+                if branch or outcome.status != "conflict":  # The banner tells of a new conflict.
+                    self._tell(_headline(outcome), "information" if outcome.ready else "warning")
                 self._changed(outcome)
 
         if self._desk.console.is_working(PICK):
@@ -195,7 +196,7 @@ def _headline(outcome: Outcome) -> str:
     if outcome.status == "conflict":
         return f"To be resolved: {listing(outcome.conflicts, 3)}"
     if outcome.ready:
-        return f"{outcome.status.capitalize()} on {outcome.branch}, which is not pushed yet."
+        return f"{outcome.status.capitalize()} on {outcome.branch}. Press P to push it."
     return f"No branch was made: it is {outcome.status}."
 
 
