@@ -263,3 +263,16 @@ def test_the_same_pick_from_another_clone_is_left_as_it_is(clone):
     git(clone.root, "commit", "--amend", "--no-edit", "--date=2020-01-01")
     assert clone.publish().summary.startswith("Already open")
     assert clone.pushed() == earlier
+
+
+def test_a_command_updates_only_with_its_flag(clone, github, relcon):
+    pick = ("-C", clone.root, "pick", "fix", "--onto", "release/1.0", "--open-pr")
+    branch = relcon.json(*pick)["branch"]
+    git(clone.root, "switch", "release/1.0")
+    moved = commit(clone.root, "Bump the version", {"version": "1.0.1"})
+    git(clone.root, "push", "origin", "release/1.0")
+    assert "--update rebuilds" in relcon(*pick).out
+    assert git(clone.origin, "rev-parse", f"{branch}^") != moved
+    assert "Updated pull request" in relcon(*pick, "--update").out
+    assert git(clone.origin, "rev-parse", f"{branch}^") == moved
+    assert len(github.opened) == 1
