@@ -261,11 +261,36 @@ def test_a_job_that_holds_the_version_outside_its_matrix_is_copied_whole(relcon,
     ]
 
 
+def test_a_runner_that_the_whole_job_shares_moves_into_the_matrix(relcon, edit, tmp_path):
+    workflow = """
+        on: push
+        jobs:
+          test:
+            strategy:
+              matrix:
+                cuda: ["12.6", "12.8"]
+            runs-on: linux.g3.4xlarge
+            steps:
+              - run: ./test.sh
+    """
+    commit(tmp_path, "Start", {WORKFLOW: workflow})
+    assert "+runs-on: ${{ matrix.runner || 'linux.g3.4xlarge' }}" in edit(
+        "set", "12.8", "--runner", "g4dn"
+    )
+    assert columns(relcon, "cuda", "gpu") == [("12.6", "M60"), ("12.8", "T4")]
+    subprocess.run([need("actionlint"), "-ignore", "label .* is unknown"], check=True)
+
+
+def test_a_call_that_takes_the_default_pool_is_given_its_own(edit, tmp_path):
+    write(tmp_path, AZURE)
+    assert edit("set", "Nightly", "--runner", "Linux-GPU-A10") == ['+pool: "Linux-GPU-A10"']
+
+
 SHARED_RUNNER = """
     jobs:
       test:
         strategy: {matrix: {cuda: ["12.6", "12.8"]}}
-        runs-on: linux.g3.4xlarge
+        runs-on: [self-hosted, linux.g3.4xlarge]
       wheel: {env: {CUDA: "12.4"}}
       upload: {needs: wheel}
 """

@@ -37,6 +37,7 @@ _ANOTHER_THING = {
     *("cudnn", "nccl", "gcc", "rocm", "devices", "tensorrt", "trt"),
 }
 _RUNNER = {"runs", "runner", "runners", "pool", "instance", "machine", "vmimage", "label", "labels"}
+_GENERIC_LABELS = {"self-hosted", "linux", "windows", "x64", "arm64"}
 _GPU = {"gpu", "gpus", "card", "accelerator", "device"}
 
 _TOOLKIT = r"(?:9|1\d)\.\d\d?(?:\.\d+)?"
@@ -116,6 +117,11 @@ def names_library(key: str, library: Library) -> bool:
     return library in words and not words & {"hpcx", "tests", "test", "plugin", "frontend", "use"}
 
 
+def names_runner(key: str) -> bool:
+    words = words_of(key)
+    return bool(words & _RUNNER or words == {"vm", "image"}) and not words & {"prefix", "count"}
+
+
 @lru_cache(maxsize=4096)
 def words_of(key: str) -> frozenset[str]:
     """Of the last part of a key, and of the one before when the last says little."""
@@ -159,16 +165,15 @@ def _runner(facts: Facts, values: Values) -> Cell | None:
     """Where a row names several, the one with a GPU."""
     labels = []
     for key, cell in values.items():
-        words = words_of(key)
-        if (words & _RUNNER or words == {"vm", "image"}) and not words & {"prefix", "count"}:
+        if names_runner(key):
             label = _LABEL.fullmatch(cell.text)
             labels += [cell.slice(*label.span(1))] if label and not cell.text.isdigit() else []
-        elif "matrix" in words:
+        elif "matrix" in words_of(key):
             labels += [cell.slice(*m.span(1)) for m in _QUOTED_RUNNER.finditer(cell.text)]
 
     def rank(label: Cell) -> tuple[bool, bool, bool]:
         known = find_runner(facts, label.text)
-        return bool(known), seems_to_have_gpu(label.text), label.text != "self-hosted"
+        return bool(known), seems_to_have_gpu(label.text), label.text.lower() not in _GENERIC_LABELS
 
     return max(labels, key=rank, default=None)
 

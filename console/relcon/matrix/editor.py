@@ -1,8 +1,9 @@
 """The splices that change, copy or remove some of one file's rows."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from relcon.changes import Splice
@@ -30,6 +31,8 @@ class Editor:
         splices: list[Splice] = []
         for row in self.chosen:
             change, combination = self._rewrite(row), row.layout.combination
+            if combination and not self._whole_job(row):
+                _move_runner_into_matrix(row, change)
             if combination and combination.chosen and self._needs_entry(combination, change):
                 splices += self._single_out(combination, change)
             else:
@@ -162,6 +165,19 @@ class Editor:
                 named.add([rename])
             elif need:
                 yield need.followed_by(need.text([rename]))
+
+
+def _move_runner_into_matrix(row: Row, change: Rewrite) -> None:
+    """A `runs-on` that other rows keep becomes the default of a new key."""
+    cell = row.values.get("runs-on")
+    if not cell or cell != row.columns.runner or "runner" in row.layout.keys:
+        return
+    if not re.search(r'^ +runs-on: +"?$', row.source.text[: cell.start].rpartition("\n")[2]):
+        return
+    for splice in [splice for splice in change.splices if splice.start == cell.start]:
+        change.splices.remove(splice)
+        change.splices.append(replace(splice, text=f"${{{{ matrix.runner || '{cell.text}' }}}}"))
+        change.added["runner"] = splice.text
 
 
 def _new_keys(row: Row, change: Rewrite) -> Iterator[Splice]:

@@ -13,7 +13,7 @@ from relcon.cuda.runners import relabelled
 from relcon.cuda.toolkits import cuda_version
 from relcon.errors import RelconError
 from relcon.matrix.cells import Cell
-from relcon.matrix.columns import dotted, names_library
+from relcon.matrix.columns import dotted, names_library, names_runner
 from relcon.matrix.pins import TITLES, Library
 from relcon.matrix.row import Row
 from relcon.matrix.spellings import Spelling, respelled
@@ -98,8 +98,7 @@ def rewrite(facts: Facts, row: Row, settings: Settings, spans: list[tuple[int, i
     for library, version in settings.libraries.items():
         _repin(result, row, library, version, major)
     if settings.runner:
-        label = _own(row, row.columns.runner, "runner")
-        result.add([Splice(label.start, label.end, relabelled(facts, label.text, settings.runner))])
+        _relabel(result, row, relabelled(facts, row.runner or "", settings.runner))
     if settings.cuda:
         cuda = _own(row, row.columns.cuda, "CUDA version")
         result.add([_toolkit_splice(cuda, settings.cuda)])
@@ -116,6 +115,18 @@ def _toolkit_splice(cuda: Cell, version: Version) -> Splice:
     if "." not in dotted(cuda.text):
         return Splice(cuda.start, cuda.start + 2, str(version.major))
     return Spelling(cuda.start, cuda.end, cuda.text, "", "").moved_to(version)
+
+
+def _relabel(result: Rewrite, row: Row, label: str) -> None:
+    cell = row.columns.runner
+    if cell and cell.path != row.path:
+        # The default of an input: the key is the last one that the callee declares before it.
+        declared = {cell.source.text.rfind(key, 0, cell.start): key for key in row.layout.keys}
+        if declared and names_runner(key := declared[max(declared)]) and key not in row.values:
+            result.added[key] = json.dumps(label)
+            return
+    cell = _own(row, cell, "runner")
+    result.add([Splice(cell.start, cell.end, label)])
 
 
 def _repin(result: Rewrite, row: Row, library: Library, version: str, cuda_major: int) -> None:
