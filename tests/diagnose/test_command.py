@@ -44,8 +44,9 @@ def zipped(path, members):
         gzip.compress(TEXT.encode("utf-16-be")),
         b"begun as UTF-8, " + TEXT.encode("utf-16"),
         "détail ".encode("latin-1") + NOT_PIC,
+        TEXT.replace(" ", "\xa0").encode(),
     ],
-    ids=["plain", "gzip", "PowerShell", "no BOM", "packed UTF-16", "appended", "Latin-1"],
+    ids=["plain", "gzip", "PowerShell", "no BOM", "packed UTF-16", "appended", "Latin-1", "pasted"],
 )
 def test_a_log_is_read_however_it_was_saved(relcon, tmp_path, content):
     write(tmp_path, {"ci.log": content})

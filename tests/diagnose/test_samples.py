@@ -55,10 +55,8 @@ def test_every_log_keeps_its_causes_and_lines_under_a_gutter(system):
         lines = (LOGS / name).read_bytes().decode("utf-8-sig").split("\n")
         dressed = [GUTTERS[system].format(n=n % 60, line=line) for n, line in enumerate(lines)]
         causes = explain("\n".join(dressed).encode())
-        assert ids(causes) == EXPECTED[name]["causes"], name
+        check(name, causes)
         assert [cause.line for cause in causes] == lines_of(name)
-        if system not in ("a system of its own", "numbered"):
-            check(name, causes)
 
 
 def bare_lines(name):

@@ -1,10 +1,11 @@
 """From the messages in a log to its root causes."""
 
 import io
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import IO
 
 from relcon.config.model import Config
@@ -65,47 +66,41 @@ def _causes(reading: Reading, *, known_to_fail: bool) -> list[Cause]:
         return list(dict.fromkeys(hit.kind.id for hit in hits if hit.kind.role == role))
 
     # Of the last resorts, being stopped says least.
-    last_resort = sorted(ids("last-resort"), key=_STOPPED.__eq__)[:1]
+    last_resort = sorted(ids("last-resort"), key=lambda one: one == _STOPPED)[:1]
     if reported := ids("cause") or last_resort or (ids("warning")[:1] if failed else []):
         return [_merged([hit for hit in hits if hit.kind.id == one], reading) for one in reported]
     return [_unknown(reading)] if failed else []
 
 
 def _roots(hits: Sequence[Hit]) -> Iterator[Hit]:
-    """Without what merely follows from another hit. A warning that explains an error is a cause."""
-    explainers: dict[tuple[str, str | None], dict[str, Hit]] = defaultdict(dict)
+    """A hit that follows from another joins it. A warning that explains an error is a cause."""
+    links = dict.fromkeys(hit.kind.same for hit in hits)
+    explainers = {
+        (follower, *_key(hit, hit.kind.same)): hit
+        for hit in hits
+        for follower in hit.kind.replaces
+        if hit.kind.role != "warning"
+    }
+
+    def root_of(hit: Hit) -> Hit | None:
+        found = (explainers.get((hit.kind.id, *_key(hit, same))) for same in links)
+        return next(filter(None, found), None)
+
+    proven = {(root.kind.id, _key(root, root.kind.same)) for root in map(root_of, hits) if root}
     for hit in hits:
-        for follower in hit.kind.replaces if hit.kind.role != "warning" else ():
-            explainers[follower, hit.kind.same].setdefault(_value(hit, hit.kind.same), hit)
-    proven, roots = set(), []
-    for hit in hits:
-        found = (
-            by.get(_value(hit, same))
-            for (one, same), by in explainers.items()
-            if one == hit.kind.id
-        )
-        if root := next(filter(None, found), None):
-            proven.add((root.kind.id, _value(root, root.kind.same)))
-            symbol = {"symbol": hit.fields["symbol"]} if "symbol" in hit.fields else {}
-            roots.append(
-                Hit(
-                    hit.line,
-                    Kind(root.kind.id, "", "", "context"),
-                    symbol | {"_line": hit.fields["_line"]},
-                )
-            )
-        else:
-            roots.append(hit)
-    for hit in roots:
-        if hit.kind.role != "context" or not hit.kind.replaces:
+        if root := root_of(hit):
+            kept = {name: hit.fields[name] for name in ("_line", "symbol") if name in hit.fields}
+            yield Hit(hit.line, Kind(root.kind.id, "", "", "context"), kept)
+        elif hit.kind.role != "context" or not hit.kind.replaces:
             yield hit
-        elif (hit.kind.id, _value(hit, hit.kind.same)) in proven:
+        elif (hit.kind.id, _key(hit, hit.kind.same)) in proven:
             yield replace(hit, kind=replace(hit.kind, role="cause"))
 
 
-def _value(hit: Hit, name: str | None) -> str:
-    """Without its folder, which tools spell in several ways."""
-    return PureWindowsPath(({"target": hit.target} | hit.fields).get(name or "", "")).name
+def _key(hit: Hit, name: str | None) -> tuple[str | None, str]:
+    """A field and its value, less the folder, which tools spell in several ways."""
+    value = ({"target": hit.target} | hit.fields).get(name or "", "")
+    return name, re.split(r"[/\\]", value)[-1]
 
 
 def _merged(hits: Sequence[Hit], reading: Reading) -> Cause:
@@ -115,7 +110,8 @@ def _merged(hits: Sequence[Hit], reading: Reading) -> Cause:
     for hit in sorted(hits, key=lambda hit: hit.kind.role != "cause"):
         kinds[hit.kind].append(hit)
     shared = _values(hits)
-    values = {kind: shared | _values(own) for kind, own in kinds.items()}
+    hints = _values(hit for hit in hits if hit.kind.role != "cause")
+    values = {kind: hints | _values(own) for kind, own in kinds.items()}
     summaries = dict.fromkeys(worded(kind.summary, values[kind]) for kind in kinds)
     fixes = dict.fromkeys(worded(kind.fix, values[kind], brief=True) for kind in kinds)
     first = next(iter(kinds.values()))[0]
@@ -135,8 +131,10 @@ def _merged(hits: Sequence[Hit], reading: Reading) -> Cause:
 def _values(hits: Iterable[Hit]) -> dict[str, tuple[str, ...]]:
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for hit in hits:
-        target = {"target": hit.target} if hit.target and "{target" in hit.kind.summary else {}
-        for name, value in (hit.fields | target | hit.fields).items():
+        fields = dict(hit.fields)
+        if hit.target and "{target" in hit.kind.summary:
+            fields.setdefault("target", hit.target)
+        for name, value in fields.items():
             values[name][printable(value)] = None
     return {name: tuple(some) for name, some in values.items()}
 
@@ -149,7 +147,7 @@ def _unknown(reading: Reading) -> Cause:
     else:
         line = reading.outcome.first_failure or [Line(1, ""), *reading.end.above(1)][-1]
         shown = [*(line if line.page else reading.end).above(_EVIDENCE_LINES), line]
-        summary = f"The cause is unknown. It ends with: {joined([line]) or 'no output'}"
+        summary = f"The cause is unknown. It stops at: {joined([line]) or 'no output'}"
     return Cause(
         UNKNOWN,
         line.number,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 
 from relcon import activity
 from relcon.diagnose.logs import Chunks
@@ -14,6 +14,8 @@ _MARGIN = 32 * KIB
 """How far the neighbours of a line can lie."""
 _BEFORE_TRIGGER, _AFTER_TRIGGER = 2 * KIB, 8 * KIB
 """A longer line is read in excerpts."""
+_FEWEST_ALIKE = 4
+_DIGITS = re.compile(r"\d+")
 
 # Colours and cursor moves; titles, links and Buildkite's timestamps; character sets and resets.
 _ESCAPES = re.compile(
@@ -25,7 +27,7 @@ _GUTTERS = re.compile(
       | \ufeff
       | (?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d[\d.,:+Z-]*(?:\ \d\d[OE]\+?)?  # a time; GitLab
       | \#\d+(?:\ \d+\.\d+)?(?=\ |$) | \d+\.\d+(?=\ |$)     # docker buildx
-      | (?:\#\#)?\[[^\]]{0,80}\](?:[A-Za-z\ ]?:)?           # Jenkins, TeamCity, Travis, counters
+      | (?:\#\#)?\[[^\]]{0,80}\](?:[A-Za-z\ ]?:(?=\s))?     # Jenkins, TeamCity, Travis, counters
       | (?:\d+|[a-z][\w.+-]{0,60})>(?!>)                    # MSBuild, Nix
       | [A-Za-z][\w.-]{0,60}\ *\|(?=\ |$)                   # docker compose
       | travis_(?:time|fold):\S+ | section_(?:start|end):\S+
@@ -59,6 +61,23 @@ class Line:
         rows = self.page[self.end : self.end + _MARGIN].split(b"\n", count + 1)
         return _numbered(rows[: count + 1], self.number)
 
+    def around(self, count: int) -> tuple[list["Line"], "Line", list["Line"]]:
+        """Above, itself and below, less any gutter that only their likeness gives away."""
+        above, below = self.above(count), self.below(count)
+        rows = [line.text.split() for line in (*above, self, *below) if line.text]
+        shapes = (
+            {_DIGITS.sub("0", word) for word in column} for column in zip(*rows, strict=False)
+        )
+        shared = len(list(takewhile(lambda shape: len(shape) == 1, shapes)))
+        if not shared or len(rows) < _FEWEST_ALIKE:
+            return above, self, below
+
+        def bare(line: Line) -> Line:
+            return Line(line.number, " ".join(line.text.split()[shared:]))
+
+        upper, lower = ([line for line in map(bare, part) if line.text] for part in (above, below))
+        return upper, bare(self), lower
+
 
 def triggered_lines(chunks: Chunks, words: Set[str]) -> Iterator[Line]:
     """The lines that hold a lower-case word in any case; then an empty one for the end."""
@@ -81,7 +100,7 @@ def triggered_lines(chunks: Chunks, words: Set[str]) -> Iterator[Line]:
 
 def readable(raw: bytes) -> str:
     """What a terminal would be left showing, less the colours."""
-    text = _ESCAPES.sub(b"", raw).replace(b"\0", b"").rstrip(b"\r\n").rpartition(b"\r")[2]
+    text = _plain(raw).rstrip(b"\r\n").rpartition(b"\r")[2]
     return printable(text.decode("utf-8-sig", "replace").replace("\ufeff", ""))
 
 
@@ -99,10 +118,17 @@ def _without_escapes(chunks: Chunks) -> Iterator[bytes]:
     rest = b""
     for chunk in chunks:
         cut = chunk.rfind(b"\n") + 1 or len(chunk)
-        # Zeros are what is left of UTF-16 that PowerShell appended to other text.
-        whole, rest = (rest + chunk[:cut]).replace(b"\0", b""), chunk[cut:]
-        yield _ESCAPES.sub(b"", whole) if b"\x1b" in whole else whole
-    yield _ESCAPES.sub(b"", rest.replace(b"\0", b""))
+        yield _plain(rest + chunk[:cut])
+        rest = chunk[cut:]
+    yield _plain(rest)
+
+
+def _plain(raw: bytes) -> bytes:
+    # Zeros are what is left of UTF-16 that PowerShell appended to other text, and a log that was
+    # copied from a web page has no-break spaces.
+    text = raw.replace(b"\0", b"")
+    text = text.replace(b"\xc2\xa0", b" ") if b"\xa0" in text else text
+    return _ESCAPES.sub(b"", text) if b"\x1b" in text else text
 
 
 def _spans(

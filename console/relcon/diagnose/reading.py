@@ -86,14 +86,16 @@ class Reading:
         referrer = (kind, sighting.fields.get("referrer"))
         if self._tally[kind] >= MOST_HITS or self._tally[referrer] >= MOST_HITS_PER_REFERRER:
             self.repeats[kind] += 1
-        elif self._record(line, sighting, line.above(_NEAR), line.below(_NEAR // 2)):
+            return
+        above, _, below = line.around(_NEAR)
+        if self._record(line, sighting, above, below):
             self._tally.update([kind, referrer])
 
     def _record(self, line: Line, sighting: Sighting, above: list[Line], below: list[Line]) -> bool:
         if below and _CARETS.search(below[0].text):
             return False  # A compiler is quoting the source.
         before = joined(above)
-        sighting = sighting.among(before, joined(below))
+        sighting = sighting.among(before, joined(below[: _NEAR // 2]))
         named = _MSBUILD_TARGET.findall(line.text) or _COMMAND_TARGET.findall(before) or [""]
         hit = Hit(line.number, sighting.kind, sighting.fields, self._ninja_target or named[-1])
         self._hits[line.number, line.text] = hit
@@ -104,7 +106,8 @@ class Reading:
     def _unwrap_around(self, centre: Line) -> None:
         if centre.text and centre.number + _NEAR // 2 < self._unwrapped_to:
             return
-        lines = [*centre.above(_NEAR), centre, *centre.below(_NEAR)]
+        above, centre, below = centre.around(_NEAR)
+        lines = [*above, centre, *below]
         for index, line in enumerate(lines):
             is_new = line.number > self._unwrapped_to - MOST_LINES
             if is_new and (found := wrapped_message(self._signatures, lines[index:])):
