@@ -22,11 +22,8 @@ def row(settings):
         ("cuda: 12.8, cudnn: 9.5.1", "warning", "its range is 12.0 to 12.6", "9.10.2"),
         ("cuda: 13.0, cudnn: 9.10.2.21", "error", "no build for CUDA 13", "9.12.0"),
         ("cuda: 13.0, cudnn: 8", "error", "no build for CUDA 13", "9.12.0"),
-        ("cuda: 12.1, cudnn: '8.9.3.*-1+cuda11.8'", "error", "package for CUDA 11, not 12", None),
-        ("cuda: 13.0, pins: nvidia-cudnn-cu12==9.13.0.50", "error", "package for CUDA 12", None),
         ("cuda: 12.6, cudnn: 9.11.0, runner: p3.2xlarge", "error", "not run on the V100", "9.10.2"),
         ("cuda: 12.6, cudnn: 9.13.1, cuda-archs: '70;80'", "warning", "also for sm_70", "9.10.2"),
-        ("cuda: 12.6, pins: nvidia-nccl-cu11==2.21.5", "error", "package for CUDA 11", None),
         ("cuda: 12.6, nccl: 2.18.3-1+cuda12.2", "warning", "for CUDA 12.2, not 12.6", None),
         ("cuda: 13.0, nccl: 2.21.5", "warning", "predates CUDA 13", "2.27.5"),
         ("cuda: 12.8, nccl: 2.21.5, runner: gpu-b200", "warning", "for the B200", "2.25.1"),
@@ -57,6 +54,23 @@ def test_a_bad_pairing_is_named_and_its_remedy_clears_it(
 def test_a_sound_pairing_passes(tmp_path, settings):
     result = checked(tmp_path, row(settings))
     assert (result.findings, result.skipped) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("settings", "mended"),
+    [
+        ("cuda: 12.1, cudnn: '8.9.3.*-1+cuda11.8'", "8.9.3.*-1+cuda12.*"),
+        ("cuda: 13.0, pins: nvidia-cudnn-cu12==9.13.0.50", "nvidia-cudnn-cu13==9.13.0.50"),
+        ("cuda: 12.6, pins: nvidia-nccl-cu11==2.21.5", "nvidia-nccl-cu12==2.21.5"),
+    ],
+)
+def test_a_package_for_another_major_is_an_error_that_the_remedy_clears(tmp_path, settings, mended):
+    (finding,) = checked(tmp_path, row(settings)).findings
+    assert finding.severity == "error"
+    assert "is the package for CUDA" in finding.message
+    finding.remedy().apply(tmp_path)
+    assert mended in (tmp_path / WORKFLOW).read_text()
+    assert checked(tmp_path, {}).findings == ()
 
 
 def test_a_pairing_beyond_the_tables_is_skipped_and_never_wrong(tmp_path):

@@ -7,6 +7,7 @@ from typing import Literal, cast
 
 from packaging.version import Version
 
+from relcon.changes import Splice
 from relcon.matrix.cells import Cell
 
 Library = Literal["cudnn", "nccl"]
@@ -23,6 +24,7 @@ _PACKAGE = re.compile(
 _TAG = re.compile(
     rf"(?<![a-z])(?P<library>cudnn|nccl(?=\d+\.))(?P<version>{_NUMBER})", re.IGNORECASE
 )
+_MAJOR_IN_NAME = re.compile(r"cu(?:da-?)?(\d\d)\s?==?\s?$")
 _KEYED = re.compile(rf"(?:v|cudnn|nccl)?{_VERSION}")
 _MAJORS = {"cudnn": range(7, 20), "nccl": range(2, 10)}
 
@@ -61,6 +63,14 @@ class Pin:
         # The build number, and the toolkit in the package's version, differ by release.
         any_minor = f"+cuda{cuda_major}.*" if cuda_major else "+cuda*"
         return f"{wanted}.*" + re.sub(r"\+cuda.*", any_minor, tail)
+
+    def packaged_for(self, cuda_major: int) -> Iterator[Splice]:
+        """Where the pin spells its CUDA major itself: in `-cu12==`, or in `+cuda12.1`."""
+        cell = self.cell
+        if name := _MAJOR_IN_NAME.search(cell.source.text, max(cell.start - 20, 0), cell.start):
+            yield Splice(*name.span(1), str(cuda_major))
+        if cell.literal and (suffix := re.search(r"(?<=\+cuda).+", cell.text)):
+            yield Splice(cell.start + suffix.start(), cell.end, f"{cuda_major}.*")
 
 
 def keyed_pin(library: Library, cell: Cell) -> Iterator[Pin]:

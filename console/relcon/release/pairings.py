@@ -78,6 +78,22 @@ class Pairing:
         return plan_set(self.project, self.tree, alike, settings)
 
     @property
+    def can_change_major(self) -> bool:
+        return bool(self._major_splices())
+
+    def for_own_major(self) -> Change:
+        """The same release, packaged for the CUDA major that it is paired with."""
+        edit = self.pin.cell.source.edited(self._major_splices())
+        return Change(f"Install {self.pin} for CUDA {self.major}", (edit,))
+
+    def _major_splices(self) -> list[Splice]:
+        """Empty where another file, which other rows may share, spells the package."""
+        path = self.row.path if self.row else self.pin.cell.path
+        if self.major is None or any(pin.cell.path != path for pin in self.pins):
+            return []
+        return [splice for pin in self.pins for splice in pin.packaged_for(self.major)]
+
+    @property
     def _targets(self) -> list[Target]:
         if self.row:
             return targets_of_row(self.project, self.row)

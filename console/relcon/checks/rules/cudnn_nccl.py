@@ -67,7 +67,10 @@ def _wrong_major(pairing: Pairing) -> Iterator[Finding]:
         if pairing.major and pin.built_for and pin.built_for[0] != pairing.major:
             message = f"{pin} is the package for CUDA {pin.built_for[0]}, not {pairing.major}."
             fix = f"Install the package for CUDA {pairing.major}."
-            yield _at(pin, "error" if pairing.row else "warning", message, fix)
+            finding = _at(pin, "error" if pairing.row else "warning", message, fix)
+            yield replace(
+                finding, remedy=pairing.for_own_major if pairing.can_change_major else None
+            )
             return
 
 
