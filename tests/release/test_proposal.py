@@ -54,6 +54,14 @@ def test_lists_that_differ_are_left_for_the_user_to_choose_from(relcon, tmp_path
     assert target["guesses"]["sites"] == ["a.sh", "b.sh"]
 
 
+def test_a_toolkits_target_leaves_out_a_list_that_is_for_another(relcon, tmp_path):
+    files = {"Dockerfile": "FROM nvidia/cuda:13.0.0-devel-ubi8"}
+    write(tmp_path, files | {"jetson.sh": "CUDAARCHS=72 cmake .", "x86.sh": "CUDAARCHS=90 cmake ."})
+    (target,) = relcon.json("init")["targets"]
+    assert target["keys"]["sites"] == ["x86.sh"]
+    assert relcon("check").status == 0
+
+
 def test_a_built_artifact_with_device_code_is_named(relcon, tmp_path):
     write(tmp_path, {"k.cu": "__global__ void k() {}", "build/notes.txt": ""})
     nvcc(tmp_path, "-shared", "-Xcompiler=-fPIC", "-arch=sm_80", "k.cu", "-o", "build/libk.so")

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 import tomlkit
 from packaging.version import Version
 
+from relcon.archlists.model import ArchList
 from relcon.archlists.scan import scan
 from relcon.binary.inspection import inspect
 from relcon.changes import Change, FileEdit
 from relcon.config.loading import FILE_NAME, find_config
 from relcon.config.model import Target
+from relcon.cuda.coverage import runs
 from relcon.cuda.gpus import known_gpus
+from relcon.cuda.toolkits import find_release
 from relcon.errors import RelconError
 from relcon.matrix.history import built_toolkits
 from relcon.matrix.row import Row
@@ -90,14 +93,14 @@ def _keys(project: Project, tree: Worktree, cuda: Version | None, tag: str) -> I
         yield Key("cuda", str(cuda), f"Built at {built_by}.")
     else:
         yield _guess("cuda", "12.8", "No matrix row names a toolkit.")
-    yield _sites(project, tree, cuda, its_rows)
+    yield (sites := _sites(project, tree, cuda, its_rows))
     command, output = _build(tree)
     if command:
         yield Key("build", command, "Guessed from the build files.")
     else:
         yield _guess("build", "make", "No build file was recognised.")
     yield from _artifacts(project, tag, output)
-    yield _gpus(project, tree, cuda)
+    yield _gpus(project, tree, Target(cuda, sites=tuple(sites.value) if sites.sure else ()))
     if runners := list(dict.fromkeys(row.runner for row in its_rows if row.runner and row.gpu)):
         yield _guess("runners", runners, "The rows' runners are checked anyway; list any others.")
     if any(row.generated for row in its_rows) or any(site.generated for site in scan(tree).sites):
@@ -115,21 +118,33 @@ def _generator(tree: Worktree) -> str:
 
 
 def _sites(project: Project, tree: Worktree, cuda: Version | None, its_rows: list[Row]) -> Key:
-    """Only lists that agree are named, since a difference between named ones is drift."""
-    found = target_list(project, tree, Target(cuda))
-    reached = rows_by_list(project, tree)
-    used = [each for each in found.lists if not set(reached.get(each, ())).isdisjoint(its_rows)]
-    for lists in (list(found.lists), used):
-        paths = list(dict.fromkeys(each.path for each in lists))
-        named = target_list(project, tree, Target(cuda, sites=tuple(paths))) if paths else found
-        if paths and named.archs is not None:
-            return Key("sites", paths, f"The arch list: {listing(sorted(named.archs))}.")
-        if len(paths) == len(named.lists) == 1:
-            return Key("sites", paths, f"Not yet sure: {named.why}.")
-    if not found.lists:
+    """The lists that agree; else the likeliest, lest all be judged against this toolkit."""
+    lists = target_list(project, tree, Target(cuda)).lists
+    if not lists:
         return _guess("archs", "sm_80,sm_90,compute_90", "No arch list was found.")
-    paths = list(dict.fromkeys(each.path for each in found.lists))
-    return _guess("sites", paths, "These hold lists that differ: keep the one that ships.")
+    paths = list(dict.fromkeys(each.path for each in lists))
+    named = target_list(project, tree, Target(cuda, sites=tuple(paths)))
+    if named.archs is not None:
+        return Key("sites", paths, f"The arch list: {listing(sorted(named.archs))}.")
+    if len(named.lists) == 1:
+        return Key("sites", paths, f"Not yet settled: {named.why}.")
+    if not cuda:
+        return _guess("sites", paths, "These hold several lists: keep those that ship.")
+    release, reached = find_release(project.facts, cuda), rows_by_list(project, tree)
+    gpus = {row.columns.gpu for row in its_rows}
+
+    def likelihood(each: ArchList) -> tuple[bool, bool, bool]:
+        archs = lists[each].possible
+        return (
+            all(runs(archs, gpu) != "none" for gpu in gpus if gpu),
+            not set(reached.get(each, ())).isdisjoint(its_rows),
+            not release or all(map(release.accepts, archs)),
+        )
+
+    best = max(lists, key=likelihood)
+    alone = sum(each.path == best.path for each in named.lists) == 1
+    others = listing(sorted({each.place for each in named.lists} - {best.place}), most=3)
+    return Key("sites", [best.path if alone else best.place], f"Check this: or is it {others}?")
 
 
 def _build(tree: Worktree) -> tuple[str | None, str]:
@@ -161,8 +176,8 @@ def _has_device_code(project: Project, pattern: str) -> bool:
     return False
 
 
-def _gpus(project: Project, tree: Worktree, cuda: Version | None) -> Key:
-    code = code_of_target(project, tree, Target(cuda))
+def _gpus(project: Project, tree: Worktree, target: Target) -> Key:
+    code = code_of_target(project, tree, target)
     served = [
         gpu
         for gpu in known_gpus(project.facts, "x86_64")
