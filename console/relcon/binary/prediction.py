@@ -15,12 +15,13 @@ from pathlib import Path
 
 from relcon.binary.archives.member import Member
 from relcon.binary.cutting import Bytes, cut, find_containers, members, reported
-from relcon.binary.fatbin import CONTAINER_HEADER, Container
+from relcon.binary.fatbin import Container
 from relcon.binary.model import File, Inspection, packed_sum
 from relcon.cuda.arch import Arch
 from relcon.units import KIB, MIB
 
 _SMALL_ENTRY = 128 * KIB
+_SMALL_FILE = 2 * MIB
 _SAMPLE = 4 * MIB
 """Device code up to this size is deflated whole; of more, about this much."""
 
@@ -88,7 +89,7 @@ def _shares(file: File) -> bool:
     codes, size = file.archs.values(), _code_size(file)
     small = size < _SMALL_ENTRY * sum(code.entries for code in codes)
     raw = 2 * sum(code.uncompressed_size for code in codes) > size
-    return file.packed_size != file.size and (size <= _SAMPLE // 4 or (small and raw))
+    return file.packed_size != file.size and (size <= _SMALL_FILE or (small and raw))
 
 
 @functools.lru_cache(2)
@@ -101,14 +102,21 @@ def _samples(path: Path, files: tuple[File, ...]) -> dict[str, _Sample]:
 
 
 def _sample(member: Member, containers: Sequence[Container]) -> _Sample:
-    with member.open(sparse=False) as content:
+    entries = [entry for container in containers for entry in container.entries]
+    with member.open() as content:
         pieces: list[tuple[Arch | None, bytes]] = []
-        for container in containers:
-            pieces.append((None, content.peek(container.offset, CONTAINER_HEADER.size)))
-            pieces += [(e.arch, content.peek(e.offset, e.size)) for e in container.entries]
+        position = 0
+        for entry in entries:
+            # What lies between moves deflate's blocks, which shows in a small file's saving.
+            gap = position if member.size <= _SMALL_FILE else entry.offset
+            pieces.append((None, content.peek(gap, entry.offset - gap)))
+            pieces.append((entry.arch, content.peek(entry.offset, entry.size)))
+            position = entry.end
+        if member.size <= _SMALL_FILE:
+            pieces.append((None, content.peek(position, member.size)))
         start = content.peek(0, _SAMPLE)
     credits: dict[Arch | None, int] = {}
-    for entry in (entry for container in containers for entry in container.entries):
+    for entry in entries:
         cost = member.cost(entry.offset, entry.end) or 0
         credits[entry.arch] = credits.get(entry.arch, 0) + cost
     return _Sample(pieces, credits, (member.cost(0, len(start)) or 0) / _deflated([start]))

@@ -100,7 +100,7 @@ def command(
         size=refit.inspection.size,
         limit=limit,
         plans=plans,
-        closest=fit.closest and _plan(refit, fit.closest, limit, notes),
+        closest=_plan(refit, fit.closest, limit, notes) if fit.closest else None,
         remainder=[HolderOutput(part.what, part.size) for part in fit.remainder],
         levers=[LeverOutput(one.what, one.size, one.how, one.price) for one in fit.levers],
         notes=list(dict.fromkeys(notes)),

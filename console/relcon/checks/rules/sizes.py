@@ -1,7 +1,7 @@
 """Whether what ships fits its limit, and what it gave up or put on since the last release."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from relcon.binary.model import Inspection
 from relcon.changes import Change
@@ -9,7 +9,8 @@ from relcon.checks.rule import Scope, rule
 from relcon.config.records import Record, Size
 from relcon.cuda.arch import PTX, spell
 from relcon.cuda.coverage import judge
-from relcon.findings import Finding, Skipped
+from relcon.cuda.gpus import Gpu
+from relcon.findings import Finding, Severity, Skipped
 from relcon.release.comparison import Comparison, with_baselines
 from relcon.release.fitting import Plan
 from relcon.release.levers import remainder
@@ -106,11 +107,12 @@ def gpu_lost(scope: Scope) -> Iterator[Finding | Skipped]:
         dropped = sorted(both.old.archs.keys() - both.new.archs.keys())
         fix = f"Bring back {spell(dropped) or 'their code'}, or announce it and renew the baseline."
         partly = [gpu for gpu in shift.lost if gpu not in gone]
-        for severity, gpus, words in (
+        losses: list[tuple[Severity, Sequence[Gpu], str]] = [
             ("error", gone, f"ran {name}, and no longer run this"),
             ("warning", partly, f"ran {name}, and now lack some kernels"),
             ("note", shift.to_jit, f"ran {name} natively, and now need JIT"),
-        ):
+        ]
+        for severity, gpus, words in losses:
             if gpus:
                 verdicts = (f"{gpu} {judge(both.new.containers, gpu).detail}" for gpu in gpus)
                 message = f"{listing(gpus)} {words}"
