@@ -155,6 +155,8 @@ class SizesPane(Pane):
     def _summary(self, page: Page) -> Content:
         size, limit = page.inspection.size, self.session.target.limit
         parts = [plain(format_size(size), "bold")]
+        if not limit and page.inspection.is_archive:
+            parts.append(plain(f"{format_size(page.inspection.expanded_size)} unpacked", "muted"))
         if limit:
             words = f"{format_size(abs(limit - size))} {'over' if size > limit else 'under'}"
             verdict = marked("error" if size > limit else "good", f"{words} {format_size(limit)}")
@@ -171,7 +173,7 @@ class SizesPane(Pane):
         # A zip states the packed size of each file; any finer figure is an estimate.
         stated = page.view.by == "file" and not page.view.trail and page.inspection.format == "zip"
         estimate = page.inspection.is_archive and not stated
-        packed = new and new.packed_size
+        packed = new.packed_size if new else None
         share = weight(row) / (page.total or 1)
         figures = [
             format_size(new.size) if new else "gone",

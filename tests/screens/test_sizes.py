@@ -1,0 +1,91 @@
+import re
+
+import pytest
+
+from support.console import console
+from support.fatbins import container, cubin, entry, library, noise, wheel
+
+ROW = re.compile(r"^[┃│][▸ ] (\S+) .*\d% ", re.MULTILINE)
+
+
+def kernels(number, **sizes):
+    sections = {f".text.{name}": noise(size, f"{name}{number}") for name, size in sizes.items()}
+    return entry(f"sm_{number}", cubin(number, sections))
+
+
+def build(folder, version="1.1", reduce=9000):
+    code = container(kernels(90, scale=3000), kernels(100, scale=5000, reduce=reduce))
+    members = {"demo/libdemo.so": library(code), "demo/[b]blank.txt": b" " * 50_000}
+    return wheel(folder, members, version=version)
+
+
+@pytest.fixture
+def project(tmp_path):
+    build(tmp_path / "dist")
+    build(tmp_path / "last", "1.0", reduce=1000)
+    (tmp_path / "relcon.toml").write_text(
+        '[targets.wheel]\nartifacts = ["dist/*.whl"]\nlimit = "16KiB"\nbaseline = "last/*.whl"\n'
+    )
+    return tmp_path
+
+
+def rows(user):
+    return ROW.findall(user.screen)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 60)])
+async def test_drill_from_a_file_to_its_kernels_and_back(project, size):
+    async with console(project, size=size) as user:
+        await user.press("3")
+        user.sees("KiB over 16.0 KiB", "demo/[b]blank.txt")
+
+        await user.press("enter", "enter")
+        assert rows(user)[:2] == ["sm_100", "sm_90"]
+
+        await user.press("j", "enter")
+        user.sees("libdemo.so ▸ .nv_fatbin ▸ sm_90", "3,000 bytes")
+        assert rows(user)[0] == "scale"
+
+        await user.press("escape")
+        user.sees("▸ sm_90")
+        await user.press("escape", "escape")
+        assert rows(user)[0] == "demo/libdemo.so"
+
+
+async def test_group_sort_and_filter(project):
+    async with console(project) as user:
+        await user.press("3", "s")
+        assert rows(user)[0] == "demo/[b]blank.txt"
+
+        await user.press("v", "s", "slash")
+        await user.type("sm_")
+        assert rows(user) == ["sm_90", "sm_100"]
+
+        await user.press("v", "v", "s")
+        user.sees("By kernel")
+        assert rows(user)[:2] == ["reduce", "scale"]
+
+
+async def test_compare_with_the_baseline_and_survive_a_mistyped_one(project):
+    async with console(project) as user:
+        await user.press("3", "d")
+        await user.type("nowhere.whl")
+        user.sees("the baseline nowhere.whl matches nothing", "demo/libdemo.so")
+
+        await user.press("d", "enter")
+        user.sees("since demo-1.0-py3-none-linux_x86_64.whl", "change ▾")
+
+        await user.press("enter", "enter", "enter")
+        user.sees("▸ reduce", "9,000 bytes", "1,000 bytes in the baseline")
+
+        await user.press("d")
+        assert "since" not in user.screen
+
+
+async def test_with_nothing_built_it_says_what_to_do(project):
+    for built in (project / "dist").iterdir():
+        built.unlink()
+
+    async with console(project) as user:
+        await user.press("3", "v", "s", "d", "a", "enter", "escape")
+        user.sees("dist/*.whl matches nothing")
