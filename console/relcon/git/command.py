@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -74,13 +75,23 @@ def names(output: bytes) -> list[str]:
 
 
 def _finish(child: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+    """Stdout and stderr. `communicate` with a timeout would sleep a while after every command."""
+    assert child.stdout
+    assert child.stderr
+    printed = {child.stdout.fileno(): bytearray(), child.stderr.fileno(): bytearray()}
+    pipes = list(printed)
     try:
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                return child.communicate(timeout=_POLL_SECONDS)
+        while pipes:
             activity.stop_if_cancelled()
+            for pipe in select.select(pipes, [], [], _POLL_SECONDS)[0]:
+                printed[pipe] += (chunk := os.read(pipe, 1 << 16))
+                if not chunk:
+                    pipes.remove(pipe)
+        child.wait()
     except BaseException:
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(child.pid, signal.SIGTERM)  # Git removes its lock files on this signal.
             child.wait(_GRACE_SECONDS)
         raise
+    output, complaint = map(bytes, printed.values())
+    return output, complaint

@@ -46,11 +46,13 @@ class Entry:
     id: str
 
 
-# Drafts are the same objects on every run, and need no identity.
+# Drafts are the same objects on every run, and need no identity. They are dated in the future,
+# since git searches the whole history for the merge base of a commit that is older than it all.
+_DRAFTER = {"NAME": "relcon", "EMAIL": "relcon@invalid", "DATE": "@4000000000 +0000"}
 DRAFT_IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
-    for field, value in {"NAME": "relcon", "EMAIL": "relcon@invalid", "DATE": "@1 +0000"}.items()
+    for field, value in _DRAFTER.items()
 }
 
 
