@@ -185,6 +185,7 @@ def test_python_tables_keyed_by_version_are_joined(relcon, tmp_path):
             'TOOLKITS = ["12.6"]\nPINS = {"12.6": "nvidia-cudnn-cu12==9.5.1.17"}',
             [("12.6", "9.5.1.17")],
         ),
+        ('WHEELS = [\n    {"python": "3.12", "cuda": "12.8"},\n]', [("12.8", None)]),
         ('MACOS_VERSIONS = ["12.6"]', []),
     ],
 )

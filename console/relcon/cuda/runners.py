@@ -89,8 +89,10 @@ def _runner(facts: Facts, family: str, row: RunnerFacts) -> Runner:
 def _named_card(facts: Facts, label: str) -> Runner | None:
     for name, row in facts.table("gpus", GpuFacts).items():
         for spelling in (name, *row.aliases):
-            pattern = "[-_ ]?".join(map(re.escape, spelling.split()))
-            if spelling not in _AMBIGUOUS and (found := _word(rf"(\d+x)?{pattern}(x\d+)?", label)):
+            words = spelling.lower().split()
+            if spelling in _AMBIGUOUS or words[-1] not in label.lower():
+                continue
+            if found := _word(rf"(\d+x)?{'[-_ ]?'.join(map(re.escape, words))}(x\d+)?", label):
                 return Runner(found[0], find_gpu(facts, name))
     return None
 

@@ -76,13 +76,7 @@ class Workflow:
         own = self._values(node, matrix, self._defaults("workflow_dispatch"))
         own |= {"job": job.id} if job.id else {}
         callee = self._callee(node)
-        inherited = callee._called_with(own) if callee else self._image(own)
-        columns = read_columns(self.facts, own, inherited)
-        if callee and not columns.cuda and not _OTHER_BACKEND.search(job.entry.text()):
-            defaults = callee._defaults("workflow_call")
-            left = {key: cell for key, cell in defaults.items() if key not in own}
-            columns = replace(columns, cuda=cuda_cell(left))
-
+        columns = self._columns(job, own, callee)
         if combination.fields:
             layout = self._in_grid(job, grid, combination, columns)
             varying = [
@@ -104,6 +98,17 @@ class Workflow:
         )
         kind: Kind = "call" if node.get("uses") else "job"
         return Row(self.source, job.entry.start, name, kind, own, columns, layout)
+
+    def _columns(self, job: Job, own: Values, callee: "Workflow | None") -> Columns:
+        columns = read_columns(self.facts, own, {})
+        cuda = columns.cuda
+        if callee and not cuda and not _OTHER_BACKEND.search(job.entry.text()):
+            defaults = callee._defaults("workflow_call")
+            cuda = cuda_cell({key: cell for key, cell in defaults.items() if key not in own})
+        if cuda or columns.gpu:
+            inherited = callee._called_with(own) if callee else self._image(own)
+            columns = read_columns(self.facts, own, inherited) if inherited else columns
+        return replace(columns, cuda=cuda)
 
     def _in_grid(self, job: Job, grid: Grid, combination: Combination, columns: Columns) -> Layout:
         slots = [] if combination.chosen else entries_of(self.source, combination.included[0])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from relcon.sources import yaml
 from relcon.sources.worktree import Source
@@ -78,7 +78,13 @@ Values = dict[str, Cell]
 
 
 def flattened(source: Source, node: yaml.Node | None, key: str = "") -> Values:
-    return dict(_leaves(source, node, key))
+    return dict(_flattened(source, node, key))
+
+
+@lru_cache(maxsize=8192)
+def _flattened(source: Source, node: yaml.Node | None, key: str) -> tuple[tuple[str, Cell], ...]:
+    """Each row of a job, and each caller of a workflow, asks for the same nodes."""
+    return tuple(_leaves(source, node, key))
 
 
 def rendered(values: Values, contexts: Mapping[str, Values]) -> Values:

@@ -15,9 +15,10 @@ from relcon.matrix.entries import Entry, Span
 from relcon.matrix.row import Layout, Row
 from relcon.sources.worktree import Source, Unparsable
 
+# Parsing is the slow part, so a file must show a toolkit as an item, a key or a record's value.
 _MAY_HOLD_ONE = re.compile(
-    r"(?im)^[ \t]*\w*(cu|toolkit|ctk|matrix|config|build|variant|row|pin|version|target)"
-    r"\w*\s*(:.*)?=\s*[\[({]"
+    r"""(?i)(?:[\[({,]\s*|cu\w*["']?\s*[:=]\s*)["'](?:(?:cu|cuda)?1[0-4]\.\d|cu1\d\d["'])"""
+    r"""|cu\w*\W[^\n]{0,40}["']1[0-4]\d["']"""
 )
 _VERSION = re.compile(r"(cu|cuda)?[-_]?(1[0-4]\.\d\d?(?:\.\d+)?|1[0-4]\d)(?:-[a-z]\w*)?")
 _MAKES_BUILDS = re.compile(r"(?i)matrix|workflow|wheel|release|(^|[/._])ci[/_]")
