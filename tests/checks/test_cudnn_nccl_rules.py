@@ -3,6 +3,7 @@ import pytest
 from relcon.checks.runner import Request, check
 from relcon.project import Project
 from support.repos import write
+from support.workflows import IMAGES
 
 WORKFLOW = ".github/workflows/test.yml"
 
@@ -71,6 +72,12 @@ def test_a_package_for_another_major_is_an_error_that_the_remedy_clears(tmp_path
     finding.remedy().apply(tmp_path)
     assert mended in (tmp_path / WORKFLOW).read_text()
     assert checked(tmp_path, {}).findings == ()
+
+
+def test_a_version_that_the_dockerfiles_package_cannot_have_is_an_error(relcon, tmp_path):
+    write(tmp_path, IMAGES)
+    (finding,) = relcon.json("matrix", "set", "cu122", "--cudnn", "9.5.1", status=1)["findings"]
+    assert finding["message"] == "The build installs libcudnn8, which has no cuDNN 9.5.1."
 
 
 def test_a_pairing_beyond_the_tables_is_skipped_and_never_wrong(tmp_path):

@@ -16,7 +16,7 @@ TITLES: dict[Library, str] = {"cudnn": "cuDNN", "nccl": "NCCL"}
 _NUMBER = r"\d{1,2}(?:\.\d{1,3}){0,3}(?!\d)"
 _VERSION = rf"(?P<version>{_NUMBER}(?:\.?\*|\.x)?(?:-(?:\d\b|\*))?(?:\+cuda(?P<toolkit>[\d.*?]+))?)"
 _PACKAGE = re.compile(
-    r"(?<![a-z])(?:lib|nvidia[-_])?(?P<library>cudnn|nccl)\d?"
+    r"(?<![a-z])(?:lib|nvidia[-_])?(?P<library>cudnn|nccl)(?P<series>\d)?"
     r"(?:-(?:dev|devel|static|headers|jit))*(?:[-_]cu(?:da-?)?(?P<major>\d\d))?"
     rf"(?:\s?(?P<operator>==?)\s?|-(?=\d+\.))v?{_VERSION}",
     re.IGNORECASE,
@@ -38,6 +38,8 @@ class Pin:
     """The CUDA major, and perhaps the minor, that the package's name or version gives."""
     exact: bool = False
     """An installer matches the text against a whole version."""
+    series: int | None = None
+    """The library's major in the package's name: `libcudnn8`."""
 
     @property
     def version(self) -> Version:
@@ -91,6 +93,7 @@ def _pin(library: Library, cell: Cell, match: re.Match[str], *, exact: bool) -> 
     groups = match.groupdict()
     toolkit = re.match(r"(\d\d)(?:\.(\d+)$)?", groups.get("toolkit") or groups.get("major") or "")
     built_for = tuple(int(number) for number in toolkit.groups() if number) if toolkit else ()
-    pin = Pin(library, cell.slice(*match.span("version")), built_for, exact)
+    series = int(groups["series"]) if groups.get("series") else None
+    pin = Pin(library, cell.slice(*match.span("version")), built_for, exact, series)
     if pin.version.major in _MAJORS[library]:
         yield pin

@@ -27,9 +27,9 @@ def cudnn_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
     for pairing in pairings(scope.project, scope.tree, "cudnn"):
         release, toolkit = cudnn.resolve(facts, pairing.pin.version), pairing.toolkit
         support = cudnn.support(facts, release, toolkit) if toolkit else "unknown"
-        if wrong := list(_wrong_major(pairing)):
+        if wrong := [*_wrong_major(pairing), *_wrong_series(pairing)]:
             yield from wrong
-        elif toolkit and (support == "no-build" or support == "outside-range"):
+        elif toolkit and support in ("no-build", "outside-range"):
             yield _unsupported(facts, pairing, release, toolkit, support)
         elif toolkit and support == "unknown" and not pairing.pin.only_major:
             unknown.append(f"{pairing.pin} with CUDA {toolkit}")
@@ -72,6 +72,12 @@ def _wrong_major(pairing: Pairing) -> Iterator[Finding]:
                 finding, remedy=pairing.for_own_major if pairing.can_change_major else None
             )
             return
+
+
+def _wrong_series(pairing: Pairing) -> Iterator[Finding]:
+    for pin in (pin for pin in pairing.pins if pin.series not in (None, pin.version.major)):
+        message = f"The build installs libcudnn{pin.series}, which has no {pin}."
+        yield _at(pin, "error", message, f"Install the packages of cuDNN {pin.version.major}.")
 
 
 def _other_minor(pairing: Pairing) -> Pin | None:
