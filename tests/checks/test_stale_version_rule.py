@@ -34,6 +34,7 @@ NAMING = {
         esac
         [ "$CUDA_SHORT" = "129" ] && job=manywheel-cuda12_9
     """,
+    "images.txt": "registry/ours:12.9.1-devel-ubi8\n",
     "src/version.h": "#if CUDA_VERSION == 12090\n",
 }
 NOT_NAMING = {
@@ -65,6 +66,7 @@ def test_removing_a_version_lists_each_spelling_and_no_look_alike(relcon, tmp_pa
     assert [f"{one['path']}:{one['line']}" for one in findings] == [
         *(f"README.md:{line}" for line in (1, 2, 3, 7)),
         *(f"ci/install.sh:{line}" for line in (1, 3, 5)),
+        "images.txt:1",
         "src/version.h:1",
     ]
 

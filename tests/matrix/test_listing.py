@@ -179,7 +179,8 @@ def test_python_tables_keyed_by_version_are_joined(relcon, tmp_path):
         ('CUDA_TARGETS = ["8.9", "12.0"]', []),
         ('CUDA_GCC_VERSIONS = {"11.8": (6, 12)}', []),
         ('UNSUPPORTED_CUDA = ["11.0"]', []),
-        ('def convert():\n    cu_versions = ["11.0"]', []),
+        ('def convert():\n    CU_VERSIONS = ["11.0"]', []),
+        ('cu_versions = ("11.3", "11.0")', []),
         ('CUDA_CUDNN = [("12.6", "9.5.1")]', [("12.6", "9.5.1")]),
         (
             'TOOLKITS = ["12.6"]\nPINS = {"12.6": "nvidia-cudnn-cu12==9.5.1.17"}',

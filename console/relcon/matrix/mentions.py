@@ -82,7 +82,7 @@ def mentions(tree: Worktree, version: Version) -> list[Mention]:
 
 
 def mentions_in(source: Source, version: Version) -> Iterator[Mention]:
-    if _RECORD.search(source.path) or is_vendored(source.path) or not _CUDA.search(source.text):
+    if _RECORD.search(source.path) or is_vendored(source.path):
         return
     lines: dict[int, list[Spelling]] = {}
     for spelling in spellings(source.text, version):

@@ -15,6 +15,7 @@ _TAGGED = re.compile(
     r"(?i)(?:(?<![a-z])cu|cuda|toolkit|(?<![a-z])ctk|nvcc)"
     r"""(?:[\s_-]*(?:toolkit|versions?|ver|major|minor|full))*[\s"'`*_:=/\\(-]*v?$"""
 )
+_IMAGE_FLAVOUR = re.compile(r"-(cudnn\d*-)?(base|devel|runtime)-")
 _ANOTHER_THINGS = re.compile(
     r"(?i)(?<![a-z])(?:gcc|g\+\+|clang|llvm|python|py|rocm|hip|mac ?os|osx|xcode|debian|ubuntu"
     r"|node|nodejs|postgres(?:ql)?|driver|tensorrt|trt|cudnn|nccl|torch|pillow|rich|section|figure"
@@ -41,8 +42,8 @@ class Spelling:
 
     @property
     def tagged(self) -> bool:
-        """Whether the word for CUDA stands right before it."""
-        return bool(_TAGGED.search(self.before[-60:]))
+        """Whether the word for CUDA stands right before it, or it opens a CUDA image's tag."""
+        return bool(_TAGGED.search(self.before[-60:]) or _IMAGE_FLAVOUR.match(self.after))
 
     @property
     def foreign(self) -> bool:

@@ -109,7 +109,9 @@ class _Module:
             if element not in versions:
                 yield from self._record(name, element, entry)
             elif words & _CUDA or self._cell(element).text.startswith("cu"):
-                yield _Item(name, entry, versions[element], {}, makes_row=not words & _NOT_BUILT)
+                declares = name.isupper() or _MAKES_BUILDS.search(self.source.path)
+                makes_row = bool(declares) and not words & _NOT_BUILT
+                yield _Item(name, entry, versions[element], {}, makes_row=makes_row)
 
     def _record(self, name: str, node: ast.expr, entry: Entry) -> Iterator[_Item]:
         """A dict or a call with a key for CUDA; or, in a table of CUDA's, a tuple led by one."""
