@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 
 from relcon_screens.widgets.log import LogView
@@ -50,8 +51,9 @@ async def test_x_cancels_and_t_tries_another_list(tmp_path):
     project(tmp_path, build='echo "for $CUDAARCHS"; [ -n "$CUDAARCHS" ] || sleep 600')
     async with console(tmp_path) as user:
         await user.pilot.press("b")
-        while "1 for" not in user.screen:
-            await user.pilot.pause()
+        async with asyncio.timeout(60):
+            while "1 for" not in user.screen:
+                await user.pilot.pause()
         await user.pilot.press("b")
         user.sees("A build is running")
         await user.press("x")

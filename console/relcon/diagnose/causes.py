@@ -89,7 +89,7 @@ def _roots(hits: Sequence[Hit]) -> Iterator[Hit]:
     proven = {(root.kind.id, _key(root, root.kind.same)) for root in map(root_of, hits) if root}
     for hit in hits:
         if root := root_of(hit):
-            kept = {name: hit.fields[name] for name in ("_line", "symbol") if name in hit.fields}
+            kept = {name: text for name, text in hit.fields.items() if name in ("_line", "symbol")}
             yield Hit(hit.line, Kind(root.kind.id, "", "", "context"), kept)
         elif hit.kind.role != "context" or not hit.kind.replaces:
             yield hit
