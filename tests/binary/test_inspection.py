@@ -303,3 +303,9 @@ def test_code_at_the_very_end_of_a_large_tar_member_has_its_cost(inspected):
     content = container(entry("sm_80", 5_000_000))
     [code] = inspected("a.tar.gz", tarred({"a.fatbin": content}, "gz")).archs.values()
     assert code.packed_size == pytest.approx(5_000_000, abs=8192)
+
+
+def test_packed_costs_do_not_depend_on_asking_for_kernels(inspected):
+    content = library(container(entry("sm_80", 300_000), entry("sm_90", bytes(900_000)), "sm_86"))
+    found = inspected("a.whl", zipped({"libdemo.so": content}))
+    assert inspect(found.path, kernels=True).archs == found.archs

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, Protocol
+from typing import IO, Protocol, cast
 
 from zlib_ng import zlib_ng
 
@@ -18,26 +18,32 @@ from relcon.binary.blob import CHUNK, Blob, Damaged
 # Input is credited to the output that it produced. In steps of 4 KiB that predicts a wheel's size
 # within 1%; in steps of 64 KiB, within 6%.
 _DEFLATE_STEP = 4096
+_STRIDE = 1 << 16
 # The step is all that bounds the output, and zstd can expand 32,000 times.
 _ZSTD_STEP = 1024
 _CHUNKS_AHEAD = 2
+_STOPS_SHORT = "truncated: the compressed data stops short"
+_ZLIB_ERROR = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
 
 
 class Meter:
     """Maps offsets in the output to offsets in the input, as far as inflating has come."""
 
-    def __init__(self, input_size: int) -> None:
-        self._input_size = input_size
-        self.outputs = array("q", [0])
-        """How much had come out after each step."""
+    def __init__(self) -> None:
+        self._inputs, self._outputs = array("q", [0]), array("q", [0])
+        self.wanted = 0
+        """The next offset whose cost matters."""
+
+    def record(self, consumed: int, produced: int) -> None:
+        self._inputs.append(consumed)
+        self._outputs.append(produced)
 
     def input_at(self, offset: int) -> int:
-        if not (step := bisect_left(self.outputs, offset)):
+        if not (step := bisect_left(self._outputs, offset)):
             return 0
-        before, after = self.outputs[step - 1], self.outputs[step]
-        start = (step - 1) * _DEFLATE_STEP
-        width = min(_DEFLATE_STEP, self._input_size - start)
-        return start + width * (offset - before) // (after - before)
+        before, after = self._outputs[step - 1], self._outputs[step]
+        start, end = self._inputs[step - 1], self._inputs[step]
+        return start + (end - start) * (offset - before) // (after - before)
 
 
 class _Decoder(Protocol):
@@ -48,11 +54,36 @@ class _Decoder(Protocol):
     def decompress(self, data: memoryview, /) -> bytes: ...
 
 
-def inflate(blob: Blob, meter: Meter, *, gzip: bool = False) -> Iterator[bytes]:
-    window = 16 + zlib_ng.MAX_WBITS if gzip else -zlib_ng.MAX_WBITS
-    decoder = partial(zlib_ng.decompressobj, window)
-    with failing_as_damaged(zlib_ng.error):  # type: ignore[arg-type]  # Its stub is mistaken.
-        yield from _decode(blob, decoder, _DEFLATE_STEP, meter.outputs.append)
+def inflate(blob: Blob, meter: Meter) -> Iterator[bytes]:
+    """Raw deflate, as in a zip.
+
+    Small steps are slower. So it strides to the offset that the reader wants next,
+    stops exactly there, and takes small steps only through what is read.
+    """
+    decoder = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
+    chunks, data, consumed, produced = blob.chunks(), memoryview(b""), 0, 0
+    while not decoder.eof:
+        data = data or memoryview(next(chunks, b""))
+        gap = meter.wanted - produced
+        step, most = (_STRIDE, min(gap, CHUNK)) if gap > 0 else (_DEFLATE_STEP, CHUNK)
+        fed = data[:step]
+        try:
+            piece = decoder.decompress(fed, most)
+        except _ZLIB_ERROR as error:
+            raise Damaged(f"truncated or corrupt: {error}") from error
+        used = len(fed) - len(decoder.unconsumed_tail)
+        data, consumed, produced = data[used:], consumed + used, produced + len(piece)
+        if piece:
+            meter.record(consumed, produced)
+            yield piece
+        elif not fed and not decoder.eof:
+            raise Damaged(_STOPS_SHORT)
+
+
+def gunzip(blob: Blob, meter: Meter) -> Iterator[bytes]:
+    decoder = partial(zlib_ng.decompressobj, 16 + zlib_ng.MAX_WBITS)
+    with failing_as_damaged(_ZLIB_ERROR):
+        yield from _decode(blob, decoder, _DEFLATE_STEP, meter)
 
 
 def unzstd(blob: Blob) -> Iterator[bytes]:
@@ -60,7 +91,7 @@ def unzstd(blob: Blob) -> Iterator[bytes]:
 
     decoder = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj
     with failing_as_damaged(zstandard.ZstdError):
-        yield from _decode(blob, decoder, _ZSTD_STEP, lambda produced: None)
+        yield from _decode(blob, decoder, _ZSTD_STEP)
 
 
 def unxz(blob: Blob) -> Iterator[bytes]:
@@ -103,14 +134,15 @@ def ahead(chunks: Iterator[bytes]) -> Iterator[Iterator[bytes]]:
 
 
 def _decode(
-    blob: Blob, new_decoder: Callable[[], _Decoder], step: int, record: Callable[[int], object]
+    blob: Blob, new_decoder: Callable[[], _Decoder], step: int, meter: Meter | None = None
 ) -> Iterator[bytes]:
     """Streams that follow one another are one stream, and zeros after the last are padding."""
-    decoder, produced, due = new_decoder(), 0, CHUNK
+    decoder, consumed, produced, due = new_decoder(), 0, 0, CHUNK
     pieces: list[bytes] = []
     for chunk in (memoryview(chunk) for chunk in blob.chunks()):
         for offset in range(0, len(chunk), step):
             data = chunk[offset : offset + step]
+            consumed += len(data)
             while not decoder.eof or any(data):
                 decoder = new_decoder() if decoder.eof else decoder
                 pieces.append(piece := decoder.decompress(data))
@@ -118,11 +150,12 @@ def _decode(
                 if not decoder.eof:
                     break
                 data = memoryview(decoder.unused_data)
-            record(produced)
+            if meter:
+                meter.record(consumed, produced)
             if produced >= due:
                 yield b"".join(pieces)
                 pieces, due = [], produced + CHUNK
     if not decoder.eof:
-        raise Damaged("truncated: the compressed data stops short")
+        raise Damaged(_STOPS_SHORT)
     if rest := b"".join(pieces):
         yield rest

@@ -1,11 +1,10 @@
 """One file of an artifact."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 
-from relcon.binary.archives.codecs import ahead
 from relcon.binary.archives.spool import Spool
 from relcon.binary.blob import Damaged
 from relcon.units import MIB
@@ -30,13 +29,14 @@ class Member:
     link_target: str | None = None
     checksum: int | None = None
     """The CRC-32 that the archive states."""
+    want: Callable[[int], None] = lambda offset: None
+    """Tells `chunks` that no cost will be asked for before this offset."""
 
     @contextmanager
     def open(self, *, sparse: bool = False) -> Iterator[Spool]:
         """The content. Leaving the block reads the rest and verifies it."""
-        source = (ahead if self.size > _IN_MEMORY else nullcontext)(self.chunks())
-        with SpooledTemporaryFile(_IN_MEMORY) as store, source as chunks:
-            spool = Spool(chunks, self.size, store, sparse)
+        with SpooledTemporaryFile(_IN_MEMORY) as store:
+            spool = Spool(self.chunks(), self.size, store, sparse, self.want)
             yield spool
             spool.drain()
         if self.checksum not in (None, spool.checksum):

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 from zlib_ng import zlib_ng
@@ -47,11 +47,18 @@ class Spool(Blob):
     Device code is most of a CUDA library, and sizing it takes only its headers.
     """
 
-    def __init__(self, chunks: Iterator[bytes], size: int, store: IO[bytes], sparse: bool) -> None:
+    def __init__(
+        self,
+        chunks: Iterator[bytes],
+        size: int,
+        store: IO[bytes],
+        sparse: bool,
+        want: Callable[[int], None] = lambda offset: None,
+    ) -> None:
         super().__init__(size, self._fetch)
         self.checksum = 0
         """The CRC-32 of all that has gone by."""
-        self._chunks = self._checked(chunks)
+        self._chunks, self._want = self._checked(chunks), want
         self._stream, self._store, self._sparse = Stream(self._chunks), store, sparse
         # Runs of kept bytes lie back to back in the store: where each starts in it, and here.
         self._places, self._offsets = array("q", [0]), array("q", [0])
@@ -59,6 +66,7 @@ class Spool(Blob):
 
     def drain(self) -> None:
         """Read to the end, keeping nothing more."""
+        self._want(self.size)
         for _ in self._chunks:
             pass
 
@@ -82,6 +90,7 @@ class Spool(Blob):
         return self._recall(offset, end)
 
     def _keep(self, start: int, end: int) -> None:
+        self._want(start)
         if self._sparse and start - self._kept > SHORT_JUMP:
             self._jump_to(start)
         for piece in self._stream.pieces(self._kept, end):

@@ -39,12 +39,12 @@ def read(blob: Blob, cost: Cost, allowance: Allowance) -> Iterator[Archive]:
 def _decoded(blob: Blob, cost: Cost) -> tuple[str, Iterator[bytes], Cost]:
     head = blob.peek(0, 8)
     if head.startswith(_GZIP):
-        meter = codecs.Meter(blob.size)
+        meter = codecs.Meter()
 
         def metered(start: int, end: int) -> int | None:
             return cost(meter.input_at(start), meter.input_at(end))
 
-        return "tar.gz", codecs.inflate(blob, meter, gzip=True), metered
+        return "tar.gz", codecs.gunzip(blob, meter), metered
     for magic, (name, decode) in _SOLID.items():
         if head.startswith(magic):
             return name, decode(blob), _unknown

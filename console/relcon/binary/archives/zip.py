@@ -9,6 +9,7 @@ from functools import partial
 from relcon.binary.archives import codecs
 from relcon.binary.archives.limits import Allowance, require_members
 from relcon.binary.archives.member import Archive, Cost, Member
+from relcon.binary.archives.spool import Stream
 from relcon.binary.blob import Blob, Damaged, naming
 from relcon.errors import RelconError
 
@@ -53,9 +54,10 @@ def _member(blob: Blob, archive: zipfile.ZipFile, info: zipfile.ZipInfo, outer: 
     target = None
     if stat.S_ISLNK(info.external_attr >> 16) and info.file_size <= _LONGEST_LINK:
         with naming(info.filename):
-            target = next(packed.chunks(), b"")[:_LONGEST_LINK].decode(errors="replace")
+            content = Stream(packed.chunks()).pieces(0, _LONGEST_LINK)
+            target = b"".join(content).decode(errors="replace")
     name = info.filename.replace("\\", "/")
-    return Member(name, info.file_size, packed.chunks, packed.cost, target, info.CRC)
+    return Member(name, info.file_size, packed.chunks, packed.cost, target, info.CRC, packed.want)
 
 
 class _Packed:
@@ -79,13 +81,17 @@ class _Packed:
         if info.compress_type == zipfile.ZIP_STORED:
             yield from data.chunks()
         elif info.compress_type == zipfile.ZIP_DEFLATED:
-            self._meter = codecs.Meter(data.size)
+            self._meter = codecs.Meter()
             yield from codecs.inflate(data, self._meter)
         elif info.compress_type == _ZSTD:
             yield from codecs.unzstd(data)
         else:
             with codecs.failing_as_damaged(*_ERRORS):
                 yield from codecs.read_through(partial(self._archive.open, info))
+
+    def want(self, offset: int) -> None:
+        if self._meter:
+            self._meter.wanted = offset
 
     def cost(self, start: int, end: int) -> int | None:
         if (start, end) == (0, self._info.file_size):
