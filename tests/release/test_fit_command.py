@@ -212,7 +212,8 @@ def test_levers_are_offered_only_where_they_apply(relcon, tmp_path):
         "device code with line info or debug info": 2 * 30_064,
         "debug sections and symbol tables": 2 * 20_000,
     }
-    assert relcon.json("fit", "liblean.so")["levers"] == []
+    nothing_to_do = relcon.json("fit", "liblean.so")
+    assert (nothing_to_do["levers"], nothing_to_do["plans"][0]["drop"]) == ([], [])
 
 
 def test_over_the_limit_shows_where_the_bytes_are_and_the_best_plan(relcon, built):

@@ -172,6 +172,8 @@ class WhatIf:
             best = self.plan(drops.pop(0), exact=exact)
             if (best.size or 0) <= ceiling:
                 return Fit((best, *map(self.plan, drops)), levers=found)
+        if limit is None:
+            return Fit((self.plan(()),), levers=found)
         closest = self.plan(self._smallest(), exact=exact)
         return Fit((), closest, remainder(self.inspection, self.files, closest.drop), found)
 
