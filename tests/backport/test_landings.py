@@ -91,3 +91,6 @@ def test_a_batch_may_list_its_members_only_in_its_pull_request(repo, github, rel
     (item,) = relcon.json("queue", "--onto", RELEASE)["items"]
 
     assert (item["pr"], item["state"]) == (1, "present")
+
+    del github.pulls[9]
+    assert "are unknown" in relcon.json("queue", "--onto", RELEASE)["warnings"][0]

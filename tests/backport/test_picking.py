@@ -148,6 +148,7 @@ def test_skip_and_abort_choose_among_several_conflicts(colliding, relcon, pick):
 
     assert pick("#1", "--skip")["branch"] == batch
     assert colliding.subjects(batch) == ["Before (#1)", "After (#3)"]
+    assert "only one of" in relcon.refuses("pick", "--continue", "--abort")
     assert pick("--abort")["status"] == "aborted"
     assert (colliding.branches(), colliding.worktrees()) == (["main", batch, RELEASE], 1)
 
@@ -190,16 +191,18 @@ def test_prerequisites_are_suggested_and_simulated(repo, pick):
     assert (result["prerequisites"], result["prerequisites_confirmed"]) == ([needed], False)
 
 
-def test_names_are_only_ever_text(repo, relcon, pick, monkeypatch):
-    path = "--help $(touch ran) *.txt"
+def test_names_are_only_ever_text(repo, relcon, pick):
+    path = "src/--help $(touch ran).txt"
     repo.land("--force `touch ran`; [b]{title} (#1)", {path: "trunk\n"})
     with repo.on():
         repo.land("Diverge", {path: "release\n"})
     assert pick("#1", status=1)["conflicts"] == [path]
 
-    monkeypatch.setenv("GIT_EDITOR", "sed -i '/^[<=>]/d'")
+    repo.git("config", "merge.tool", "both")
+    repo.git("config", "mergetool.both.cmd", 'cat -- "$LOCAL" "$REMOTE" >"$MERGED"')
+    repo.git("config", "mergetool.both.trustExitCode", "true")
     (conflict,) = Conflict.all(Repository.open(repo.root))
-    subprocess.run(conflict.checkout.editor_command(path), check=True)
+    subprocess.run(conflict.checkout.merge_tool_command(), check=True)
     branch = pick("--continue")["branch"]
 
     assert repo.read(branch, path) == "release\ntrunk\n"

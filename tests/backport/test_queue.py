@@ -92,6 +92,14 @@ def test_reverting_a_squashed_batch_takes_all_its_members(repo, queue):
     assert states(queue()) == [(1, "reverted"), (2, "reverted")]
 
 
+def test_a_revert_may_name_only_the_pull_request_of_the_pick(repo, queue):
+    repo.land("Fix (#1)", {"1.txt": "1\n"})
+    with repo.on():
+        repo.land("Fix (#1) (#20)", {"1.txt": "adapted\n"})
+        repo.land('Revert "Fix (#1)" (#21)\n\nReverts acme/kernels#20', {"1.txt": None})
+    assert states(queue()) == [(1, "reverted")]
+
+
 def test_a_change_and_its_revert_on_trunk_cancel_out(repo, queue):
     repo.revert(repo.land("Risky (#1)", {"a.txt": numbered(l1="risky")}))
     listed = queue()

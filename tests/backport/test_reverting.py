@@ -63,9 +63,9 @@ def test_only_the_removal_is_reverted_and_that_revert_is_picked(tmp_path, relcon
     assert said.endswith(
         textwrap.dedent("""\
             Reverted:
-              build.yml (+0 -5)
-              docker/cuda-12.9.env (+0 -1)
-              matrix.py (+1 -2)
+              build.yml (+5 -0)
+              docker/cuda-12.9.env (+1 -0)
+              matrix.py (+2 -1)
 
             Not reverted:
               build.yml (+5 -0)

@@ -54,7 +54,6 @@ class Conflict:
 
     @property
     def checkout(self) -> Checkout:
-        """It gives the commands of the editor and the merge tool."""
         return Jobs(self.repository).checkout(self.job)
 
     def hunks(self) -> list[ConflictHunk]:

@@ -87,13 +87,13 @@ class History:
         ids = map(self._expanded, messages.reverted_commits(commit))
         if named := [self._commits[id] for id in ids if id in self._commits]:
             return named
-        place = self.trunk.position.get(commit.id, len(self.trunk.position))
-        return [
-            landing
-            for number in self.reader.reverted_pulls(commit)
-            for landing in self.landings.get(number, ())
-            if self.trunk.position[landing.id] < place
-        ]
+        # A revert made on GitHub may name only the pull request.
+        numbers = self.reader.reverted_pulls(commit)
+        landed = [each for number in numbers for each in self.landings.get(number, ())]
+        if (place := self.trunk.position.get(commit.id)) is not None:
+            return [each for each in landed if self.trunk.position[each.id] < place]
+        picks = [each for each in self.only_onto if numbers and self.reader.pull(each) in numbers]
+        return picks or landed
 
     def timeline(self, line: Line, claims: Claims) -> dict[Key, Event]:
         """The last word on each change that a branch picked or reverted."""

@@ -15,7 +15,7 @@ _PICKED = re.compile(r"cherry[ -]picked from commit ([0-9a-f]{7,})")
 _REVERTS = re.compile(r"\nThis reverts commit ([0-9a-f]{7,})")
 _REVERTS_PULL = re.compile(rf"\nRevert(?:s|ed) (?:{_URL}|(?:[\w.-]+/([\w.-]+))?#(\d+)\b)")
 _PARTIAL = re.compile(r"^[^\"]*\bpart(?:ly|ial|ially)\b", re.IGNORECASE)
-_BATCH = re.compile(r"\b(?:cherry[ -]?)?pick|back-?port", re.IGNORECASE)
+_BATCH = re.compile(r"\b(?:(?:cherry)?pick|back-?port)(?:s|ed|ing)?\b", re.IGNORECASE)
 _SQUASHED_SUBJECT = re.compile(r"(?m)^[*-] .*?((?: \(#\d+\))+)\s*$")
 _MEMBERS = re.compile(
     r"(?:^[\s*-]*(?:\d+\. |\[.\] |[0-9a-f]{7,}:? )?|\| *"
@@ -33,7 +33,9 @@ class Messages:
     def pull(self, commit: Commit) -> int | None:
         """The pull request that landed as this commit."""
         named, landed = self._in_subject(commit), self._landed(commit)
-        return (landed if landed and landed[-1] not in named else named or [None])[-1]
+        if landed and landed[-1] not in named:
+            return landed[-1]
+        return named[-1] if named else None
 
     def named(self, commit: Commit) -> list[int]:
         """With the pull requests of earlier landings, whose numbers a pick keeps."""

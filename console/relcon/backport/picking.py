@@ -45,7 +45,9 @@ def placed(repository: Repository, plan: Plan) -> Plan:
         return not branch or any(commit.message.strip() in messages for commit in commits)
 
     names = itertools.chain([plan.branch], (f"{plan.branch}-{n}" for n in itertools.count(2)))
-    return replace(plan, branch=next(filter(suits, names)))
+    name = next(filter(suits, names))
+    notes = [] if name == plan.branch else [f"{plan.branch} holds other work, and is left alone"]
+    return replace(plan, branch=name, notes=(*plan.notes, *notes))
 
 
 def rebuild(repository: Repository, branch: str, onto: str) -> Outcome:

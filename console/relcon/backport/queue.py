@@ -13,8 +13,11 @@ from relcon.backport.presence import Presence
 from relcon.backport.trials import try_item, undone_on_trunk
 from relcon.errors import RelconError
 from relcon.git.objects import Commit, short
-from relcon.github.hub import require
+from relcon.github.hub import Hub, require
 from relcon.text import listing
+
+MAX_BATCHES = 5
+"""Each costs a request."""
 
 
 @dataclass(frozen=True)
@@ -90,19 +93,28 @@ class Queue:
         activity.progress("Listing pull requests")
         titles = {issue.number: issue.title for issue in hub.marked(labels, milestone)}
         found = find_pulls(desk, list(titles), titles)
-        # A squashed batch may list its members only in its pull request.
-        batches = {
-            number: commit.id
-            for commit in desk.history.only_onto
-            if messages.is_batch(commit.message)
-            and not desk.history.sources(commit)
-            and (number := desk.history.reader.pull(commit))
-            and number not in desk.history.landings
-            and set(messages.listed_pulls(commit.message)) <= {number}
-        }
-        for pull in hub.pulls(batches):
-            self._descriptions[batches[pull.number]] = f"Picks: {pull.title}\n{pull.body or ''}"
+        self._read_batches(hub)
         return found
+
+    def _read_batches(self, hub: Hub) -> None:
+        """A squashed batch may list its members only in its pull request."""
+        history = self._desk.history
+        batches = [
+            (number, commit)
+            for commit in history.only_onto
+            if messages.is_batch(commit.message)
+            and not history.sources(commit)
+            and (number := history.reader.pull(commit))
+            and number not in history.landings
+            and set(messages.listed_pulls(commit.message)) <= {number}
+        ]
+        for number, commit in batches[-MAX_BATCHES:]:
+            try:
+                pull = hub.pull(number)
+            except RelconError as error:
+                self._notes.append(f"the members of batch {short(commit.id)} are unknown: {error}")
+            else:
+                self._descriptions[commit.id] = f"Picks: {pull.title}\n{pull.body or ''}"
 
     def _judge(self, item: Item, tree: str) -> tuple[Item, str]:
         """The item with its state, and the tree that the next is tried on."""

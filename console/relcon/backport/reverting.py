@@ -170,7 +170,7 @@ class Revert:
         paragraphs = [
             f'Partly revert "{self._item.title}"' + (f": {part.matching}" if part.matching else ""),
             f"This undoes only {what} in {self._item.name}, landed as\n{commits}.",
-            _file_list("Reverted:", diff_trees(self._objects, tree, self._after)),
+            _file_list("Reverted:", diff_trees(self._objects, self._after, tree)),
             _file_list("Not reverted:", diff_trees(self._objects, self._before, tree)),
         ]
         return printable("\n\n".join(paragraphs)) + "\n"

@@ -13,7 +13,7 @@ _ITEM = re.compile(rf"\"{_WORD}\"|'{_WORD}'|{_WORD}")
 _LIST = re.compile(rf"(?:{_ITEM.pattern})(?:(?P<gap> *[,;|] *| +)(?:{_ITEM.pattern}))*")
 _ARGUMENTS_FOLLOW = re.compile(r"\s*(?:[\w.]*[(\[]|(?:RUN )?[a-z_./-]* ?)")
 _KEY = re.compile(
-    r"""\s*(?:(?:export|local|const|ARG|ENV) )?["']?[\w.-]+["']? *(?:[+?]?=(?!=)|:)"""
+    r"""\s*(?:(?:export|local|const|ARG|ENV) )?["']?[\w./-]+["']? *(?:[+?]?=(?!=)|:)"""
     r"|\s*(?:set\(|#define )\w+ |FROM (?!.* (?i:as) \S*\d)"
 )
 

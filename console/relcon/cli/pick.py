@@ -5,7 +5,7 @@ import click
 from relcon.backport.desk import home_project
 from relcon.backport.plans import items_to_pick, plan_pick
 from relcon.cli import picks
-from relcon.cli.picks import PickOutput
+from relcon.cli.outcomes import PickOutput
 from relcon.cli.report import Report, reporting
 
 

@@ -10,7 +10,7 @@ from relcon.backport.plans import find_items, preview
 from relcon.backport.reverting import Part, Revert
 from relcon.cli import picks
 from relcon.cli.blocks import Verbatim
-from relcon.cli.picks import PickOutput
+from relcon.cli.outcomes import PickOutput, Result, report
 from relcon.cli.report import Report, reporting
 from relcon.errors import RelconError
 from relcon.git.diffs import FileDiff
@@ -58,9 +58,9 @@ def command(
         work.append((desk, plan))
         if lists:
             outcome, _ = preview(desk.repository, plan)
-            listings.append(picks.Result(outcome, [Verbatim(_numbered(revert.files), "diff")]))
+            listings.append(Result(outcome, [Verbatim(_numbered(revert.files), "diff")]))
     if listings:
-        listed = picks.report(listings)
+        listed = report(listings)
         return Report(listed.output, listed.blocks)
     return picks.carry_out(work, shared)
 

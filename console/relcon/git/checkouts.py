@@ -70,12 +70,6 @@ class Checkout:
     def write_tree(self) -> str:
         return self._git("write-tree").decode().strip()
 
-    def editor_command(self, path: str) -> list[str]:
-        """The editor that git would use. Its setting is shell code, but the path never is."""
-        printed = run_git(self.path, "var", "GIT_EDITOR", ok=(0, 1, 128))
-        editor = os.fsdecode(printed).strip() or "vi"
-        return ["sh", "-c", f'{editor} "$@"', "editor", str(self.path / path)]
-
     def merge_tool_command(self) -> list[str]:
         return ["git", "-C", str(self.path), "-c", "mergetool.keepBackup=false", "mergetool"]
 

@@ -103,9 +103,8 @@ class Objects:
 
     def merges_with_edits(self, merges: Iterable[str]) -> set[str]:
         """The merges that hold lines which none of their parents has."""
-        printed = run_git(
-            self.root, "diff-tree", "--stdin", "--cc", "--format=%x00%H", stdin=_one_a_line(merges)
-        )
+        options = ("--stdin", "--cc", "--unified=0", "--format=%x00%H")
+        printed = run_git(self.root, "diff-tree", *options, stdin=_one_a_line(merges))
         patches = (patch.partition(b"\n") for patch in printed.split(b"\0"))
         return {merge.decode() for merge, _, patch in patches if b"\n@@@ " in patch}
 

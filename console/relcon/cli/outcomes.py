@@ -1,0 +1,119 @@
+"""How the outcome of a pick or a revert is reported."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from relcon.backport.conflicts import Conflict
+from relcon.backport.model import Outcome, Status
+from relcon.backport.prerequisites import Prerequisites
+from relcon.backport.publishing import Published
+from relcon.cli.blocks import Block, Line, Verbatim
+from relcon.cli.report import Output, Report
+from relcon.git.objects import short
+from relcon.text import listing
+
+_HUNKS_SHOWN = 10
+
+
+class ResultOutput(msgspec.Struct):
+    onto: str
+    changes: list[str]
+    status: Status
+    branch: str | None
+    commit: str | None
+    conflicts: tuple[str, ...]
+    worktree: str | None
+    prerequisites: list[str]
+    prerequisites_confirmed: bool
+    pr_url: str | None
+    compare_url: str | None
+    notes: tuple[str, ...]
+
+
+class PickOutput(Output):
+    """The first fields are those of the first conflict, or else of the first branch made."""
+
+    status: Status
+    branch: str | None
+    commit: str | None
+    conflicts: tuple[str, ...]
+    pr_url: str | None
+    compare_url: str | None
+    worktree: str | None
+    results: list[ResultOutput]
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    blocks: Sequence[Block] = ()
+    needs: Prerequisites | None = None
+    published: Published | None = None
+
+
+def report(results: Sequence[Result]) -> Report[PickOutput]:
+    outputs = [_output(result) for result in results]
+    main = min(outputs, key=lambda each: (each.status != "conflict", not each.branch))
+    output = msgspec.convert(msgspec.structs.asdict(main) | {"results": outputs}, PickOutput)
+    blocks = [block for result in results for block in result.blocks]
+    return Report(output, blocks, failed=main.status == "conflict")
+
+
+def summary(outcome: Outcome, *, would: bool = False) -> list[Block]:
+    return [_headline(outcome, would), *(Line(note, "note") for note in outcome.notes)]
+
+
+def _headline(outcome: Outcome, would: bool) -> Line:
+    preposition = "onto" if outcome.kind == "pick" else "on"
+    place = f"{preposition} {outcome.onto}"
+    what = f"{listing((item.name for item in outcome.items), most=8)} {place}"
+    match outcome.status:
+        case "conflict":
+            files = listing(outcome.conflicts, most=8) or "a renamed folder"
+            stops = "would stop" if would else f"stopped at '{outcome.stopped_at}'"
+            return Line(f"The {outcome.kind} of {what} {stops}: conflict in {files}", "error")
+        case "present":
+            return Line(f"Nothing to {outcome.kind} {place}", "good")
+        case "skipped" | "aborted":
+            return Line(f"The {outcome.kind} of {what} is {outcome.status}; nothing was made")
+    if not outcome.commit:
+        return Line(f"Would {outcome.kind} {what}, as branch {outcome.branch}")
+    made = f"branch {outcome.branch}, commit {short(outcome.commit)}"
+    return Line(f"{outcome.status.capitalize()} {what}: {made}", "good")
+
+
+def how_to_resolve(conflict: Conflict, needs: Prerequisites | None) -> list[Block]:
+    plan, hunks = conflict.job.plan, conflict.hunks()
+    blocks: list[Block] = [
+        Verbatim(f"{hunk.path}{f':{hunk.line}' if hunk.line else ''}\n{hunk.text}")
+        for hunk in hunks[:_HUNKS_SHOWN]
+    ]
+    if len(hunks) > _HUNKS_SHOWN:
+        blocks.append(Line(f"{len(hunks) - _HUNKS_SHOWN} more conflicts are not shown."))
+    go_on = shlex.join(["relcon", plan.kind, f"--branch={plan.branch}"])
+    steps = (
+        f"Resolve it in {conflict.checkout.path}\n"
+        f"with an editor or `git mergetool`, then run:\n  {go_on} --continue  # or --skip, --abort"
+    )
+    return [*blocks, *([Line(str(needs), "note")] if needs else []), Verbatim(steps)]
+
+
+def _output(result: Result) -> ResultOutput:
+    outcome, needs, published = result.outcome, result.needs or Prerequisites(), result.published
+    return ResultOutput(
+        onto=outcome.onto,
+        changes=[item.name for item in outcome.items],
+        status=outcome.status,
+        branch=outcome.branch,
+        commit=outcome.commit,
+        conflicts=outcome.conflicts,
+        worktree=str(outcome.worktree) if outcome.worktree else None,
+        prerequisites=[commit for item in needs.items for commit in item.commits],
+        prerequisites_confirmed=needs.confirmed,
+        pr_url=published.pr_url if published else None,
+        compare_url=published.compare_url if published else None,
+        notes=outcome.notes,
+    )
