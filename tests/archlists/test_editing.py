@@ -239,6 +239,19 @@ def test_an_arch_is_added_only_where_the_toolkit_can_build_it(tmp_path):
     ]
 
 
+def test_a_default_that_branches_override_takes_an_added_arch_too(tmp_path):
+    script = 'MY_SMS="75 90"\n[[ $CUDA == 13.* ]] && MY_SMS="90"'
+    tree = Tree(tmp_path, {"a.sh": script})
+    tree.edit(add="80")
+    assert tree.read("a.sh") == 'MY_SMS="75 80 90"\n[[ $CUDA == 13.* ]] && MY_SMS="80 90"'
+
+
+def test_a_named_line_is_edited_whatever_the_other_branches_hold(tmp_path):
+    script = 'if [[ $CUDA == 10.2 ]]; then\n  MY_SMS="35 90"\nelse\n  MY_SMS=90\nfi'
+    planned = Tree(tmp_path, {"a.sh": script}).plan(add="50", remove="90", sites=["a.sh:2"])
+    assert changed_lines(planned) == ['MY_SMS="35 50"']
+
+
 def test_the_forward_ptx_moves_when_only_its_sass_goes_and_is_missed_when_it_goes(tmp_path):
     tree = Tree(tmp_path, {"a.sh": 'TORCH_CUDA_ARCH_LIST="7.5;8.6;9.0+PTX"'})
     moved = tree.plan(remove="sm_90")

@@ -98,8 +98,9 @@ FOUND = {
         """
         export TORCH_CUDA_ARCH_LIST=$(nvidia-smi --query-gpu=compute_cap --format=csv)
         cmake -DCMAKE_CUDA_ARCHITECTURES=native .
+        cmake -DCUDA_ARCH_LIST="Common" .
         """,
-        ["1 unresolved /?", "2 unresolved /?"],
+        ["1 unresolved /?", "2 unresolved /?", "3 unresolved /?"],
     ),
     "a batch file": (
         "build.bat",
@@ -278,6 +279,7 @@ LOOK_ALIKES = {
         message(STATUS "Try -DCMAKE_CUDA_ARCHITECTURES=80")
         set(MUSA_ARCHITECTURES "21;22;31")
         set(MIN_CUDA_ARCH 70)
+        set(LATEST_SUPPORTED_CUDA_ARCHITECTURE 120)
         set(CMAKE_CUDA_ARCHITECTURES @sm_list@)
         set_property(TARGET a PROPERTY CUDA_ARCHITECTURES OFF)
         """,

@@ -112,6 +112,15 @@ def test_a_condition_that_may_stand_for_the_toolkit_makes_it_a_warning(tmp_path)
     assert {each.path: each.severity for each in found} == {"a.py": "warning", "b.py": "error"}
 
 
+def test_rows_raise_no_alarm_over_side_projects_or_numbers_that_code_may_filter(tmp_path):
+    files = {
+        ".github/workflows/w.yml": WORKFLOW.format("pip wheel .").replace("12.6", "13.0"),
+        "setup.py": 'archs = os.getenv("MY_CUDA_ARCHS", "80;110")',
+        "extras/setup.py": 'if cuda >= V("11.8"):\n    TORCH_CUDA_ARCH_LIST = "6.0;9.0"',
+    }
+    assert said(checked(tmp_path, files)) == ["note setup.py:1 CUDA 12.9 cannot build sm_110"]
+
+
 def test_what_cannot_be_judged_is_skipped(tmp_path):
     write(tmp_path, {"a.sh": "CUDAARCHS=50", "third_party/b.sh": "CUDAARCHS=35"})
     assert "no toolkit is known for a.sh:1;" in checked(tmp_path).skipped[0].why

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from relcon.archlists.conditions import Context
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.resolution import Item, Outcome, resolve
+from relcon.archlists.resolution import Held, Item, Outcome, resolve
 from relcon.archlists.scan import Scan
 from relcon.archlists.splicing import Revision, joint_of, splices
 from relcon.changes import Change, Splice
@@ -42,7 +42,7 @@ class Shared(RelconError):
         self.builds = "CUDA " * toolkits + listing(dict.fromkeys(named))
         super().__init__(
             f"the list at {site.place} is shared, so {self.builds} would change too",
-            "Give this build a branch of its own there, or add `--whole-branch` to change them all.",
+            "Give this build a branch of its own, or add `--whole-branch` to change them all.",
         )
 
 
@@ -68,20 +68,23 @@ class _Editor:
         self._revisions = defaultdict[Site, Revision](Revision)
         self._placed: set[Arch] = set()
         # Torch and Bazel have no PTX without its SASS.
-        self._ties_ptx = any(site.dialect in ("torch", "bazel") for site in arch_list.sites)
-        tied = {arch.as_kind(PTX) for arch in request.remove if self._ties_ptx}
+        ties_ptx = any(site.dialect in ("torch", "bazel") for site in arch_list.sites)
+        tied = {arch.as_kind(PTX) for arch in request.remove if ties_ptx}
         self._remove = request.remove | tied
 
     def revisions(self) -> dict[Site, Revision]:
-        ways = [(b, way) for b in self._request.builds for way in self._before[b].outcomes]
+        named = [site for site in self._list.sites if (site.path, site.line) in self._request.only]
+        ways = [(Context(), _alone(site)) for site in named if not site.removes]
+        if not named:
+            ways = [(b, way) for b in self._request.builds for way in self._before[b].outcomes]
         for build, outcome in sorted(ways, key=lambda way: len(way[1].held.through)):
             self._revise(build, outcome)
-        if self._request.everywhere:  # Also the branches that no known toolkit takes.
-            for site in (site for site in self._list.sites if not site.removes):
-                for entry in (e for e in site.entries if e not in self._revised(site)):
-                    item = Item(site, entry, dialects.meaning(entry.word, site.dialect))
-                    if item.archs & self._remove and self._may_change(site):
-                        self._revisions[site].replaced[entry] = self._words(item, set())
+        if self._request.everywhere and not named:  # Also where no known toolkit goes.
+            sites = (site for site in self._list.sites if not site.removes)
+            for item in (item for site in sites for item in _alone(site).held.items):
+                if item.archs & self._remove:
+                    replaced = self._revisions[item.site].replaced
+                    replaced.setdefault(item.entry, self._words(item, set()))
         return dict(self._revisions)
 
     def confirms(self, after: ArchList | None) -> bool:
@@ -106,14 +109,16 @@ class _Editor:
     def _revise(self, build: Context, outcome: Outcome) -> None:
         items = [item for item in outcome.held.items if item.entry.start >= 0]
         missing = self._missing(build, outcome)
-        if items and not missing and all(i.archs and i.archs <= self._remove for i in items):
+        is_whole = not self._request.only or outcome.held.through[0].role != "fragment"
+        all_go = items and all(item.archs and item.archs <= self._remove for item in items)
+        if is_whole and all_go and not missing:
             raise RelconError(
                 f"that would leave the list at {items[0].site.place} empty",
                 "Add another arch first, or name the lists to change with `--site`.",
             )
         joining = {item: self._joining(item, missing) for item in items}
         for item in items:
-            if (item.archs & self._remove or joining[item]) and self._may_change(item.site):
+            if item.archs & self._remove or joining[item]:
                 missing -= joining[item]
                 self._placed |= joining[item]
                 self._respell(item, outcome, joining)
@@ -177,32 +182,34 @@ class _Editor:
         if not (own := [site for site in sites if not self._users(site)]):
             least = min(sites, key=lambda site: len(self._users(site)))
             raise Shared(least, self._users(least))
-        newest = max(archs)
-        likes = [entry.word for site in sites for entry in site.entries][-1:]
-
-        def words(site: Site) -> list[str]:
-            like = next((entry.word for entry in site.entries), "".join(likes))
-            return dialects.words_for(archs, site.dialect, like)
-
-        def awkwardness(site: Site) -> tuple[int, int, int]:
-            builds = [b for b in self._request.builds if site in self._before[b].sites]
-            gaps = [newest.number - arch.number for arch in site.archs]
-            nearest = min((gap if gap >= 0 else 100 - gap for gap in gaps), default=999)
-            return sum(self._rejects(build, newest) for build in builds), nearest, -len(builds)
-
-        if not any(
-            site in self._revisions and set(words(site)) <= set(self._revisions[site].added)
-            for site in own
-        ):
-            chosen = min(own, key=awkwardness)
-            self._revisions[chosen].added += words(chosen)
+        like = next((word for site in sites for word in site.words), "")
+        words = {
+            site: dialects.words_for(archs, site.dialect, [*site.words, like][0]) for site in own
+        }
+        revised = (site for site in own if site in self._revisions)
+        if not any(set(words[site]) <= set(self._revisions[site].added) for site in revised):
+            chosen = min(own, key=lambda site: self._awkwardness(site, max(archs)))
+            fullest = max(
+                self._list.sites, key=lambda s: (s.dialect == chosen.dialect, len(s.entries))
+            )
+            self._revisions[chosen].added += words[chosen]
+            self._revisions[chosen].joint = joint_of(fullest) * (
+                not fullest.assignment.syntax.separator
+            )
             self._placed |= dialects.sayable(archs, chosen.dialect)
+
+    def _awkwardness(self, site: Site, arch: Arch) -> tuple[int, int, int]:
+        """Least where every toolkit can build the arch, and then beside the next older one."""
+        builds = [build for build in self._request.builds if site in self._before[build].sites]
+        gaps = [arch.number - other.number for other in site.archs]
+        nearest = min((gap if gap >= 0 else 100 - gap for gap in gaps), default=999)
+        return sum(self._rejects(build, arch) for build in builds), nearest, -len(builds)
 
     def _able_to_hold(self, archs: set[Arch], outcome: Outcome) -> Iterator[Site]:
         for site in outcome.held.through:
             holds_archs = site.archs or (not site.role and site.assignment.value.references)
             new = dialects.sayable(archs, site.dialect) - site.archs
-            fits = site.role != "unresolved" and not site.removes and self._may_change(site)
+            fits = site.role != "unresolved" and not site.removes
             if holds_archs and new and fits and (site.archs or not outcome.held.gap):
                 yield site
 
@@ -210,11 +217,11 @@ class _Editor:
         """The builds that must stay as they are, and go through this statement."""
         return [other for other in self._request.others if site in self._before[other].sites]
 
-    def _may_change(self, site: Site) -> bool:
-        return not self._request.only or (site.path, site.line) in self._request.only
 
-    def _revised(self, site: Site) -> Collection[object]:
-        return self._revisions[site].replaced if site in self._revisions else ()
+def _alone(site: Site) -> Outcome:
+    """A statement's own entries, as if they were the whole list."""
+    items = (Item(site, e, dialects.meaning(e.word, site.dialect)) for e in site.entries)
+    return Outcome(Held(tuple(items), (site,)), {}, {})
 
 
 def _same(one: Item, other: Item) -> bool:

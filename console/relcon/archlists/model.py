@@ -91,10 +91,13 @@ class Site:
         )
 
     @property
+    def words(self) -> list[str]:
+        return [entry.word for entry in self.entries]
+
+    @cached_property
     def archs(self) -> frozenset[Arch]:
         """What the entries written here embed, or take away if the statement is a removal."""
-        words = [entry.word for entry in self.entries]
-        counted = set(words) - dialects.overridden(words)
+        counted = set(self.words) - dialects.overridden(self.words)
         return frozenset().union(*(dialects.meaning(word, self.dialect) for word in counted))
 
     @cached_property

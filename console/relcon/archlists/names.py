@@ -32,6 +32,7 @@ _FOREIGN = r"rocm|hip|amd|amdgpu|gfx|musa|maca|xpu|sycl|npu|cpu|osx|macos|apple|
 _PROSE = r"help|desc(ription)?|docs?|msg|message|usage|examples?|comment|err(or)?|warning|hint"
 _PROSE += r"|title|label|placeholder|summary|body|expected|epilog|reason|about|prompt|pattern|regex"
 _SCALAR = r"min|minimum|max|maximum|count|num|major|minor|limit|threshold|size|index|is|has|len"
+_SCALAR += r"|latest|earliest|oldest|newest|lowest|highest"
 _ALLOW_LIST = r"support(ed)?|known|allowed|valid|unsupported|deprecated|excluded?|skip|named"
 
 _VENDORED = re.compile(

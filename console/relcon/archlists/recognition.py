@@ -62,7 +62,7 @@ def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> li
         return []
     holders = _holders(readings, spelled)
     rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
-    words = defaultdict(list)
+    words = defaultdict[str, list[str]](list)
     for reading in spelled:
         words[reading.name] += reading.words
     pieces = {name for r in readings if r.pure and _joins(r) for name in r.referred}
@@ -127,8 +127,7 @@ def _spells_archs(reading: _Reading, hint: Hint) -> bool:
     words = reading.words
     numbers = [arch.number for word in words for arch in dialects.meaning(word, "numbers")]
     if not numbers:
-        of_cuda = hint == Hint.STRONG and "cuda" in reading.name.lower()
-        return of_cuda and all(word.islower() and word != "auto" for word in words)
+        return hint == Hint.STRONG and "cuda" in reading.name.lower()
     if not all(number in _real_numbers() or 130 <= number < 200 for number in numbers):
         return False
     if any(not re.search(r"\d", word) for word in words):  # A generation's name, as in prose.

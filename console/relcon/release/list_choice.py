@@ -20,6 +20,7 @@ from relcon.sources import yaml
 from relcon.sources.worktree import Worktree
 
 _SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bat|ps1|py|cmake)\b")
+_SIDE_PROJECT = re.compile(r"/setup\.py$|(^|/)(tests?|examples?|samples?|bench\w*|contrib|docs?)/")
 _READ_BY = {
     r"\bcmake\b": ("CMakeLists.txt",),
     r"\bmake\b": ("Makefile",),
@@ -97,7 +98,8 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
         ]
         for arch_list in own or lists:
             # A list with a branch for one toolkit of a matrix is what that matrix builds.
-            dispatches = not siblings.isdisjoint(branches[arch_list])
+            aside = _SIDE_PROJECT.search(arch_list.path)
+            dispatches = not aside and not siblings.isdisjoint(branches[arch_list])
             elsewhere = arch_list.path != row.path and not holders[arch_list]
             if own or (elsewhere and (dispatches or _runs(tree, text, arch_list.path))):
                 reached[arch_list].append(row)

@@ -111,7 +111,7 @@ class Planner:
         remove: frozenset[Arch],
     ) -> Request:
         build = context_of(self.target)
-        toolkits = [] if build.cuda else spoken_for(arch_list, build, self.project.facts)
+        toolkits = [] if build.cuda else self._toolkits_of(arch_list, build)
         builds = [replace(build, cuda=cuda) for cuda in toolkits] or [build]
         others = [other for each in builds for other in self._other_platforms(arch_list, each)]
         if build.cuda:
@@ -122,6 +122,18 @@ class Planner:
             return Request(add, remove, builds, others)
         named = {(site.path, site.line) for site in sites_on_lines(arch_list, self.sites)}
         return Request(add, remove, builds, only=named, everywhere=True)
+
+    def _toolkits_of(self, arch_list: ArchList, build: Context) -> list[Version]:
+        """Those with a branch; and those that take a default which no branch builds on."""
+        facts = self.project.facts
+        branched = spoken_for(arch_list, build, facts)
+        covered = {site for found in branched.values() for site in found.sites}
+        return [
+            cuda
+            for cuda in (known_releases(facts) if branched else ())
+            if cuda in branched
+            or resolve(arch_list, replace(build, cuda=cuda), facts).sites - covered
+        ]
 
     def _other_platforms(self, arch_list: ArchList, build: Context) -> Iterator[Context]:
         """Another CPU or OS, where the list tells them apart; and other targets that use it."""
@@ -144,7 +156,8 @@ class Planner:
         names may change along with the branch that it shares.
         """
         facts, rows = self.project.facts, rows_by_list(self.project, self.tree).get(arch_list, [])
-        built = {context_of(each).cuda for each in (*self._targets_of(arch_list), *rows)} - {None}
+        builds = [*map(context_of, self._targets_of(arch_list)), *map(context_of, rows)]
+        built = {each.cuda for each in builds if each.cuda}
         own, known = resolve(arch_list, build, facts).sites, known_releases(facts)
         apart = {c for c in known if resolve(arch_list, replace(build, cuda=c), facts).sites != own}
         if self.whole_branch:
@@ -155,7 +168,7 @@ class Planner:
             built |= named | apart if built else set(known)
         elif not built:
             built = {cuda for each in lists for cuda in spoken_for(each, build, facts)}
-        return sorted(cuda for cuda in built if cuda and cuda != build.cuda)
+        return sorted(cuda for cuda in built if cuda != build.cuda)
 
     def _targets_of(self, arch_list: ArchList) -> Iterator[Target]:
         for target in self.project.config.targets.values():

@@ -125,7 +125,8 @@ def _arguments(command: _Command, place: Place) -> Iterator[Assignment]:
 def _commands(source: Source) -> Iterator[_Command]:
     tokens = list(_TOKEN.finditer(source.text))
     text = _TOKEN.sub(lambda t: COMMENT * len(t[0]) if t["comment"] else t[0], source.text)
-    name, arguments, depth = None, [], 0
+    name, depth = None, 0
+    arguments: list[re.Match[str]] = []
     for token in (token for token in tokens if not token["comment"]):
         depth += bool(token["open"]) - bool(token["close"])
         if token["unclosed"] or depth < 0:

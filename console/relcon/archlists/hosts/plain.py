@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from relcon.archlists.assignment import Assignment, Branches, Place, Value, masked
+from relcon.archlists.assignment import Action, Assignment, Branches, Place, Value, masked
 from relcon.sources.worktree import Source
 
 _CONTINUATION = re.compile(r"[\\`^][ \t]*\r?\n")
@@ -39,7 +39,7 @@ def read_lines(start: int, text: str, outside: Place) -> Iterator[Assignment]:
             name = declared if setting["name"] == "default" else setting["name"]
             value = Value.of(offset + setting.start("value"), setting["value"])
             alone = not branches.place.guards and not line.startswith("$")
-            action = "append" if setting["sign"] == "+" else "set"
+            action: Action = "append" if setting["sign"] == "+" else "set"
             yield Assignment(name, value, place.within(offset) if alone else place, action)
         else:
             yield Assignment("", Value.of(offset, line), place)

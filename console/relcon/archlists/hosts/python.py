@@ -23,7 +23,7 @@ from relcon.sources.worktree import Source, Unparsable
 
 _SPEAKS = re.compile(
     r"print\w*|log\w*|debug|info|warn\w*|error|exception|critical|exit|fail|skip\w*|assert\w*"
-    r"|\w+Error|parametrize|startswith|endswith|replace|search|match|compile|sub|patch|dict_"
+    r"|\w+Error|parametrize|startswith|endswith|replace|search|match|compile|sub|patch"
 )
 _GROWS: dict[str, Action] = dict.fromkeys(("append", "extend", "add", "insert"), "append")
 _GROWS |= {"remove": "remove", "discard": "remove"}
@@ -121,10 +121,10 @@ class _Reader:
                 listed = sequence and re.search(r"[\[({]", self._spelling(node))
                 syntax = Syntax(separator=", " if listed else "")
                 computed: list[ast.expr] = []
-                value = self._value(node, computed)
+                written = self._value(node, computed)
                 for part in computed:
                     yield from self._computed(part, place)
-                yield Assignment(name, value, place, action, syntax)
+                yield Assignment(name, written, place, action, syntax)
 
     def _item(self, table: str, key: str, node: ast.expr, place: Place) -> Iterator[Assignment]:
         """A dictionary's value: for a toolkit or a CPU if the key names one, else a setting."""

@@ -8,7 +8,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from relcon.archlists import names
-from relcon.archlists.assignment import COMMENT, Assignment, Place, Syntax, Value, masked
+from relcon.archlists.assignment import COMMENT, Action, Assignment, Place, Syntax, Value, masked
 from relcon.archlists.hosts import plain
 from relcon.changes import Splice
 from relcon.sources.worktree import Source, Unparsable
@@ -101,7 +101,7 @@ class _Script:
         is_array = bool(rest) and rest[0].type == "array"
         as_set = Splice(self._start + sign.start_byte, self._start + sign.end_byte, "=")
         syntax = Syntax(" " * is_array, self._quote, as_set)
-        action = "append" if sign.type == "+=" else "set"
+        action: Action = "append" if sign.type == "+=" else "set"
         if key := re.fullmatch(r"(\w+)\[\W?((?:cu)?1[\d.]+)\W?\]", self._spelling(name)):
             yield Assignment(key[1], value, place.for_toolkit(key[2]), action, syntax)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from msgspec import structs
@@ -40,8 +41,8 @@ def arch_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
     """A list names an arch that its toolkit's nvcc rejects.
 
     The toolkit is that of `--cuda` or the target; without one, each that a matrix row builds the
-    list with, or that the list's own condition or a version beside it names. It is an error, or a
-    warning where it hangs on a condition that relcon cannot decide.
+    list with, or that the list's own condition or a version beside it names. It is an error,
+    unless it hangs on a condition that relcon cannot decide.
     """
     yield from _judge(scope, "cannot build", "error", lambda known, arch: not known.accepts(arch))
 
@@ -65,9 +66,8 @@ def arch_drift(scope: Scope) -> Iterator[Finding | Skipped]:
     sure = {each: found for each, found in literal.items() if not found.why}
     for arch_list in (each for each in literal if each not in sure and len(literal) > 1):
         yield Skipped(f"the list at {arch_list.place} is unresolved: {literal[arch_list].why}")
-    (first, model), *others = sure.items() or [(None, Resolution(()))]
-    for arch_list, found in others:
-        if first and (differing := disagree([model, found])):
+    for (first, model), (arch_list, found) in product(list(sure.items())[:1], sure.items()):
+        if differing := disagree([model, found]):
             extra, lacking = differing & found.possible, differing - found.possible
             parts = [f"has {listing(sorted(extra))}"] * bool(extra)
             parts += [f"lacks {listing(sorted(lacking))}"] * bool(lacking)
@@ -86,6 +86,7 @@ def _judge(
     scope: Scope, verb: str, severity: Severity, faulty: Callable[[Release, Arch], bool]
 ) -> Iterator[Finding | Skipped]:
     yield from (Skipped(str(fault)) for fault in scan(scope.tree).skipped)
+    said = set()
     for use in _uses(scope):
         if isinstance(use, Skipped):
             yield use
@@ -98,7 +99,10 @@ def _judge(
         bad = {a for a in origins.keys() - use.excused if all(r and faulty(r, a) for r in releases)}
         for site in dict.fromkeys(origins[arch] for arch in sorted(bad)):
             archs = frozenset(arch for arch in bad if origins[arch] is site)
-            yield _finding(scope, use, site, archs, verb, severity)
+            finding = _finding(scope, use, site, archs, verb, severity)
+            if (key := (finding.place, finding.message, finding.severity)) not in said:
+                said.add(key)  # Many rows may share a toolkit.
+                yield finding
 
 
 def _finding(
@@ -110,8 +114,14 @@ def _finding(
     codes = ",".join(dict.fromkeys(arch.name for arch in named))
     flags = f"--site {site.place} --cuda {first}" + " --whole-branch" * is_range
     doubt = use.resolution.doubt(archs)
+    # Projects hold new archs back from old toolkits in code that relcon cannot follow.
+    later = (each for cuda, each in known_releases(scope.project.facts).items() if cuda > last)
+    too_new = severity == "error" and any(all(map(each.accepts, archs)) for each in later)
+    held_back = (
+        too_new and first != scope.target.cuda and (doubt or (use.because and not site.ptx_known))
+    )
     return Finding(
-        "warning" if doubt else severity,
+        "note" if held_back else "warning" if doubt else severity,
         f"CUDA {first}{f' to {last}' * is_range} {verb} {listing(named)}",
         site.path,
         site.line,
