@@ -53,6 +53,13 @@ def test_each_way_of_landing_gives_the_right_commits(repo, github, relcon):
     assert "#5 is still open" in relcon.refuses("pick", "#5", "--onto", RELEASE)
 
 
+def test_a_revert_that_names_only_the_number_takes_a_rebased_pull_request(repo, github, relcon):
+    own = propose(repo, 4, "fix")
+    github.add_pull(4, "Fix", merged_as=rebase_merge(repo, 4, "fix")[-1], commits=own)
+    repo.land('Revert "Fix" (#5)\n\nReverts acme/kernels#4', {"4-fix": None})
+    assert relcon.json("queue", "#4", "--onto", RELEASE)["items"][0]["state"] == "reverted"
+
+
 def test_rebases_are_told_apart_by_one_fetch(repo, github, relcon):
     expected = []
     for number in range(1, 6):

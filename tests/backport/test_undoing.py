@@ -83,6 +83,7 @@ def test_one_entry_comes_back_or_goes_and_its_successor_stays(undoing, layout):
         ),
         ("CUDA 12.8, 12.9 work.", "CUDA 12.8, 13.0 work.", "CUDA 12.8, 12.9, 13.0 work."),
         ("ARG CUDA=12.9", "ARG CUDA=13.0", "ARG CUDA=12.9"),
+        ("\ufeffCUDA=12.9", "\ufeffCUDA=13.0", "\ufeffCUDA=12.9"),
         ("FROM cuda:12.9.1", "FROM cuda:13.0.0", "FROM cuda:12.9.1"),
         ("  acme/ci:cuda12.9 \\", "  acme/ci:cuda13.0 \\", "  acme/ci:cuda12.9 \\"),
         ("if old or cu129:", "if old:", "if old or cu129:"),

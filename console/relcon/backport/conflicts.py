@@ -116,7 +116,10 @@ class Conflict:
 def choose(conflicts: Sequence[Conflict], inside: Path) -> Conflict:
     """The only one, or the one whose worktree holds the folder `inside`."""
     if not conflicts:
-        raise RelconError("no such pick or revert is waiting")
+        raise RelconError(
+            "no such pick or revert is waiting",
+            "If one has finished, run it again to see its branch.",
+        )
     here = [each for each in conflicts if inside.resolve().is_relative_to(each.checkout.path)]
     first, *others = here or conflicts
     if others:

@@ -8,7 +8,8 @@ from relcon.git.objects import Commit
 _URL = r"https?://\S+/([\w.-]+)/pulls?/(\d+)\b"
 _REFERENCE = r"(?:#\d+|https?://\S+/pulls?/\d+)\b"
 
-_SUBJECT_NUMBERS = re.compile(r"(?:\s*\(#\d+\))+$")
+_NUMBER = re.compile(r"(?:#|/pulls?/)(\d{1,9})\b")
+_SUBJECT_NUMBERS = re.compile(r"\(#\d+\)(?:\s*\(#\d+\))*$")
 _MERGE_SUBJECT = re.compile(r"Merge pull request (?:#(\d+)|'(.*)' \(#(\d+)\)) from ")
 _LANDED = re.compile(rf"\n(?:Pull Request resolved|Pull-Request|PR-URL): {_URL}")
 _PICKED = re.compile(r"cherry[ -]picked from commit ([0-9a-f]{7,})")
@@ -48,9 +49,10 @@ class Messages:
         return [int(a or b) for in_url, a, name, b in found if self._is_ours(in_url or name)]
 
     def _in_subject(self, commit: Commit) -> list[int]:
-        if merge := _MERGE_SUBJECT.match(commit.subject):
+        subject = commit.subject
+        if merge := _MERGE_SUBJECT.match(subject):
             return [int(merge[1] or merge[3])]
-        ending = _SUBJECT_NUMBERS.search(commit.subject)
+        ending = _SUBJECT_NUMBERS.search(subject)
         return _numbers(ending[0]) if ending else []
 
     def _landed(self, commit: Commit) -> list[int]:
@@ -105,4 +107,4 @@ def with_trailer(commit: Commit) -> str:
 
 
 def _numbers(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"(?:#|/pulls?/)(\d{1,9})\b", text)]
+    return [int(number) for number in _NUMBER.findall(text)]

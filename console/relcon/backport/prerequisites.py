@@ -27,9 +27,7 @@ class Prerequisites:
     def __str__(self) -> str:
         names = listing(f"{item.name} ({item.title})" for item in self.items)
         if not names:
-            return (
-                "No unpicked commit explains the conflict: the branch itself changed these lines."
-            )
+            return "No unpicked commit touches the conflicting files."
         if self.confirmed:
             return f"A simulation confirms that it applies cleanly after {names}."
         return f"It may need {names} first, but a simulation did not confirm that."

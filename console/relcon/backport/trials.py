@@ -49,7 +49,10 @@ def try_item(desk: Desk, presence: Presence, item: Item, tree: str) -> Trial:
 
 def undone_on_trunk(desk: Desk, item: Item) -> str:
     """How trunk took the whole item back, if it did."""
-    events = [desk.history.on_trunk.get(id) for id in item.commits]
+    history = desk.history
+    events = [history.on_trunk.get(id) for id in item.commits]
+    if not any(events) and item.pr and item.pr not in history.landings:
+        events = [history.on_trunk.get(item.pr)]  # Only GitHub could tie the number to commits.
     if not all(events) or not (event := events[-1]):
         return ""
     how = "and landed again as" if event.live else "by"

@@ -1,5 +1,6 @@
 """Undoing some of the changes to one file: chosen lines, or all that name a version."""
 
+import codecs
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
@@ -43,6 +44,7 @@ class Undoing:
 
     def __init__(self, file: FileDiff, old: bytes, new: bytes) -> None:
         self._file = file
+        self._encoding = "utf-8-sig" if (new or old).startswith(codecs.BOM_UTF8) else "utf-8"
         self._old, self._new = _side(file, "-", old), _side(file, "+", new)
         for side, other in ((self._old, self._new), (self._new, self._old)):
             twins = (at for at in range(len(other.lines)) if at not in other.changed)
@@ -59,7 +61,7 @@ class Undoing:
             lines += self._inserted[at] + [line] * (at not in self._dropped and bool(line))
         newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
         ended = [line if line.endswith("\n") else line + newline for line in lines[:-1]]
-        return "".join(ended + lines[-1:]).encode(errors="surrogateescape")
+        return "".join(ended + lines[-1:]).encode(self._encoding, "surrogateescape")
 
     def undo_lines(self, numbers: Container[int]) -> None:
         """A removed line comes back where an added one goes, or else before the added ones."""
@@ -166,7 +168,7 @@ class Undoing:
 
 
 def _side(file: FileDiff, sign: str, content: bytes) -> _Side:
-    lines = re.findall(r"[^\n]*\n|[^\n]+", content.decode(errors="surrogateescape"))
+    lines = re.findall(r"[^\n]*\n|[^\n]+", content.decode("utf-8-sig", "surrogateescape"))
     return _Side(file.path, lines, {ln.position - 1 for ln in file.changed if ln.sign == sign})
 
 

@@ -11,6 +11,7 @@ from relcon.errors import RelconError
 from relcon.units import parse_size
 
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done, and stop.")
+fetch = click.option("--fetch", is_flag=True, help="Fetch from the remote first.")
 target = click.option("--target", "target_name", metavar="T", help="A configured target.")
 cuda = click.option("--cuda", metavar="VERSION", type=cuda_version, help="A toolkit, such as 12.8.")
 limit = click.option("--limit", metavar="SIZE", type=parse_size, help="Such as 300MiB or 1.5GB.")

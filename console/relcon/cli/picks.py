@@ -25,7 +25,6 @@ from relcon.project import Project
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-fetch = click.option("--fetch", is_flag=True, help="Fetch from the remote first.")
 _OPTIONS = [
     click.option(
         "--onto",
@@ -45,7 +44,7 @@ _OPTIONS = [
     click.option("--continue", "resume", is_flag=True, help="Go on after a conflict."),
     click.option("--skip", is_flag=True, help="Go on without that commit."),
     click.option("--abort", is_flag=True, help="Give up after a conflict."),
-    fetch,
+    options.fetch,
     options.dry_run,
 ]
 

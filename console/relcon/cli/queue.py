@@ -7,7 +7,7 @@ import msgspec
 from relcon.backport.desk import Desk, home_project
 from relcon.backport.model import Item, State
 from relcon.backport.queue import Queue, Wanted
-from relcon.cli import picks
+from relcon.cli import options
 from relcon.cli.blocks import Line, Table
 from relcon.cli.report import Output, Report, reporting
 from relcon.text import listing
@@ -39,7 +39,7 @@ class QueueOutput(Output):
 @click.option("--milestone", metavar="TITLE", help="Pull requests in this milestone.")
 @click.option("--all", "everything", is_flag=True, help="All that trunk has gained since the cut.")
 @click.option("--strict", is_flag=True, help="Exit 1 while a change is missing, or on a warning.")
-@picks.fetch
+@options.fetch
 @reporting
 def command(
     references: tuple[str, ...],
