@@ -4,7 +4,7 @@ import pytest
 
 from relcon.binary.inspection import inspect
 from relcon.cuda.arch import spell
-from support.fatbins import compiled, container, elf, library
+from support.fatbins import compiled, container, cubin, elf, entry, library
 from support.repos import write
 
 LINKED_WRAPPER = b"\xb1\x43\x62\x46\x02".ljust(24, b"\0")
@@ -62,3 +62,19 @@ def test_a_source_without_device_code_cannot_miss_a_gpu(source, expected):
     path = compiled("sm_75,compute_75", source=source)
     assert spell(inspect(path).archs) == "sm_75,compute_75"
     assert choices(path) == expected
+
+
+@pytest.mark.parametrize(
+    ("others", "expected"),
+    [
+        (container(), {}),
+        (container() * 2, {"": 1}),
+        (container() + container(entry("sm_80", cubin(80, {".note": b"hollow"}))), {"": 1}),
+    ],
+    ids=["the link's", "the link's and a source's", "a source's"],
+)
+def test_an_emptied_container_counts_unless_it_was_a_hollow_links(saved, others, expected):
+    path = saved(
+        elf({".nv_fatbin": container("compute_80") + others, ".nvFatBinSegment": LINKED_WRAPPER})
+    )
+    assert choices(path) == {"compute_80": 1} | expected

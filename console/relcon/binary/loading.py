@@ -10,6 +10,8 @@ from relcon.binary.formats.layout import UNSECTIONED
 from relcon.binary.payloads import is_hollow
 from relcon.cuda.arch import PTX, Arch
 
+Sets = list[frozenset[Arch]]
+
 _LINKED_WRAPPER = b"\xb1\x43\x62\x46\x02\0\0\0"
 """The magic and version of the record that registers a device-linked container."""
 
@@ -21,33 +23,52 @@ def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int],
     other sections are a library's own stock of kernels, often one arch apiece, from which it
     picks at run time: together they are one set.
     """
-    loaded: list[frozenset[Arch]] = []
-    prelink: list[frozenset[Arch]] = []
-    stock: list[frozenset[Arch]] = []
+    registered: list[Container] = []
+    inputs: list[Container] = []
+    stock: list[Container] = []
     for name, part in anatomy.parts.items():
-        role = loaded if name in (*LOADED, UNSECTIONED) else prelink if name in PRELINK else stock
-        role += [c.archs for c in part.containers if role is stock or _is_judged(c, blob)]
-    if prelink and loaded:
-        loaded = _with_prelink_ptx(loaded, frozenset().union(*prelink), _links(anatomy, blob))
+        role = (
+            registered if name in (*LOADED, UNSECTIONED) else inputs if name in PRELINK else stock
+        )
+        role += part.containers
+    loaded, hollow = _sift(registered, blob)
+    prelink, links = _sift(inputs, blob)[0], _links(anatomy, blob)
+    if prelink:
+        loaded = _with_prelink_ptx(loaded, frozenset().union(*prelink), links)
+    else:
+        loaded = _without_emptied_links(loaded, hollow, links)
     if not (loaded and anatomy.layout.linked):
         loaded += prelink
-    if pooled := frozenset[Arch]().union(*stock):
+    if pooled := frozenset[Arch]().union(*(container.archs for container in stock)):
         loaded.append(pooled)
     return tuple(Counter(loaded).items())
 
 
-def _is_judged(container: Container, blob: Blob) -> bool:
-    """Not if it holds only unknown kinds, or no device code that a GPU could miss."""
-    if not container.archs:
-        return not container.entries
-    return not all(
-        entry.size <= SHORT_JUMP and is_hollow(blob, entry) for entry in container.entries
-    )
+def _sift(containers: list[Container], blob: Blob) -> tuple[Sets, Sets]:
+    """The containers to judge, and the hollow ones, which hold nothing that a GPU could miss.
+
+    Those that hold only unknown kinds are neither.
+    """
+    judged: Sets = []
+    hollow: Sets = []
+    for container in containers:
+        if not container.entries:
+            judged.append(frozenset())
+        elif archs := container.archs:
+            small = all(entry.size <= SHORT_JUMP for entry in container.entries)
+            holds_nothing = small and all(is_hollow(blob, entry) for entry in container.entries)
+            (hollow if holds_nothing else judged).append(archs)
+    return judged, hollow
 
 
-def _with_prelink_ptx(
-    loaded: list[frozenset[Arch]], prelink: frozenset[Arch], links: int
-) -> list[frozenset[Arch]]:
+def _without_emptied_links(loaded: Sets, hollow: Sets, links: int) -> Sets:
+    """A device link with no inputs leaves a hollow container of SASS, which pruning may empty."""
+    intact = sum(all(arch.kind != PTX for arch in archs) for archs in hollow)
+    emptied = Counter({frozenset[Arch](): max(0, links - intact)})
+    return list((Counter(loaded) - emptied).elements())
+
+
+def _with_prelink_ptx(loaded: Sets, prelink: frozenset[Arch], links: int) -> Sets:
     """A device link keeps only SASS, and the driver JITs from the PTX of its inputs.
 
     The linked containers are taken to be those nearest to the inputs' SASS.
@@ -58,6 +79,8 @@ def _with_prelink_ptx(
 
 
 def _links(anatomy: Anatomy, blob: Blob) -> int:
+    """How many device links went into the file. Without their records, one is assumed."""
     regions = [r for name in WRAPPERS if name in anatomy.parts for r in anatomy.parts[name].regions]
-    found = sum(blob.peek(start, end - start).count(_LINKED_WRAPPER) for start, end, _ in regions)
-    return found if regions else int(anatomy.layout.linked)
+    if not regions:
+        return int(anatomy.layout.linked and any(name in anatomy.parts for name in PRELINK))
+    return sum(blob.peek(start, end - start).count(_LINKED_WRAPPER) for start, end, _ in regions)
