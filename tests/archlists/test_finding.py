@@ -31,6 +31,11 @@ FOUND = {
         """,
         ["1 list 75 80 /?"],
     ),
+    "a CMake list whose separators alone are replaced": (
+        "cuda.cmake",
+        'set(CUDAARCHS "75 80")\nstring(REPLACE " " ";" CUDAARCHS "${CUDAARCHS}")',
+        ["1 list 75 80 /75 /80"],
+    ),
     "kernel subsets": (
         "CMakeLists.txt",
         """

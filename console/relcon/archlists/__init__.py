@@ -1,5 +1,5 @@
 """Finding, resolving and editing the arch lists of a worktree.
 
-A host turns one kind of file into `Assignment`s. `recognition` picks those that make up lists,
-`resolution` plays them for a toolkit, and `editing` changes them. Only the hosts know any syntax.
+A host turns one kind of file into `Assignment`s. `recognition` picks those that spell archs,
+`grouping` joins them into lists, `resolution` plays a list for one build, and `editing` changes it.
 """

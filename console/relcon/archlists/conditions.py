@@ -14,6 +14,10 @@ from packaging.version import Version
 
 from relcon.archlists import comparisons
 
+# A condition past either limit stays undecided.
+_MAX_LENGTH = 2000
+_MAX_NESTING = 100
+
 _QUOTED_OR_BRACKET = r"""(?P<quoted>"[^"]*"|'[^']*')|(?P<open>[(\[{])|(?P<close>[)\]}])"""
 _OR = r"\|\||(?<![\w$-])(?:or|-or?)(?![\w-])"
 _AND = r"&&|(?<![\w$-])(?:and|-a|-and)(?![\w-])"
@@ -109,6 +113,8 @@ def _sides(test: str) -> tuple[str, str, str]:
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> _Junction | str:
     text = text.strip().rstrip(";").strip()
+    if len(text) > _MAX_LENGTH or len(re.findall(r"(?i)[(\[!]|not", text)) > _MAX_NESTING:
+        return text
     if len(parts := _split(text, _OR)[::2]) > 1:
         return _Junction("or", tuple(map(_parse, parts)))
     if len(parts := _split(text, _AND)[::2]) > 1:

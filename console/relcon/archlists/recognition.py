@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from relcon.archlists import names
 from relcon.archlists.assignment import COMMENT, Assignment, masked
-from relcon.archlists.model import ArchList, Entry, Role, Site, Variable
+from relcon.archlists.grouping import grouped
+from relcon.archlists.model import ArchList, Entry, Role, Site
 from relcon.archlists.names import Hint
 from relcon.cuda import dialects
 from relcon.cuda.dialects import FLAG, WORD, Dialect
@@ -62,22 +63,23 @@ def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> li
         return []
     holders = _holders(readings, spelled)
     rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
+    pieces = {name for r in readings if r.pure and _joins(r) for name in r.referred}
     words = defaultdict[str, list[str]](list)
     for reading in spelled:
         words[reading.name] += reading.words
-    pieces = {name for r in readings if r.pure and _joins(r) for name in r.referred}
-
+    # What one statement's words show of the dialect goes for all that assign the same name.
+    usual = {
+        name: dialects.dialect_of(words[name], None if name in rewritten else consumers.get(name))
+        for name in {*holders, ""}
+    }
     statements = []
     for reading in readings:
         name, is_spelled = reading.name, reading in spelled
-        among_flags = dialects.dialect_of(words[name]) == "gencode"
-        if is_spelled or (name in holders and _matters(reading, among_flags)):
-            consumer = None if name in rewritten else consumers.get(name)
-            dialect = dialects.dialect_of(reading.words * is_spelled or words[name], consumer)
-            if dialect == "numbers":
-                dialect = "gencode" if reading.template else dialects.dialect_of(words[name])
+        if is_spelled or (name in holders and _matters(reading, usual[name] == "gencode")):
+            own = dialects.dialect_of(reading.words * is_spelled, usual[name])
+            dialect = "gencode" if reading.template else own
             statements.append(_site(reading, is_spelled, dialect, name in pieces))
-    return list(_lists(path, statements))
+    return list(grouped(path, statements))
 
 
 def _read(source: Source, assignment: Assignment) -> _Reading:
@@ -211,47 +213,6 @@ def _joins(reading: _Reading) -> bool:
     others = set(reading.referred) - {reading.name}
     extends = reading.assignment.action == "append" or reading.name in reading.referred
     return len(others) + extends > 1 and reading.name not in others and not reading.entries
-
-
-def _lists(path: str, statements: Sequence[Site]) -> Iterator[ArchList]:
-    """One list for each variable that no other is made from."""
-    variables = dict.fromkeys(site.variable for site in statements)
-    made_from: dict[Variable, set[Variable]] = defaultdict(set)
-    for site in statements:
-        used = [reference.name for reference in site.assignment.value.references]
-        used += [site.name] * (site.assignment.action != "set")
-        for name in used if site.assignment.action != "filter" else ():
-            scope = site.variable[0]
-            visible = {(scope[:depth], name) for depth in range(len(scope) + 1)}
-            made_from[site.variable] |= (visible & variables.keys()) - {site.variable}
-
-    closures = {variable: _closure(variable, made_from) for variable in variables}
-    roots = [v for v in variables if not any(closures[v] < other for other in closures.values())]
-    for variable in dict.fromkeys(_origin(root, statements, made_from) for root in roots):
-        own = tuple(site for site in statements if site.variable in closures[variable])
-        if any(site.role for site in own):
-            yield ArchList(path, variable, own)
-
-
-def _origin(
-    variable: Variable, statements: Sequence[Site], made_from: dict[Variable, set[Variable]]
-) -> Variable:
-    """A list that is only handed on, perhaps to several commands, is still the same list."""
-    first, *others = (site for site in statements if site.variable == variable)
-    references = first.assignment.value.references
-    unchanged = len(references) == 1 and not (references[0].minus or first.role or others)
-    if unchanged and not first.asks_toolkit and len(made_from[variable]) == 1:
-        return next(iter(made_from[variable]))
-    return variable
-
-
-def _closure(variable: Variable, made_from: dict[Variable, set[Variable]]) -> set[Variable]:
-    closure, pending = set(), [variable]
-    while pending:
-        if (current := pending.pop()) not in closure:
-            closure.add(current)
-            pending += made_from.get(current, ())
-    return closure
 
 
 @cache

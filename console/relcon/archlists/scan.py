@@ -89,11 +89,10 @@ def _is_read(source: Source) -> bool:
 def _read(source: Source) -> tuple[tuple[Assignment, ...], Unparsable | None]:
     """What could be read of a file, and the fault that stopped the rest."""
     host = host_for(source)
-    assert host
     assignments: list[Assignment] = []
     fault = None
     try:
-        for assignment in host(source):
+        for assignment in host(source) if host else ():
             assignments += unfolded(assignment)
     except Unparsable as error:
         fault = error

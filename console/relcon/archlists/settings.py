@@ -47,6 +47,6 @@ def _settings(outer: Assignment) -> Iterator[Assignment]:
         found = _QUOTED.match(text, start) or _BARE.match(text, start)
         assert found
         value: Value = outer.value.part(start, start + len(found[0].rstrip(";,")))
-        in_quotes = len(re.findall("[\"']", text[:start])) % 2
+        in_quotes = (text.count('"', 0, start) + text.count("'", 0, start)) % 2
         syntax = Syntax(quote="" if in_quotes else outer.syntax.quote)
         yield Assignment(name, value, place.within(value.start), syntax=syntax)

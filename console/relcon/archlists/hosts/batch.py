@@ -13,7 +13,7 @@ _IF = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _ELSE = re.compile(r"\)\s*else\b\s*", re.IGNORECASE)
-_SET = re.compile(r"""set\s+(?:"(\w+)=([^"]*)"|(\w+)=([^&)]*?)\s*(?:[&)]|$))""", re.IGNORECASE)
+_SET = re.compile(r"""set\s+(?:"(\w+)=([^"]*)"|(\w+)=([^&)]*))""", re.IGNORECASE)
 _IGNORED = re.compile(r"::|(rem|echo)\b", re.IGNORECASE)
 
 
@@ -44,4 +44,5 @@ def _statement(start: int, text: str, place: Place) -> Assignment:
     if not (setting := _SET.match(text)):
         return Assignment("", Value.of(start, "" if _IGNORED.match(text) else text), place)
     name, value = (1, 2) if setting[1] else (3, 4)
-    return Assignment(setting[name], Value.of(start + setting.start(value), setting[value]), place)
+    written = Value.of(start + setting.start(value), setting[value].rstrip())
+    return Assignment(setting[name], written, place)

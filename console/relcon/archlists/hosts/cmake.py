@@ -82,7 +82,9 @@ def _assignments(command: _Command, place: Place) -> Iterator[Assignment]:
             yield assign(name, command.value(3 if verb == "INSERT" else 2), "append")
         case ["list", "REMOVE_ITEM", name, *_]:
             yield assign(name, command.value(2), "remove")
-        case ["list", "TRANSFORM", name, *_] | ["string", "REPLACE" | "REGEX", _, _, name, *_]:
+        case ["list", "TRANSFORM", name, *_]:
+            yield assign(name, command.value(0, 0), "rewrite")
+        case ["string", *_, replacement, name, _] if re.search("real|virtual", replacement):
             yield assign(name, command.value(0, 0), "rewrite")
         case ["list", verb, name, *_] if verb not in _KEEPS_ENTRIES:
             value = command.value(0)
@@ -97,9 +99,7 @@ def _assignments(command: _Command, place: Place) -> Iterator[Assignment]:
             yield assign(name, command.value(3 if words[:2] == ["IN", "ITEMS"] else 1))
         case ["include", *_]:
             yield assign("", command.value(0, 1), "include")
-        case ["list" | "string", *_]:
-            pass
-        case _:
+        case [name, *_] if name not in ("list", "string"):
             yield from _arguments(command, place)
 
 
