@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
+from textual.signal import Signal
 from textual.widgets import Static
 
 import relcon_assets
@@ -34,6 +35,8 @@ class RelconApp(App[None]):
     ) -> None:
         super().__init__()
         self.jobs = Jobs()
+        self.tick = Signal[None](self, "tick")
+        """Sent when what the jobs are doing may have changed."""
         self._folder, self._opened, self._welcome = folder, opened, welcome
         self._splash = Static("relcon\n\nLoading…", id="splash", markup=False)
 
@@ -41,7 +44,11 @@ class RelconApp(App[None]):
         yield self._splash
 
     def on_ready(self) -> None:
+        self.set_interval(0.2, self.on_worker_state_changed)
         self.action_open()
+
+    def on_worker_state_changed(self) -> None:
+        self.tick.publish(None)
 
     def on_unmount(self) -> None:
         self.jobs.stop()
@@ -74,7 +81,7 @@ class RelconApp(App[None]):
         else becomes a notice.
         """
 
-        async def run() -> None:
+        async def run() -> Any:
             try:
                 result = await self.jobs.run(label, job)
             except Cancelled:
@@ -84,7 +91,7 @@ class RelconApp(App[None]):
             else:
                 then(result)
 
-        self.run_worker(run(), label, group=label, exclusive=True)
+        self.run_worker(run, label, group=label, exclusive=True)
 
     def cancel(self, label: str) -> None:
         self.workers.cancel_group(self, label)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any, TypeVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -30,6 +31,8 @@ from relcon_screens.widgets.lists import Budget, OptionRows, SiteRows, TargetRow
 from relcon_screens.widgets.matrix import MatrixRows
 from relcon_screens.widgets.rows import Rows
 
+T = TypeVar("T")
+
 
 class ArchsPane(Pane):
     HELP = (
@@ -51,43 +54,40 @@ class ArchsPane(Pane):
         self.outlook: Outlook | None = None
         self.targets, self.options = TargetRows(), OptionRows()
         self.sites, self.matrix = SiteRows(self), MatrixRows(self)
-        self.budget, self.findings = Budget(), FindingRows(id="consequences")
-        with Horizontal(id="list"):
+        self.budget, self.findings = Budget(), FindingRows(id="findings")
+        with Horizontal(id="top"):
             yield self.targets
             yield Vertical(self.options, self.budget)
         yield Horizontal(self.sites, self.matrix, id="places")
         yield self.findings
 
     def load(self) -> None:
-        session = self.session
-        project, tree, target = session.project, session.tree, session.target
-        paths = [session.artifact] if session.artifact else built_paths(project, target)
+        session, target = self.session, self.session.target
 
-        def look() -> Outlook:
-            found = outlook(project, tree, target, paths)
-            _ = found.options, found.planned  # Worked out here, off the UI thread.
-            return found
+        def look(project: Project, tree: Worktree) -> Outlook:
+            paths = [session.artifact] if session.artifact else built_paths(project, target)
+            return outlook(project, tree, target, paths)
 
-        def judge() -> tuple[Finding, ...]:
+        def judge(project: Project, tree: Worktree) -> tuple[Finding, ...]:
             if not tree.pending:
-                return session.check().findings
+                return session.check(project, tree).findings
             return (*check_change(project, tree.pending), *unsaved_losses(project, tree, target))
 
-        fill_targets = partial(self.targets.fill, selected=session.target_name)
-        self.work("Read the targets", partial(standings, project, tree), fill_targets)
-        self.findings.border_title = plain("Findings" + " with these edits" * bool(tree.pending))
-        self.work("Read the list", look, self._show, self.options.show_failure)
-        self.work(
-            "Read the matrix",
-            partial(rows, project, tree),
-            self.matrix.fill,
-            self.matrix.show_failure,
+        self.findings.border_title = plain("Findings" + " with these edits" * bool(session.unsaved))
+        nothing = marked("good", "Nothing found.")
+        self._fill(
+            self.targets, standings, partial(self.targets.fill, selected=session.target_name)
         )
-        self.work(
-            "Find the lists", lambda: scan(tree).sites, self.sites.fill, self.sites.show_failure
-        )
-        show = partial(self.findings.show, empty=marked("good", "Nothing found."), cursor=0)
-        self.work("Judge the edits", judge, show, self.findings.show_failure)
+        self._fill(self.sites, lambda _, tree: scan(tree).sites, self.sites.fill)
+        self._fill(self.options, look, self._show)
+        self._fill(self.matrix, rows, self.matrix.fill)
+        self._fill(self.findings, judge, partial(self.findings.show, empty=nothing, cursor=0))
+
+    def _fill(
+        self, panel: Rows[Any], read: Callable[[Project, Worktree], T], show: Callable[[T], None]
+    ) -> None:
+        label = f"Read {panel.id}"
+        self.work(label, self.session.reading(read), show, panel.show_failure)
 
     def _show(self, found: Outlook) -> None:
         self.outlook = found
@@ -133,5 +133,5 @@ class ArchsPane(Pane):
             self.desk.select_target(self.targets.current.name)
 
     def _edit(self, plan: Callable[[Project, Worktree, Target], Change]) -> None:
-        session = self.session
-        self.desk.editing.plan(lambda tree: plan(session.project, tree, session.target))
+        target = self.session.target
+        self.desk.editing.plan(lambda project, tree: plan(project, tree, target))

@@ -13,15 +13,13 @@ from textual.widgets import Static
 
 from relcon.builds import history
 from relcon.builds.history import Build
-from relcon.checks.building import Verdict, build_and_check, causes_of
+from relcon.checks.building import Verdict, build_and_check, causes_of, latest_causes
 from relcon.cuda.arch import parse_codes
-from relcon.diagnose.causes import explain
 from relcon.diagnose.index import LogIndex
 from relcon.diagnose.model import Cause
 from relcon.findings import Finding
 from relcon.project import Project
 from relcon.release.building import BuildPlan, plan_build
-from relcon.release.causes import located
 from relcon.text import counted
 from relcon.units import format_size
 from relcon_screens.content import lines, marked, plain
@@ -177,14 +175,14 @@ class BuildPane(Pane):
         self.log_view.border_title = plain(title)
         self.log_view.show(index, empty)
         self.remarks.display = self.findings.display = False
-        self._publish(())
+        self._causes = {}
 
     def _show(self, shown: _Shown) -> None:
         bad = shown.causes or any(finding.severity == "error" for finding in shown.findings)
         self.log_view.border_title = marked("error" if bad else "good", shown.title)
         self.log_view.show(shown.index, "The command printed nothing.")
         self.log_view.mark({shown.index.row_of(cause) for cause in shown.causes})
-        self._publish(shown.causes)
+        self._causes = {cause.as_finding(): cause for cause in shown.causes}
         self._remark(" · ".join(shown.changes))
         rows = [*self._causes, *shown.findings]
         self.findings.border_title = plain(
@@ -197,16 +195,9 @@ class BuildPane(Pane):
         self.remarks.update(lines(parts))
         self.remarks.display = any(parts)
 
-    def _publish(self, causes: Sequence[Cause]) -> None:
-        self._causes = {cause.as_finding(): cause for cause in causes}
-        if self.session.causes != tuple(causes):
-            self.session.causes = tuple(causes)
-            self.desk.panes["link"].stale = True
-            self.desk.pane.load_if_stale()
-
 
 def _opened_log(project: Project, log: Path) -> _Shown:
-    causes = located(project, explain(log, project.config))
+    causes = latest_causes(project, None, log)
     title = f"{log.name} {'failed' if causes else 'shows no failure'}"
     return _Shown(title, LogIndex.unpacked(log), causes)
 

@@ -34,7 +34,8 @@ class ChecksPane(Pane):
 
     def load(self) -> None:
         self.findings.show((), "Checking…")
-        self.work("List findings", self.session.check, self._show, self.findings.show_failure)
+        job = self.session.reading(self.session.check)
+        self.work("Findings", job, self._show, self.findings.show_failure)
 
     def _show(self, checked: Checked) -> None:
         verdict = f"{'failed' if checked.failed() else 'passed'} · {checked.summary}"

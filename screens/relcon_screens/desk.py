@@ -84,7 +84,7 @@ class Desk(Screen[None]):
         self._body = Container(id="panes")
 
     def compose(self) -> ComposeResult:
-        yield from (self.header, self._body, CommandLog(self.console.jobs))
+        yield from (self.header, self._body, CommandLog(self.console))
         yield Footer(show_command_palette=False, compact=True)
 
     async def on_mount(self) -> None:

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from textual.worker import Worker
+
 from relcon.changes import Change
 from relcon.errors import explain
+from relcon.project import Project
 from relcon.release import journal
 from relcon.release.regenerate import regenerate, regenerate_commands
 from relcon.release.submitting import Submission, plan_submission
@@ -23,27 +26,27 @@ class Editing:
     def __init__(self, desk: "Desk") -> None:
         self._desk, self._console, self._session = desk, desk.console, desk.session
         self._planning = asyncio.Lock()
+        self._latest: Worker[None] | None = None
 
-    def plan(self, edit: Callable[[Worktree], Change]) -> None:
+    def plan(self, edit: Callable[[Project, Worktree], Change]) -> None:
         """Add to the unsaved edits. Each is planned on top of the last, however fast keys come."""
 
         async def stage() -> None:
             async with self._planning:
                 try:
-                    change = await self._console.jobs.run("Edit", partial(edit, self._session.tree))
+                    change = await self._console.jobs.run("Edit", self._session.reading(edit))
                 except Exception as error:
                     self._console.tell(explain(error), "error")
                 else:
                     self._session.stage(change)
                     self._desk.reload()
 
-        self._desk.run_worker(stage())
+        self._latest = self._console.run_worker(stage())
 
     async def settled(self) -> None:
         """Wait for the edits whose keys were already pressed."""
-        await asyncio.sleep(0)
-        async with self._planning:
-            pass
+        if self._latest:
+            await self._latest.wait()
 
     def review(self, change: Change, then: Callable[[], object] | None = None) -> None:
         """Show the unsaved edits with `change` on top, and write them all if the user agrees."""

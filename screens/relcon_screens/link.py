@@ -1,6 +1,7 @@
 """How the target links: headroom, the dependency tree, and each fault with its fix."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
@@ -10,7 +11,10 @@ from textual.content import Content
 from relcon.binary.linkage.headroom import Headroom
 from relcon.binary.linkage.install import shown
 from relcon.binary.linkage.tree import Branch
+from relcon.checks.building import latest_causes
 from relcon.checks.link_report import LinkReport, link_report
+from relcon.diagnose.model import Cause
+from relcon.findings import Finding
 from relcon.text import counted
 from relcon.units import format_size
 from relcon_screens.content import bar, finding_in_full, lines, marked, plain
@@ -21,6 +25,7 @@ from relcon_screens.widgets.reader import Reader
 from relcon_screens.widgets.rows import Column, Rows
 
 _BAR = 16
+_READING = "Read the linkage"
 _NO_ARTIFACT = "No artifact to read. Press b to build, or open one: relcon FILE."
 
 
@@ -38,6 +43,7 @@ class LinkPane(Pane):
         self.branches = Rows[Branch]("Dependencies", [Column()], _branch, id="branches")
         self.faults = FindingRows("Faults", id="faults", classes="main")
         self.detail = Reader("Evidence and fix", id="detail")
+        self._causes: list[Finding] = []
         yield self.headroom
         reading = Vertical(self.faults, self.detail, id="reading")
         yield Container(self.branches, reading, id="columns")
@@ -50,9 +56,15 @@ class LinkPane(Pane):
                 return None
             return link_report(session.project, session.tree, session.target_name, paths)
 
+        def note_causes(causes: Sequence[Cause]) -> None:
+            self._causes = [cause.as_finding() for cause in causes]
+            self.work(_READING, read, self._show, self._show_failure)
+
+        self._causes = []
         self.branches.show((), "Reading the binaries…")
         self._show_faults(LinkReport(), "Checking…")
-        self.work("Read the linkage", read, self._show, self._show_failure)
+        job = partial(latest_causes, session.project, session.target_name, session.log)
+        self.work(_READING, job, note_causes, self._show_failure)
 
     def _show(self, report: LinkReport | None) -> None:
         if report is None:
@@ -75,10 +87,9 @@ class LinkPane(Pane):
         self._show_faults(LinkReport(), "Nothing was checked, and no build has failed.")
 
     def _show_faults(self, report: LinkReport, empty: str | Content) -> None:
-        causes = [cause.as_finding() for cause in self.session.causes]
         skipped = len(report.checked.skipped)
         self.faults.border_title = plain("Faults" + f" · {skipped} skipped" * bool(skipped))
-        self.faults.show([*causes, *report.checked.findings], empty, cursor=0)
+        self.faults.show([*self._causes, *report.checked.findings], empty, cursor=0)
 
     @on(Rows.Moved)
     def on_descendant_focus(self) -> None:

@@ -2,20 +2,24 @@
 
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import structs
 
+from relcon import activity
 from relcon.changes import Change
 from relcon.checks.runner import Checked, Request, check
 from relcon.config.model import Target
-from relcon.diagnose.model import Cause
 from relcon.errors import unknown_name
 from relcon.project import Project
 from relcon.release.targets import artifact_paths
 from relcon.sources.worktree import Worktree
 from relcon_screens.keys import declared_bindings
+
+T = TypeVar("T")
 
 _LOG_NAME = re.compile(r"(\.(log|txt|out)(\.gz)?|^logs?([_-].*)?(\.zip|\.gz)?)$", re.IGNORECASE)
 
@@ -30,8 +34,6 @@ class Session:
     target_name: str | None = None
     narrowed: dict[str, object] = field(default_factory=dict)
     """Fields that stand in for the target's own, to look at one list or toolkit."""
-    causes: tuple[Cause, ...] = ()
-    """Of the last build, or the opened log."""
     unsaved: list[Change] = field(default_factory=list)
     tree: Worktree = field(init=False)
     """With the unsaved edits."""
@@ -43,7 +45,7 @@ class Session:
         return cls(open_project(folder), artifact=opened)
 
     def __post_init__(self) -> None:
-        self._checking = threading.Lock()
+        self._reading = threading.Lock()
         self._checked: tuple[Worktree, Checked] | None = None
         self.reread(self.project)
 
@@ -61,13 +63,25 @@ class Session:
         """Of the selected target. Raises `NotBuilt` when they are configured but not there."""
         return [self.artifact] if self.artifact else artifact_paths(self.project, self.target)
 
-    def check(self) -> Checked:
-        """For a job. The header and the panes share one run for each state of the files."""
-        with self._checking:
-            tree = self.tree
-            if not self._checked or self._checked[0] is not tree:
-                self._checked = tree, check(self.project, self.request, tree)
-            return self._checked[1]
+    def reading(self, read: Callable[[Project, Worktree], T]) -> Callable[[], T]:
+        """A job that reads the tree as it is now, once no other job does.
+
+        What is read from a tree is cached and compared by identity, so it must be read only once.
+        """
+        project, tree = self.project, self.tree
+
+        def job() -> T:
+            with self._reading:
+                activity.stop_if_cancelled()
+                return read(project, tree)
+
+        return job
+
+    def check(self, project: Project, tree: Worktree) -> Checked:
+        """The header and the panes share one run for each tree."""
+        if not self._checked or self._checked[0] is not tree:
+            self._checked = tree, check(project, self.request, tree)
+        return self._checked[1]
 
     def stage(self, change: Change) -> None:
         self.unsaved = [*self.unsaved, change] if self.tree.pending.then(change) else []

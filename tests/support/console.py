@@ -1,6 +1,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from textual.events import Key
+
 from relcon_screens.app import RelconApp
 
 
@@ -15,10 +17,23 @@ class User:
             await self.pilot.press(key)
             await self.settle()
 
+    def burst(self, *keys):
+        """All at once, as from a fast typist over a slow link."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else None))
+
     async def type(self, text):
         """Replace what a prompt holds, and submit it."""
         await self.pilot.press("end", "ctrl+u", *text)
         await self.press("enter")
+
+    async def go_to(self, text):
+        """Move down the focused list to the first row that holds the text."""
+        await self.press("g")
+        rows = self.app.focused
+        found = [index for index, item in enumerate(rows.items) if text in rows.words(item)]
+        assert found, f"no row holds {text!r}:\n{self.screen}"
+        await self.press(*"j" * found[0])
 
     async def settle(self):
         async with asyncio.timeout(240):

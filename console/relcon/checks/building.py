@@ -1,7 +1,8 @@
 """A build and its verdict: the causes if it failed, and the findings if it did not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from relcon.builds import history
 from relcon.builds.history import Build
@@ -66,6 +67,14 @@ def causes_of(project: Project, build: Build) -> tuple[Cause, ...]:
         said = f"The command printed nothing, and exited with {build.status}"
         causes = explain(said.encode(), project.config, failed=True)
     return tuple(located(project, causes))
+
+
+def latest_causes(project: Project, name: str | None, log: Path | None) -> Sequence[Cause]:
+    """Those of the log, if one is given, or else of the target's last build."""
+    if log:
+        return located(project, explain(log, project.config))
+    builds = history.builds_of(project, name) if name else []
+    return causes_of(project, builds[0]) if builds else ()
 
 
 def _check(project: Project, plan: BuildPlan, build: Build) -> Checked:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from relcon import activity
 from relcon.archlists.names import is_vendored
+from relcon.errors import RelconError
 from relcon.findings import Skipped
 from relcon.matrix.actions import Workflow
 from relcon.matrix.azure import azure_rows
@@ -46,6 +47,15 @@ def scan(project: Project, tree: Worktree) -> Matrix:
 
 def rows(project: Project, tree: Worktree) -> tuple[Row, ...]:
     return scan(project, tree).rows
+
+
+def again(project: Project, tree: Worktree, row: Row) -> list[Row]:
+    """A row that was read from an earlier tree, as this one has it."""
+    if found := [
+        one for one in rows(project, tree) if (one.path, one.name) == (row.path, row.name)
+    ]:
+        return [min(found, key=lambda one: abs(one.start - row.start))]
+    raise RelconError(f"{row.name} is no longer in {row.path}")
 
 
 def read(project: Project, tree: Worktree, source: Source) -> list[Row | Skipped]:

@@ -1,8 +1,7 @@
 """What relcon's edits, written or not, mean for one target: its archs, its size and its GPUs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from relcon.binary.inspection import inspect
@@ -37,43 +36,15 @@ class Option:
 
 @dataclass(frozen=True)
 class Outlook:
-    project: Project
     target: Target
     before: TargetList
     now: TargetList
     artifact: Inspection | None
     """The largest, since a limit holds for each file."""
-
-    @cached_property
-    def options(self) -> list[Option]:
-        before, now = self.before.archs or frozenset(), self.now.archs or frozenset()
-        options = []
-        for sass in sorted({arch.as_kind(SASS) for arch in before | now}):
-            kinds = frozenset([sass, sass.as_kind(PTX)])
-            rivals = {arch for arch in now if arch.kind == SASS and sass < arch}
-            gpus = [
-                g for g in self._gpus if serves(sass, g) and not any(serves(r, g) for r in rivals)
-            ]
-            size = self._size_of(kinds & now or kinds & before)
-            options.append(Option(sass, kinds & now, kinds & before, size, tuple(gpus)))
-        return options
-
-    @cached_property
-    def shift(self) -> Shift:
-        if self.before.archs is None or self.now.archs is None:
-            return Shift()
-        return shift({self.before.archs: 1}, {self.now.archs: 1}, self._gpus)
-
-    @cached_property
-    def planned(self) -> Plan | None:
-        """The artifact after a rebuild. It leaves out the `unbuilt` archs."""
-        if not self.artifact or self.now.archs is None:
-            return None
-        before = self.before.archs or frozenset()
-        drop = set(before - self.now.archs)
-        if not self.now.ptx_known:
-            drop |= {arch.as_kind(PTX) for arch in drop}
-        return predict(self.project, self.target, self.artifact, drop, listed=before)
+    options: tuple[Option, ...] = ()
+    shift: Shift = field(default_factory=Shift)
+    planned: Plan | None = None
+    """The artifact after a rebuild, but for the `unbuilt` archs."""
 
     @property
     def unbuilt(self) -> list[Arch]:
@@ -81,24 +52,29 @@ class Outlook:
         built = {(a.kind, a.number) for a in self.artifact.archs} if self.artifact else set()
         return sorted(a for a in self.now.archs or () if (a.kind, a.number) not in built)
 
-    @cached_property
-    def _gpus(self) -> list[Gpu]:
-        cpu = self.target.cpu or (self.artifact and self.artifact.cpu) or "x86_64"
-        return known_gpus(self.project.facts, cpu)
-
-    def _size_of(self, archs: frozenset[Arch]) -> int | None:
-        codes = (
-            [c for arch, c in self.artifact.archs.items() if arch in archs] if self.artifact else []
-        )
-        return sum(code.packed_size or code.size for code in codes) if codes else None
-
 
 def outlook(project: Project, tree: Worktree, target: Target, artifacts: Sequence[Path]) -> Outlook:
     """`tree` against the worktree as it was before relcon's first edit."""
     original = Worktree(project.root, journal.read(project).total.undone())
     before, now = (target_list(project, each, target) for each in (original, tree))
-    largest = max(map(inspect, artifacts), key=lambda artifact: artifact.size, default=None)
-    return Outlook(project, target, before, now, largest)
+    artifact = max(map(inspect, artifacts), key=lambda one: one.size, default=None)
+    if now.archs is None:
+        return Outlook(target, before, now, artifact)
+    old, new = now.archs if before.archs is None else before.archs, now.archs
+    gpus = known_gpus(project.facts, target.cpu or (artifact and artifact.cpu) or "x86_64")
+    numbers = sorted({arch.as_kind(SASS) for arch in old | new})
+    drop = old - new
+    if not now.ptx_known:
+        drop |= {arch.as_kind(PTX) for arch in drop}
+    return Outlook(
+        target,
+        before,
+        now,
+        artifact,
+        options=tuple(_option(sass, old, new, artifact, gpus) for sass in numbers),
+        shift=shift({old: 1}, {new: 1}, gpus),
+        planned=predict(project, target, artifact, drop, listed=old) if artifact else None,
+    )
 
 
 def toggle(
@@ -135,3 +111,19 @@ def fitting_edit(project: Project, tree: Worktree, target: Target, artifact: Ins
     if not refit.can_edit(plans[0]):
         raise RelconError("the list needs no edit to fit the limit")
     return refit.edit(plans[0])
+
+
+def _option(
+    sass: Arch,
+    old: frozenset[Arch],
+    new: frozenset[Arch],
+    artifact: Inspection | None,
+    gpus: Sequence[Gpu],
+) -> Option:
+    kinds = frozenset([sass, sass.as_kind(PTX)])
+    built = artifact.archs if artifact else {}
+    codes = [built[arch] for arch in kinds & new or kinds & old if arch in built]
+    size = sum(code.packed_size or code.size for code in codes) or None
+    newer = [arch for arch in new if arch.kind == SASS and sass < arch]
+    own = (g for g in gpus if serves(sass, g) and not any(serves(arch, g) for arch in newer))
+    return Option(sass, kinds & new, kinds & old, size, tuple(own))

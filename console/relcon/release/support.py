@@ -33,7 +33,7 @@ def support(
     if isinstance(code, Path):
         artifact = inspect(code)
         containers, cpu = artifact.containers, artifact.cpu
-        windows = any(file.kind == "pe" for file in artifact.files if file.containers)
+        windows = any(file.kind == "dll" for file in artifact.files if file.containers)
     else:
         containers, cpu, windows = {code: 1}, None, False
     releases = known_releases(project.facts)

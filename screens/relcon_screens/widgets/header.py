@@ -30,14 +30,14 @@ class Header(Grid):
         yield from (self._place, self._verdict, self._tabs, self._status)
 
     def on_mount(self) -> None:
-        self.set_interval(0.2, self._show_status)
+        self._desk.console.tick.subscribe(self, self._show_status)
 
     def load(self) -> None:
         session, work = self._desk.session, self._desk.console.work
         self.redraw()
         if not session.unsaved:
             self._verdict.update(marked("muted", "checking"))
-            work("Check", session.check, self._show_verdict, self._show_failure)
+            work("Check", session.reading(session.check), self._show_verdict, self._show_failure)
             work("Status", partial(_checkout, session.project), self._show_branch, lambda why: None)
 
     def redraw(self) -> None:
@@ -61,7 +61,7 @@ class Header(Grid):
             )
         )
 
-    def _show_status(self) -> None:
+    def _show_status(self, _: None) -> None:
         if (status := plain(self._desk.console.jobs.status, "muted")) != self._status.content:
             self._status.update(status, layout=False)
 

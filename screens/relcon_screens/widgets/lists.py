@@ -26,7 +26,9 @@ _GAUGE_WIDTH = 24
 
 class TargetRows(Rows[Standing]):
     def __init__(self) -> None:
-        super().__init__("Targets", [Column(), Column(width=11, right=True)], _standing)
+        super().__init__(
+            "Targets", [Column(), Column(width=11, right=True)], _standing, id="targets"
+        )
 
     def fill(self, standings: Sequence[Standing], selected: str | None) -> None:
         names = [standing.name for standing in standings]
@@ -55,7 +57,7 @@ class OptionRows(Rows[Option]):
             Column("share", _SHARE_WIDTH),
             Column("GPUs"),
         ]
-        super().__init__("Archs", columns, self._cells, classes="main")
+        super().__init__("Archs", columns, self._cells, id="list", classes="main")
         self._largest = 1
 
     def fill(self, outlook: Outlook, name: str | None) -> None:
@@ -108,9 +110,7 @@ class Budget(Static):
         if planned and planned.drop and planned.size:
             yield _against_limit("planned", planned.size, built, outlook.target.limit)
         if outlook.unbuilt:
-            yield plain("plus    ") + marked(
-                "muted", f"{listing(outlook.unbuilt)} (not built yet)"
-            )
+            yield plain("plus    ") + marked("muted", f"{listing(outlook.unbuilt)} (not built yet)")
 
 
 def _against_limit(label: str, size: int, built: int, limit: int | None) -> Content:
@@ -131,7 +131,7 @@ class SiteRows(Rows[Site]):
     ]
 
     def __init__(self, pane: "ArchsPane") -> None:
-        super().__init__("Defined in", [Column(width=1), Column()], self._cells)
+        super().__init__("Defined in", [Column(width=1), Column()], self._cells, id="sites")
         self._pane = pane
         self._in_effect: Collection[str] = ()
 

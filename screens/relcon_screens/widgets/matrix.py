@@ -9,6 +9,7 @@ from textual.binding import Binding
 from relcon.changes import Change
 from relcon.matrix.edit import plan_add, plan_remove, plan_set
 from relcon.matrix.row import Row
+from relcon.matrix.scan import again
 from relcon.matrix.settings import Settings, toolkit_release
 from relcon.project import Project
 from relcon.sources.worktree import Worktree
@@ -45,7 +46,7 @@ class MatrixRows(Rows[Row]):
     ]
 
     def __init__(self, pane: "ArchsPane") -> None:
-        super().__init__("Matrix", [], self._cells)
+        super().__init__("Matrix", [], self._cells, id="matrix")
         self._pane = pane
         self._fields: list[str] = []
 
@@ -87,7 +88,8 @@ class MatrixRows(Rows[Row]):
 
     def _edit(self, plan: Callable[[Project, Worktree, Sequence[Row]], Change]) -> None:
         if row := self.current:
-            self._pane.desk.editing.plan(lambda tree: plan(self._pane.session.project, tree, [row]))
+            editing = self._pane.desk.editing
+            editing.plan(lambda project, tree: plan(project, tree, again(project, tree, row)))
 
     def _cells(self, row: Row) -> Sequence[str]:
         return [*(getattr(row, field) or "-" for field in self._fields), row.name]

@@ -1,0 +1,84 @@
+import threading
+
+import pytest
+
+from relcon_screens.keys import declared_bindings
+from support.console import console
+from support.fatbins import library, wheel
+from support.projects import kernels
+from support.repos import write
+
+PANES = ["Archs", "Build", "Sizes", "Link", "Picks", "Checks"]
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 60)])
+async def test_every_pane_opens_with_help_outside_any_repository(tmp_path, size):
+    async with console(tmp_path, size=size) as user:
+        for key, name in enumerate(PANES, 1):
+            await user.press(str(key))
+            user.sees(f"[{key} {name}]", "? Help")
+            assert "bug in relcon" not in user.screen
+            await user.press("question_mark")
+            user.sees(f"━ {name} ━", "↓ j")
+            await user.press("escape")
+
+
+async def test_broken_configuration_is_a_notice_until_it_is_mended(tmp_path):
+    write(tmp_path, {"relcon.toml": "[targets.wheel]\nlimt = 1"})
+    async with console(tmp_path) as user:
+        user.sees("Did you mean 'limit'?", "press r")
+        write(tmp_path, {"relcon.toml": "[targets.wheel]"})
+        await user.press("r")
+        user.sees("[1 Archs]")
+
+
+async def test_an_artifact_opens_on_its_sizes_and_a_damaged_one_says_why(tmp_path):
+    artifact = wheel(tmp_path, {"demo/[/b]\x1bc.so": library("sm_90")})
+    async with console(tmp_path, artifact) as user:
+        user.sees("[3 Sizes]", "[/b]\ufffdc.so")
+        artifact.write_text("<!DOCTYPE html>")
+        await user.press("r")
+        user.sees("HTML", "✗ cannot check")
+
+
+async def test_keys_are_remapped_by_id(tmp_path):
+    write(tmp_path, {"relcon.toml": '[keys]\n"app.checks" = "c"'})
+    async with console(tmp_path) as user:
+        await user.press("6")
+        user.sees("[1 Archs]")
+        await user.press("c")
+        user.sees("[6 Checks]")
+        write(tmp_path, {"relcon.toml": '[keys]\n"app.chekcs" = "c"'})
+        await user.press("r")
+        user.sees("Did you mean 'app.checks'?")
+
+
+def test_no_two_keys_of_the_desk_clash():
+    keys = [binding.key for id, binding in declared_bindings().items() if id.startswith("app.")]
+    assert len(keys) == len(set(keys)) > 10
+
+
+async def test_the_palette_runs_an_action_of_another_pane(tmp_path):
+    async with console(kernels(tmp_path)) as user:
+        await user.press("6", "colon")
+        await user.press(*"gentl")
+        await user.press("enter")
+        user.sees("[1 Archs]", "1 unsaved edit")
+
+
+async def test_a_finding_is_copied_whole_and_the_commands_are_shown(tmp_path):
+    async with console(kernels(tmp_path), size=(80, 24)) as user:
+        await user.press("6", "y", "at")
+        assert user.app.clipboard.startswith("error size-over-limit libkernels.so: ")
+        assert "\nFix: Drop compute_75" in user.app.clipboard
+        user.sees("Commands", "git ")
+
+
+async def test_quitting_does_not_wait_for_a_job_that_never_answers(tmp_path, monkeypatch):
+    monkeypatch.setattr("relcon_screens.jobs._SECONDS_TO_STOP", 0)
+    started, never = threading.Event(), threading.Event()
+    async with console(tmp_path) as user:
+        user.app.work("Ask", lambda: (started.set(), never.wait()), print)
+        await user.pilot.press("q")
+    assert (started.is_set(), user.app.return_code) == (True, 0)
+    never.set()
