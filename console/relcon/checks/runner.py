@@ -16,6 +16,7 @@ from relcon.config.model import Target, Waiver
 from relcon.errors import RelconError, unknown_name
 from relcon.findings import Finding, Severity, Skipped
 from relcon.project import Project
+from relcon.release.list_choice import unclaimed_sites
 from relcon.release.targets import NotBuilt, artifact_paths, owning_target
 from relcon.sources.worktree import Worktree
 from relcon.text import counted
@@ -93,6 +94,9 @@ def _results(project: Project, request: Request, tree: Worktree) -> Iterator[Fin
         if on_artifacts:
             yield from _run_on_artifacts(on_artifacts, scope, request)
     if not request.artifacts:
+        if not request.target and (sites := unclaimed_sites(project, tree)):
+            rest = Scope(project, tree, Target(cuda=scope_of(None).target.cuda, sites=sites))
+            yield from _run((rule for rule in rules if rule.reads == "target"), rest)
         yield from _run((rule for rule in rules if rule.reads == "worktree"), scope_of(None))
     else:
         ran = {
