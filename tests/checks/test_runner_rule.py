@@ -64,7 +64,7 @@ def test_a_targets_runners_are_judged_and_mended_in_the_configuration(tmp_path):
     config = f'[targets.wheel]\narchs = "sm_80"\nrunners = ["gpu-a100", "{G3}"]\n'
     (finding,) = checked(tmp_path, {"relcon.toml": config}).findings
     assert (finding.place, finding.target) == ("relcon.toml:3", "wheel")
-    assert b'"linux.p4d.4xlarge.nvidia.gpu"' in finding.remedy().edits[0].after
+    assert b'"linux.g5.4xlarge.nvidia.gpu"' in finding.remedy().edits[0].after
 
 
 def test_an_unknown_label_is_skipped_until_the_project_names_its_gpu(tmp_path):

@@ -57,17 +57,11 @@ def seems_to_have_gpu(label: str) -> bool:
 
 
 def fitting_runner(facts: Facts, like: Runner, fits: Callable[[Gpu], bool]) -> Runner | None:
-    """The oldest type that fits; if it can be, the same provider's and one with a future."""
+    """The first type that fits; if it can be, the same provider's and one with a future."""
     current = list(known_releases(facts).values())[-1].archs
     types = facts.table("runners", RunnerFacts).items()
     ranked = [
-        (
-            runner.provider != like.provider,
-            str(gpu.number) not in current,
-            gpu.number,
-            order,
-            runner,
-        )
+        (runner.provider != like.provider, str(gpu.number) not in current, order, runner)
         for order, runner in enumerate(_runner(facts, key, row) for key, row in types)
         if (gpu := runner.gpu) and fits(gpu) and runner.cpu == (like.cpu or "x86_64")
     ]
