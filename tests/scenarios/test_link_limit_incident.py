@@ -1,0 +1,28 @@
+from support.console import console
+from support.demo import demo
+from support.repos import git
+
+
+async def test_an_overflow_is_mended_for_one_toolkit_and_its_runner_moved(relcon, tmp_path, github):
+    root = demo(relcon, tmp_path, github, "link-limit")
+
+    async with console(root) as user:
+        user.sees("✗ failed")
+        await user.press("4")
+        user.sees("✗ relocation-overflow", "▲ relocation-headroom", "no more archs")
+
+        await user.press("1", "space")
+        user.sees("loses   ✗ T4, RTX 2080", "✗ runner-gpu-unsupported")
+        await user.press("tab", "tab", "tab", "j", "enter")
+        user.sees("Still served by target legacy")
+        await user.press("escape", "k", "enter")
+        user.sees("linux.g4dn.xlarge", "g5")
+        await user.press("f", "y", "b")
+        user.sees("wheel was built", "0 errors")
+        await user.press("P", "y")
+
+    [pull] = github.opened
+    assert "**Lose support:** T4, RTX 2080" in pull.body
+    assert "### legacy" not in pull.body
+    workflow = git(github.origin, "show", f"{pull.head}:.github/workflows/wheels.yml")
+    assert (workflow.count("g4dn"), workflow.count("g5")) == (1, 1)
