@@ -7,7 +7,7 @@ first pays for them all, so those are deflated again.
 
 import functools
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -49,8 +49,11 @@ def saving(
     if packed:
         # Without their symbol tables, files make a cheap key for the cache.
         sharing = tuple(replace(file, linking=None) for file in files if _shares(file))
-        for path, sample in _samples(inspection.path, sharing).items():
-            sizes[path] = sample.saving(drop, sizes.get(path, 0))
+        samples = _samples(inspection.path, sharing)
+        for file in (file for file in packed if file.path in samples):
+            raw = sum(code.size for arch, code in file.archs.items() if arch in drop)
+            if (sampled := samples[file.path].saving(drop, raw)) is not None:
+                sizes[file.path] = sampled
     return Saving(sum(sizes.values()), exact or not changed)
 
 
@@ -59,7 +62,6 @@ class _Sample:
     """Some of a file's containers, or all."""
 
     pieces: Sequence[tuple[Arch | None, bytes]]
-    credits: Mapping[Arch | None, int]
     scale: float
     """The archive's own deflate against ours, in case it was made at another level."""
 
@@ -67,13 +69,12 @@ class _Sample:
     def _whole(self) -> int:
         return _deflated(data for _, data in self.pieces)
 
-    def saving(self, drop: frozenset[Arch], credit: int) -> int:
-        """The file's credit for `drop`, corrected by how far off it is in these containers."""
-        if drop.isdisjoint(self.credits):
-            return credit
+    def saving(self, drop: frozenset[Arch], raw: int) -> int | None:
+        """Scaled up to the file's `raw` bytes of `drop`. None if the sample holds none of them."""
+        if not (sampled := sum(len(data) for arch, data in self.pieces if arch in drop)):
+            return None
         left = _deflated(data for arch, data in self.pieces if arch not in drop)
-        share = sum(self.credits.get(arch, 0) for arch in drop)
-        return max(round((self._whole - left) * self.scale * (credit / share if share else 1)), 0)
+        return max(round((self._whole - left) * self.scale * raw / sampled), 0)
 
 
 def _credit(file: File, drop: Collection[Arch]) -> int | None:
@@ -115,11 +116,7 @@ def _sample(member: Member, containers: Sequence[Container]) -> _Sample:
         if member.size <= _SMALL_FILE:
             pieces.append((None, content.peek(position, member.size)))
         start = content.peek(0, _SAMPLE)
-    credits: dict[Arch | None, int] = {}
-    for entry in entries:
-        cost = member.cost(entry.offset, entry.end) or 0
-        credits[entry.arch] = credits.get(entry.arch, 0) + cost
-    return _Sample(pieces, credits, (member.cost(0, len(start)) or 0) / _deflated([start]))
+    return _Sample(pieces, (member.cost(0, len(start)) or 0) / _deflated([start]))
 
 
 def _measure(path: Path, files: Sequence[File], drop: frozenset[Arch]) -> dict[str, int]:
