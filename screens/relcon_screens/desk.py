@@ -57,7 +57,7 @@ class Desk(Screen[None]):
     CSS_PATH = [Path(relcon_assets.__file__).with_name("styles") / f"{p}.tcss" for p in _PANES]
     BINDINGS = [
         *(
-            Binding(str(key), f"show('{name}')", f"Go to {name.title()}", False, id=f"app.{name}")
+            Binding(str(key), f"show('{name}')", f"Go to {name.title()}", False, id=f"go.{name}")
             for key, name in enumerate(_PANES, 1)
         ),
         _key("w", "write", "Write", "Review the unsaved edits and write them", show=True),

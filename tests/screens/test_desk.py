@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from relcon_screens.keys import declared_bindings
+from relcon_screens.desk import Desk
+from relcon_screens.keys import bindings_of
 from support.console import console
 from support.fatbins import library, wheel
 from support.projects import kernels
@@ -42,20 +43,21 @@ async def test_an_artifact_opens_on_its_sizes_and_a_damaged_one_says_why(tmp_pat
 
 
 async def test_keys_are_remapped_by_id(tmp_path):
-    write(tmp_path, {"relcon.toml": '[keys]\n"app.checks" = "c"'})
+    write(tmp_path, {"relcon.toml": '[keys]\n"go.checks" = "c"'})
     async with console(tmp_path) as user:
         await user.press("6")
         user.sees("[1 Archs]")
         await user.press("c")
         user.sees("[6 Checks]")
-        write(tmp_path, {"relcon.toml": '[keys]\n"app.chekcs" = "c"'})
+        write(tmp_path, {"relcon.toml": '[keys]\n"go.chekcs" = "c"'})
         await user.press("r")
-        user.sees("Did you mean 'app.checks'?")
+        user.sees("Did you mean 'go.checks'?")
 
 
-def test_no_two_keys_of_the_desk_clash():
-    keys = [binding.key for id, binding in declared_bindings().items() if id.startswith("app.")]
-    assert len(keys) == len(set(keys)) > 10
+@pytest.mark.parametrize("owner", [Desk, *Desk.PANES.values()])
+def test_no_two_bindings_share_a_key_or_an_id(owner):
+    bindings = bindings_of(owner)
+    assert len({b.key for b in bindings}) == len({b.id for b in bindings}) == len(bindings)
 
 
 async def test_the_palette_runs_an_action_of_another_pane(tmp_path):
