@@ -180,6 +180,15 @@ def test_containers_left_without_code_are_reported_and_judged_so(relcon, tmp_pat
     assert verdicts["H100"] == "partial"
 
 
+def test_the_hollow_container_of_a_device_link_is_not_missed(relcon):
+    built = compiled("sm_80,compute_80")
+
+    result = relcon.json("prune", built, "--drop", "sm_80", "-o", "libjit.so")
+
+    assert (result["containers_emptied"], result["gpus_lost"]) == (0, [])
+    assert relcon.json("gpus", "libjit.so", "--gpu", "A100")["gpus"][0]["runs"] == "jit"
+
+
 def test_signed_and_nested_files_are_left_alone_with_a_reason(relcon, tmp_path):
     sections = {".nv_fatbin": container(CODES)}
     members = {

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
+from relcon.binary.anatomy import LOADED, PRELINK
 from relcon.binary.archives.artifact import open_artifact
 from relcon.binary.cutting import cut, find_containers, reported
 from relcon.binary.fatbin import Container
@@ -46,8 +48,11 @@ class Pruning:
 
     def emptied(self, file: File) -> int:
         """How many of the file's containers are left with no code."""
-        held = (container.archs for container in self._containers[file.path])
-        return sum(bool(archs) and archs <= self.drop for archs in held)
+        # `loadable` leaves out hollow containers, but pools those of a library's own sections.
+        held = Counter(file.containers)
+        if any(section.codes and section.name not in LOADED + PRELINK for section in file.sections):
+            held = Counter(container.archs for container in self._containers[file.path])
+        return sum(count for archs, count in held.items() if archs and archs <= self.drop)
 
     def write(self, output: Path) -> None:
         """Whole or not at all."""
