@@ -283,6 +283,14 @@ def test_a_named_line_is_the_only_one_to_change(tmp_path):
     assert changed_lines(planned) == ['12.8) TORCH_CUDA_ARCH_LIST+=";12.0+PTX" ;;']
 
 
+def test_a_computed_list_is_edited_only_in_its_literal_part(tmp_path):
+    files = {"a.sh": 'CUDAARCHS="75;$(extra)"', "b.sh": "CUDAARCHS=native"}
+    tree = Tree(tmp_path, files)
+    assert b'"75;80-real;$(extra)"' in tree.plan(add="80").change.edits[0].after
+    with pytest.raises(RelconError, match=r"no entry to edit: `native` at b.sh:1"):
+        tree.plan(remove="80", sites=["b.sh"])
+
+
 def test_a_list_is_never_left_empty(tmp_path):
     with pytest.raises(RelconError, match=r"would leave the list at a.sh:1 empty"):
         Tree(tmp_path, {"a.sh": "CUDAARCHS=80"}).plan(remove="80")

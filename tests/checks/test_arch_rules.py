@@ -121,6 +121,19 @@ def test_rows_raise_no_alarm_over_side_projects_or_numbers_that_code_may_filter(
     assert said(checked(tmp_path, files)) == ["note setup.py:1 CUDA 12.9 cannot build sm_110"]
 
 
+def test_an_old_range_is_no_promise_to_build_the_newest_archs(tmp_path):
+    lists = """
+        set(CUDAARCHS 90)
+        if(CUDA_VERSION VERSION_GREATER_EQUAL 11.8)
+          list(APPEND CUDAARCHS 89)
+        elseif(CUDA_VERSION VERSION_GREATER_EQUAL 11.1)
+          list(APPEND CUDAARCHS 86 120)
+        endif()
+    """
+    found = said(checked(tmp_path, {"a.cmake": lists}))
+    assert found == ["error a.cmake:5 CUDA 11.1 to 11.7 cannot build sm_120"]
+
+
 def test_what_cannot_be_judged_is_skipped(tmp_path):
     write(tmp_path, {"a.sh": "CUDAARCHS=50", "third_party/b.sh": "CUDAARCHS=35"})
     assert "no toolkit is known for a.sh:1;" in checked(tmp_path).skipped[0].why

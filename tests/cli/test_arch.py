@@ -27,7 +27,7 @@ def effective(relcon, *flags):
 
 def test_list_shows_each_site_and_where_each_effective_entry_comes_from(relcon, tmp_path):
     write(tmp_path, {"ci/build.sh": BUILD, "kernels.mk": "MY_SMS = 75 89"})
-    base, newer, _, bare = relcon.json("arch", "list")["sites"]
+    base, newer, older, bare = relcon.json("arch", "list")["sites"]
     assert (base["path"], base["line"], base["role"], base["condition"]) == (
         "ci/build.sh",
         1,
@@ -39,6 +39,7 @@ def test_list_shows_each_site_and_where_each_effective_entry_comes_from(relcon, 
         ["sm_90", "sm_120"],
         ["compute_120"],
     )
+    assert older["condition"] == "${CUDA_VERSION} == 12.6"
     assert newer["condition"] == "${CUDA_VERSION} == 12.8"
     assert (bare["sass"], bare["ptx"]) == (["sm_75", "sm_89"], None)
 

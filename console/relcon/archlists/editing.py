@@ -209,8 +209,7 @@ class _Editor:
         for site in outcome.held.through:
             holds_archs = site.archs or (not site.role and site.assignment.value.references)
             new = dialects.sayable(archs, site.dialect) - site.archs
-            fits = site.role != "unresolved" and not site.removes
-            if holds_archs and new and fits and (site.archs or not outcome.held.gap):
+            if holds_archs and new and not site.removes and (site.archs or not outcome.held.gap):
                 yield site
 
     def _users(self, site: Site) -> list[Context]:

@@ -1,5 +1,6 @@
 """Arch lists as they are written: entries, in statements, that together make up a list."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -16,6 +17,10 @@ Role = Literal["list", "fragment", "subset", "unresolved"]
 
 Variable = tuple[tuple[int, ...], str]
 """A scope and a name."""
+
+
+_EXACT_TEST = re.compile(r"(\S+) == [\w.\"']+")
+_LOOSE = re.compile(r"^(?!not \(|\[).*(\|\|| or )", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -78,17 +83,14 @@ class Site:
 
     @property
     def condition(self) -> str | None:
+        """The guards in one line, without those that a later `case` pattern makes plain."""
         guards = self.assignment.place.guards
-        loose = (" or ", "||", " OR ", " -o ")
-        return (
-            " and ".join(
-                f"({guard})"
-                if guards[1:] and any(word in guard for word in loose) and guard[-1] not in ")]"
-                else guard
-                for guard in guards
-            )
-            or None
-        )
+        exact = [test[1] for guard in guards if (test := _EXACT_TEST.fullmatch(guard))]
+        ruled_out = (f"not ({subject} == " for subject in exact)
+        implied = {g for start in ruled_out for g in guards if g.startswith(start) and "*" not in g}
+        shown = [guard for guard in guards if guard not in implied]
+        grouped = (f"({g})" if shown[1:] and _LOOSE.search(g) else g for g in shown)
+        return " and ".join(grouped) or None
 
     @property
     def words(self) -> list[str]:

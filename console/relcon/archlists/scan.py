@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from relcon import activity
 from relcon.archlists import names
-from relcon.archlists.assignment import Assignment
+from relcon.archlists.assignment import Assignment, Place
 from relcon.archlists.hosts import host_for
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.recognition import recognize
@@ -27,12 +27,14 @@ class Scan:
     def lists(self) -> tuple[ArchList, ...]:
         includes = {source: self._included(source) for source in self.sources.values()}
         included = {source for sources in includes.values() for source in sources}
-        found: dict[tuple[tuple[str, int, str | None], ...], ArchList] = {}
+        found: dict[tuple[tuple[str, int, Place], ...], ArchList] = {}
         for number, source in enumerate(includes):
             activity.progress("Reading arch lists", number, len(includes), "files")
             if source not in included or includes[source]:
                 for arch_list in _lists(source, includes[source]):
-                    key = tuple((s.path, s.offset, s.condition) for s in arch_list.statements)
+                    key = tuple(
+                        (s.path, s.offset, s.assignment.place) for s in arch_list.statements
+                    )
                     found.setdefault(key, arch_list)
         return tuple(found.values())
 

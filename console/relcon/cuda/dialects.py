@@ -169,6 +169,11 @@ def spell(archs: Collection[Arch], dialect: Dialect) -> str:
     return separator(dialect).join(words_for(archs, dialect))
 
 
+def headline(archs: Collection[Arch]) -> list[Arch]:
+    """For a message, in order: where both are there, the SASS stands for its PTX too."""
+    return sorted(arch for arch in archs if arch.kind == SASS or arch.as_kind(SASS) not in archs)
+
+
 def _words(same: list[Arch], dialect: Dialect, like: str) -> list[str]:
     arch, kinds = same[0], {arch.kind for arch in same}
     dotted = f"{arch.number // 10}.{arch.number % 10}{arch.suffix}"

@@ -57,6 +57,8 @@ class Planner:
                 change, found = change.then(step), found.after(step)
         if shared and not change:
             raise shared[0]
+        if not change:
+            self._refuse_computed(lists)
         turns = [
             Turn(original, after, request.builds, request.others)
             for original, request in requests.items()
@@ -73,20 +75,27 @@ class Planner:
         """
         last = self.tree.pending or (journal.read(self.project).changes or [Change()])[-1]
         earlier = self.tree.after(last.undone())
-        undone: Sequence[FileEdit] = ()
+        undone: dict[tuple[str, bytes | None], bytes | None] = {}
         if change.paths & last.paths:
             with suppress(RelconError):
                 inverse = replace(self, tree=earlier).plan(remove, add)[0]
-                undone = [each for each in inverse.edits if each in last.edits]
+                undone = {(e.path, e.after): e.before for e in inverse.edits if e in last.edits}
         planned = scan(self.tree).after(change)
         for each in change.edits:
-            old = next(
-                (old for old in undone if (old.path, old.after) == (each.path, each.before)), None
-            )
-            same = old and self._meaning(planned, each.path) == self._meaning(
-                scan(earlier), each.path
-            )
-            yield replace(each, after=old.before) if old and same else each
+            path, old = each.path, undone.get((each.path, each.before))
+            same = old and self._meaning(planned, path) == self._meaning(scan(earlier), path)
+            yield replace(each, after=old) if same else each
+
+    def _refuse_computed(self, lists: Sequence[ArchList]) -> None:
+        """With nothing to change, the lists are as asked only if all of them can be read."""
+        for arch_list in [each for each in lists if each.is_literal] or lists:
+            found = resolve(arch_list, context_of(self.target), self.project.facts)
+            for outcome in found.outcomes:
+                if outcome.held.gap and not outcome.archs:
+                    raise RelconError(
+                        f"there is no entry to edit: {outcome.held.gap}",
+                        "Write the archs out there, or name another list with `--site`.",
+                    )
 
     def _meaning(self, found: Scan, path: str) -> list[set[frozenset[Arch]]]:
         facts = self.project.facts

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from relcon.archlists.conditions import Context
-from relcon.archlists.model import ArchList
+from relcon.archlists.model import ArchList, Site
 from relcon.archlists.resolution import Outcome, resolve, spoken_for
 from relcon.config.model import Target
 from relcon.cuda.arch import PTX, Arch
@@ -40,9 +40,9 @@ def _losses(facts: Facts, target: Target, turn: Turn, served: Served) -> Iterato
     gpus = known_gpus(facts, target.cpu)
     pairs = list(_pairs(facts, turn))
     shifts = [shift({old.archs: 1}, {new.archs: 1}, gpus) for old, new in pairs]
-    if not pairs:
+    if not pairs or turn.before.is_subset:
         return
-    site = next(s for s in reversed(pairs[-1][1].held.through) if s.role)
+    site = _edited_site(*pairs[-1])
     build = str(context_of(target))
     where = f" with {build}" * bool(build)
     if lost := [gpu for gpu in gpus if any(gpu in each.lost for each in shifts)]:
@@ -71,6 +71,11 @@ def _losses(facts: Facts, target: Target, turn: Turn, served: Served) -> Iterato
             message = f"GPUs that are yet to come now start from {now}, not {was}"
             fix = "They still run, without the features of the newer arch."
             yield Finding("note", message, site.path, site.line, fix, rule="no-forward-ptx")
+
+
+def _edited_site(old: Outcome, new: Outcome) -> Site:
+    unchanged = {site.text for site in old.held.through}
+    return min(new.held.through, key=lambda site: site.text in unchanged)
 
 
 def _pairs(facts: Facts, turn: Turn) -> Iterator[tuple[Outcome, Outcome]]:

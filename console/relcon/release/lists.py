@@ -134,8 +134,7 @@ def _why_unsettled(lists: Mapping[ArchList, Resolution], target: Target) -> str:
 
 def _summary(add: frozenset[Arch], remove: frozenset[Arch], target: Target) -> str:
     def named(archs: frozenset[Arch]) -> str:
-        """An entry that goes or comes whole is called by its SASS."""
-        shown = sorted(a for a in archs if a.kind == "sm" or a.as_kind("sm") not in archs)
+        shown = dialects.headline(archs)
         return " and ".join(filter(None, [listing(shown[:-1]), str(shown[-1])]))
 
     steps = [f"{verb} {named(archs)}" for verb, archs in (("drop", remove), ("add", add)) if archs]

@@ -26,7 +26,6 @@ _TOKEN = re.compile(
     | (?P<unclosed>")""",
     re.VERBOSE | re.DOTALL,
 )
-_APPENDS = ("APPEND", "PREPEND", "INSERT")
 _KEEPS_ENTRIES = ("REMOVE_DUPLICATES", "SORT", "REVERSE", "LENGTH", "GET", "FIND", "JOIN")
 _SILENT = ("message", "option", "function", "macro", "while", "file", "math", "install")
 
@@ -65,42 +64,45 @@ def read(source: Source) -> Iterator[Assignment]:
 
 
 def _assignments(command: _Command, place: Place) -> Iterator[Assignment]:
-    def assign(name: str, value: Value, action: Action = "set") -> Assignment:
-        as_set = Splice(command.start, command.arguments[1].start(), "set(") if appends else None
-        syntax = Syntax(separator="" if '"' in value.text else " ", as_set=as_set)
-        return Assignment(re.sub(r"^ENV\{(.*)\}", r"\1", name), value, place, action, syntax)
+    if effect := _effect(command):
+        name, action, value = effect
+        to_set = Splice(command.start, command.arguments[:2][-1].start(), "set(")
+        syntax = Syntax(
+            " " * ('"' not in value.text), as_set=to_set if action == "append" else None
+        )
+        yield Assignment(re.sub(r"^ENV\{(.*)\}", r"\1", name), value, place, action, syntax)
+    elif command.name == "include":
+        yield Assignment("", command.value(0, 1), place, "include")
+    elif command.name not in ("list", "string"):
+        yield from _arguments(command, place)
 
-    appends = command.words[0] in _APPENDS and len(command.words) > 1
+
+def _effect(command: _Command) -> tuple[str, Action, Value] | None:
+    """What a command does to a variable, and with which value."""
     match [command.name, *command.words]:
-        case ["set", name, *words]:
+        case ["set" | "unset", name, *words]:
             end = next((i for i, w in enumerate(words, 1) if w in ("CACHE", "PARENT_SCOPE")), None)
-            yields = "CACHE" in words and not {"FORCE", "INTERNAL"} & set(words)
-            yield assign(name, command.value(1, end), "default" if yields else "set")
-        case ["unset", name, *_]:
-            yield assign(name, command.value(0, 0))
-        case ["list" | "string", verb, name, *_] if appends:
-            yield assign(name, command.value(3 if verb == "INSERT" else 2), "append")
+            yields = words[1:] and "CACHE" in words and not {"FORCE", "INTERNAL"} & set(words)
+            return name, "default" if yields else "set", command.value(1, end)
+        case ["list" | "string", "APPEND" | "PREPEND" | "INSERT" as verb, name, *_]:
+            return name, "append", command.value(3 if verb == "INSERT" else 2)
         case ["list", "REMOVE_ITEM", name, *_]:
-            yield assign(name, command.value(2), "remove")
+            return name, "remove", command.value(2)
         case ["list", "TRANSFORM", name, *_]:
-            yield assign(name, command.value(0, 0), "rewrite")
+            return name, "rewrite", command.value(0, 0)
         case ["string", *_, replacement, name, _] if re.search("real|virtual", replacement):
-            yield assign(name, command.value(0, 0), "rewrite")
+            return name, "rewrite", command.value(0, 0)
         case ["list", verb, name, *_] if verb not in _KEEPS_ENTRIES:
-            value = command.value(0)
-            yield assign(
-                name, replace(value, references=(Reference(value.start, value.end),)), "remove"
-            )
+            return name, "remove", _standing_for("", command.value(0))
         case ["foreach", name, "IN", "LISTS", variable, *_]:
-            value = command.value(3, 4)
-            whole = Reference(value.start, value.end, variable)
-            yield assign(name, replace(value, references=(whole,)))
+            return name, "set", _standing_for(variable, command.value(3, 4))
         case ["foreach", name, *words]:
-            yield assign(name, command.value(3 if words[:2] == ["IN", "ITEMS"] else 1))
-        case ["include", *_]:
-            yield assign("", command.value(0, 1), "include")
-        case [name, *_] if name not in ("list", "string"):
-            yield from _arguments(command, place)
+            return name, "set", command.value(3 if words[:2] == ["IN", "ITEMS"] else 1)
+    return None
+
+
+def _standing_for(variable: str, value: Value) -> Value:
+    return replace(value, references=(Reference(value.start, value.end, variable),))
 
 
 def _arguments(command: _Command, place: Place) -> Iterator[Assignment]:

@@ -1,0 +1,83 @@
+"""Which toolkits build which list."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from relcon.archlists.conditions import Context
+from relcon.archlists.model import ArchList, Site
+from relcon.archlists.resolution import Resolution, resolve, spoken_for
+from relcon.config.model import Target
+from relcon.cuda.arch import Arch
+from relcon.cuda.facts import Facts
+from relcon.cuda.toolkits import cuda_version, known_releases
+from relcon.project import Project
+from relcon.release.list_choice import context_of, rows_by_list
+from relcon.sources.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Use:
+    """A list, as it turns out for a toolkit."""
+
+    resolution: Resolution
+    toolkits: tuple[Version, ...]
+    """Several where all that is known is a branch that they share."""
+    row: str = ""
+    """The name and place of the row that builds it, if that is how it is known."""
+    excused: frozenset[Arch] = frozenset()
+    """Archs that these toolkits are not expected to build."""
+
+
+def uses_of(
+    project: Project, tree: Worktree, target: Target, arch_list: ArchList, *, with_rows: bool
+) -> list[Use]:
+    """By the target's toolkit and by the matrix rows; without the first, also by the list's own."""
+    build, facts = context_of(target), project.facts
+    builds = {build: ""} if build.cuda else {}
+    owned = {context_of(other).cuda for other in project.config.targets.values() if build.cuda}
+    for row in rows_by_list(project, tree).get(arch_list, []) if with_rows else []:
+        if row.toolkit not in owned:
+            builds.setdefault(context_of(row), f"{row.name} at {row.place}")
+    uses = [
+        Use(resolve(arch_list, b, facts), (b.cuda,), row) for b, row in builds.items() if b.cuda
+    ]
+    if not build.cuda:
+        uses += _by_its_own_account(arch_list, build, facts, {each.cuda for each in builds})
+    return uses
+
+
+def _by_its_own_account(
+    arch_list: ArchList, build: Context, facts: Facts, by_rows: Collection[Version | None]
+) -> Iterator[Use]:
+    """The toolkits of each branch that no row takes, or else the one written beside the list."""
+    resolved = spoken_for(arch_list, build, facts)
+    branches: dict[frozenset[Site], list[Version]] = {}
+    for cuda, found in resolved.items():
+        branches.setdefault(frozenset(found.sites), []).append(cuda)
+    for toolkits in branches.values():
+        if not any(cuda in by_rows for cuda in toolkits):
+            excused = _too_new(toolkits[-1], resolved, facts) if toolkits[1:] else frozenset()
+            yield Use(resolved[toolkits[0]], tuple(toolkits), excused=excused)
+    usual = arch_list.sites[0].assignment.place.usual_toolkit
+    if usual and not usual.endswith("*") and not resolved and not by_rows:
+        cuda = cuda_version(usual)
+        yield Use(resolve(arch_list, replace(build, cuda=cuda), facts), (cuda,))
+
+
+def _too_new(
+    last: Version, resolved: Mapping[Version, Resolution], facts: Facts
+) -> frozenset[Arch]:
+    """The base's archs that need a later toolkit than a range has.
+
+    A branch for "11.1 or later" is no promise that 11.1 is still built.
+    """
+    releases = known_releases(facts)
+    later = [releases[cuda] for cuda in resolved if cuda > last]
+    return frozenset(
+        arch
+        for arch, site in resolved[last].origins.items()
+        if not site.asks_toolkit and not releases[last].accepts(arch)
+        if any(release.accepts(arch) for release in later)
+    )
