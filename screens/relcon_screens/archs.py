@@ -71,9 +71,11 @@ class ArchsPane(Pane):
         def judge(project: Project, tree: Worktree) -> tuple[Finding, ...]:
             if not tree.pending:
                 return session.check(project, tree).findings
-            return (*check_change(project, tree.pending), *unsaved_losses(project, tree, target))
+            brought = check_change(project, tree.pending, saved=tree.saved)
+            return (*brought, *unsaved_losses(project, tree, target))
 
         self.findings.border_title = plain("Findings" + " with these edits" * bool(session.unsaved))
+        self.findings.show((), "Checking…")
         nothing = marked("good", "Nothing found.")
         self._fill(
             self.targets, standings, partial(self.targets.fill, selected=session.target_name)
@@ -124,7 +126,7 @@ class ArchsPane(Pane):
     def narrow(self, **fields: object) -> None:
         """Look at the target with these fields in place of its own."""
         self.session.narrowed = fields
-        self.desk.reload()
+        self.desk.redraw()
         self.options.focus()
 
     @on(Rows.Selected, "TargetRows")

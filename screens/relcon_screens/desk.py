@@ -92,11 +92,15 @@ class Desk(Screen[None]):
         await self.action_show(str(self.pane.id))
         self.header.load()
         if self._welcome:
-            self.console.notify(self._welcome, title="? for keys", markup=False, timeout=20)
+            self.console.notify(self._welcome, title="? for keys", markup=False, timeout=12)
 
     def reload(self) -> None:
-        """The session or the files changed: load the pane in view now, and the others later."""
+        """The files changed."""
         self.session.reread(self.session.project)
+        self.redraw()
+
+    def redraw(self) -> None:
+        """The session changed: load the pane in view now, and the others when they are shown."""
         for pane in self.panes.values():
             pane.stale = True
         self.pane.load_if_stale()
@@ -174,13 +178,13 @@ class Desk(Screen[None]):
     def select_target(self, name: str) -> None:
         if name != self.session.target_name:
             self.session.target_name, self.session.narrowed = name, {}
-            self.reload()
+            self.redraw()
 
     def action_reopen(self) -> None:
         def adopt(project: Project) -> None:
             self.session.reread(project)
             self.console.set_keymap(project.config.keys)
-            self.reload()
+            self.redraw()
 
         self.console.work("Refresh", partial(open_project, self.session.project.root), adopt)
 

@@ -39,7 +39,7 @@ class Editing:
                     self._console.tell(explain(error), "error")
                 else:
                     self._session.stage(change)
-                    self._desk.reload()
+                    self._desk.redraw()
 
         self._latest = self._console.run_worker(stage())
 
@@ -68,8 +68,8 @@ class Editing:
                 self._console.tell("There is nothing to undo.")
 
         if self._session.unsaved:
-            self._session.unsaved.pop()
-            self._desk.reload()
+            self._session.unstage()
+            self._desk.redraw()
         else:
             self._console.work("Undo", partial(journal.read, project), take_back)
 
@@ -95,6 +95,7 @@ class Editing:
     ) -> None:
         def written(_: None) -> None:
             self._session.unsaved.clear()
+            self._session.reread(self._session.project)
             self._console.tell(f"Written: {change.summary}")
             self._desk.action_reopen()
             self._offer_to_regenerate(then)

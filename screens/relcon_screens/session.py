@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -84,15 +85,18 @@ class Session:
         return self._checked[1]
 
     def stage(self, change: Change) -> None:
-        self.unsaved = [*self.unsaved, change] if self.tree.pending.then(change) else []
+        self.tree = self.tree.after(change)
+        self.unsaved = [*self.unsaved, change] if self.tree.pending else []
+
+    def unstage(self) -> None:
+        self.unsaved.pop()
+        self.tree = reduce(Worktree.after, self.unsaved, self.tree.saved)
 
     def reread(self, project: Project) -> None:
         self.project = project
         if self.target_name not in project.config.targets:
             self.target_name = next(iter(project.config.targets), None)
-        self.tree = Worktree(project.root)
-        for change in self.unsaved:
-            self.tree = self.tree.after(change)
+        self.tree = reduce(Worktree.after, self.unsaved, Worktree(project.root))
 
 
 def open_project(folder: Path) -> Project:

@@ -70,10 +70,13 @@ def check(project: Project, request: Request, tree: Worktree | None = None) -> C
 
 
 def check_change(
-    project: Project, change: Change, overrides: Mapping[str, object] = {}
+    project: Project,
+    change: Change,
+    overrides: Mapping[str, object] = {},
+    saved: Worktree | None = None,
 ) -> tuple[Finding, ...]:
     """The findings that a change to the sources would bring, before it is written."""
-    request, tree = Request(overrides=overrides, sources_only=True), Worktree(project.root)
+    request, tree = Request(overrides=overrides, sources_only=True), saved or Worktree(project.root)
     before = {(old.rule, old.path, old.message) for old in check(project, request, tree).findings}
     after = check(project, request, tree.after(change)).findings
     return tuple(new for new in after if (new.rule, new.path, new.message) not in before)

@@ -164,7 +164,7 @@ def _carry_out(
     project: Project, change: Change, dry_run: bool, rerun: bool
 ) -> Report[MatrixEditOutput]:
     findings = check_change(project, change) if change else ()
-    after = rows(project, Worktree(project.root, change))
+    after = rows(project, Worktree(project.root).after(change))
     commands = regenerate_commands(project) if change else []
     written = bool(change) and not dry_run
     if written:

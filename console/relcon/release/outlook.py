@@ -55,7 +55,7 @@ class Outlook:
 
 def outlook(project: Project, tree: Worktree, target: Target, artifacts: Sequence[Path]) -> Outlook:
     """`tree` against the worktree as it was before relcon's first edit."""
-    original = Worktree(project.root, journal.read(project).total.undone())
+    original = tree.saved.after(journal.read(project).total.undone())
     before, now = (target_list(project, each, target) for each in (original, tree))
     artifact = max(map(inspect, artifacts), key=lambda one: one.size, default=None)
     if now.archs is None:
@@ -91,7 +91,7 @@ def toggle(
 
 def unsaved_losses(project: Project, tree: Worktree, target: Target) -> tuple[Finding, ...]:
     """Who loses by the tree's pending edits to the target's list, taken as one edit."""
-    saved = Worktree(project.root)
+    saved = tree.saved
     before, now = (target_list(project, each, target).archs for each in (saved, tree))
     if before is None or now is None or before == now:
         return ()

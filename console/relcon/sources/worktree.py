@@ -4,9 +4,9 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from relcon.changes import Change, FileEdit, Splice, spliced
@@ -53,10 +53,17 @@ class Worktree:
     """Compared by identity, so what is read from one can be cached. To read anew, make another."""
 
     root: Path
-    pending: Change = Change()  # noqa: RUF009
+    pending: Change = field(default_factory=Change)
+    origin: "Worktree | None" = None
+
+    @property
+    def saved(self) -> "Worktree":
+        """The tree without the pending change. All that come from it share its searches."""
+        return self.origin or self
 
     def after(self, change: Change) -> "Worktree":
-        return Worktree(self.root, self.pending.then(change))
+        pending = self.pending.then(change)
+        return Worktree(self.root, pending, self.saved) if pending else self.saved
 
     def read(self, path: str) -> Source | None:
         """None where there is no such file."""
@@ -72,24 +79,27 @@ class Worktree:
         `globs` are matched against the whole path, and `*` crosses folders. What git ignores is
         left out, and so are files over `MAX_FILE_BYTES`.
         """
-        in_git = any((folder / ".git").exists() for folder in (self.root, *self.root.parents))
-        if in_git and shutil.which("git"):
-            paths = matching_files(self.root, words, globs)
-        else:
-            paths = self._walk()
-        small = {path for path in paths if (self.root / path).stat().st_size <= MAX_FILE_BYTES}
-        candidates = small | {edit.path for edit in self.pending.edits}
+        candidates = _candidates(self.saved, tuple(words), tuple(globs)) | self.pending.paths
         wanted = [path for path in candidates if any(fnmatchcase(path, g) for g in globs or "*")]
         needles = [word.lower().encode() for word in words]
         sources = filter(None, map(self.read, sorted(wanted)))
         return [source for source in sources if _holds(source.content.lower(), needles)]
 
-    def _walk(self) -> list[str]:
-        paths = []
-        for folder, folders, names in os.walk(self.root):
-            folders[:] = [name for name in folders if not _NOT_SOURCES.fullmatch(name)]
-            paths += [Path(folder, name) for name in names]
-        return [path.relative_to(self.root).as_posix() for path in paths if path.is_file()]
+
+@lru_cache(maxsize=64)
+def _candidates(tree: Worktree, words: tuple[str, ...], globs: tuple[str, ...]) -> set[str]:
+    root = tree.root
+    in_git = any((folder / ".git").exists() for folder in (root, *root.parents))
+    paths = matching_files(root, words, globs) if in_git and shutil.which("git") else _walk(root)
+    return {path for path in paths if (root / path).stat().st_size <= MAX_FILE_BYTES}
+
+
+def _walk(root: Path) -> list[str]:
+    paths = []
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if not _NOT_SOURCES.fullmatch(name)]
+        paths += [Path(folder, name) for name in names]
+    return [path.relative_to(root).as_posix() for path in paths if path.is_file()]
 
 
 def _holds(content: bytes, needles: list[bytes]) -> bool:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from relcon_screens.archs import ArchsPane
 
 _SHARE_WIDTH = 8
-_GAUGE_WIDTH = 24
+_GAUGE_WIDTH = 18
 
 
 class TargetRows(Rows[Standing]):
@@ -120,7 +120,7 @@ def _against_limit(label: str, size: int, built: int, limit: int | None) -> Cont
     tone, word = ("error", "over") if size > limit else ("good", "under")
     verdict = marked(tone, f"{format_size(abs(size - limit))} {word} {format_size(limit)}")
     return Content.assemble(
-        shown, gauge(size, limit, max(built, limit), _GAUGE_WIDTH), " ", verdict
+        shown, gauge(size, limit, max(built, limit * 1.1), _GAUGE_WIDTH), " ", verdict
     )
 
 
