@@ -88,6 +88,44 @@ FOUND = {
         'export CUDAARCHS="${CUDAARCHS:-75-real;80}"',
         ["1 list 75 80 /80"],
     ),
+    "a table by toolkit, and a function's result": (
+        "build.sh",
+        """
+        declare -A CUDA_ARCHS=(["12.6"]="5.0;9.0" ["12.8"]="7.0;12.0")
+        cuda_archs_for() {
+          echo "choosing 8.0"
+          case $1 in 12.6) echo "5.0;9.0+PTX";; esac
+        }
+        """,
+        ["1 list 50 90 /?", "1 list 70 120 /?", "4 list 50 90 /90"],
+    ),
+    "a CMake list that a loop gives suffixes": (
+        "CMakeLists.txt",
+        """
+        set(CMAKE_CUDA_ARCHITECTURES 75 80)
+        foreach(one IN LISTS CMAKE_CUDA_ARCHITECTURES)
+          list(APPEND FINAL "${one}-real")
+        endforeach()
+        intersect(OUT "8.0;9.0" "${CMAKE_CUDA_ARCHITECTURES}")
+        """,
+        ["1 list 75 80 /?", "5 subset 80 90 /?"],
+    ),
+    "Make variables that flags are made from": (
+        "Makefile",
+        """
+        ARCH ?= sm_80
+        SMS ?= 50 60
+        $(foreach sm,$(SMS),$(eval FLAGS += -gencode arch=compute_$(sm),code=sm_$(sm)))
+        all:
+        \tnvcc -arch=$(ARCH) k.cu
+        """,
+        ["1 list 80", "2 list 50 60 /?", "3 unresolved /?"],
+    ),
+    "a default in an inline table": (
+        "pyproject.toml",
+        'CMAKE_CUDA_ARCHITECTURES = {env = "MINE", default = "75-real"}',
+        ["1 list 75"],
+    ),
     "a shell array": (
         "build.sh",
         """

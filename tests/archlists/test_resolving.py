@@ -96,6 +96,11 @@ def test_the_first_match_wins_in_a_case_and_the_last_in_a_chain(tmp_path):
     assert Tree(tmp_path, files).effective("12.8") == ["80", "70"]
 
 
+def test_numbers_that_a_loop_turns_into_flags_still_resolve(tmp_path):
+    script = 'SMS="75 89"\nfor s in $SMS; do F="$F -gencode arch=compute_$s,code=sm_$s"; done'
+    assert Tree(tmp_path, {"a.sh": script}).effective() == ["75 89 /?", "a.sh:2 computes it"]
+
+
 def test_a_cut_by_expansion_misses_an_entry_that_comes_last(tmp_path):
     script = """
         TORCH_CUDA_ARCH_LIST="6.1;7.5;8.9"
@@ -157,6 +162,8 @@ BESIDE = {
     "Makefile": "wheel-cuda126: CUDAARCHS = 70-real",
     "prune.sh": "function prune_cuda126 { export CUDAARCHS=70-real; }",
     "setup.py": 'CUDA_ARCHS = {"12.6": "70-real"}',
+    "build.py": 'match cuda:\n    case "12.4" | "12.6":\n        CUDA_ARCHS = "70-real"',
+    "one_line.bat": 'if "%V%"=="130" (set A=1) else (set CUDAARCHS=70-real)',
     "build.ps1": "if ($cuda -like '12.6*') {\n  $env:CUDAARCHS = '70-real'\n}",
     "CMakePresets.json": """{"configurePresets": [{"name": "CUDA 12.6"},
         {"name": "ship", "inherits": "CUDA 12.6", "environment": {"CUDAARCHS": "70-real"}}]}""",

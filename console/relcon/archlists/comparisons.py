@@ -120,7 +120,7 @@ def _is_about_toolkit(subject: str, literal: str) -> bool:
         return bool(versioned or re.search(r"(?<!\d)1[\d\[]|^(cpu|rocm|xpu)", literal))
     if re.search(r"(?<![\d.])1[0-4](\\?\.[\d\[*(]|, ?\d)|cu(da)?-?1\d", literal):
         return True
-    partial = re.search(r"ver|major|[:~]0[:,]2|\[0\]|%%\.\*", subject)
+    partial = re.search(r"ver|major|\bv\b|[:~]0[:,]2|\[0\]|%%\.\*", subject)
     return bool(partial and re.fullmatch(r"1[0-4](\d|\d\d0|\*)?", literal))
 
 

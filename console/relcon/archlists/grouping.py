@@ -30,6 +30,8 @@ def _visible(site: Site) -> Iterator[Variable]:
     """Every variable that the statement could be reading."""
     action, scope = site.assignment.action, site.variable[0]
     names = [reference.name for reference in site.assignment.value.references]
+    if site.computed and site.dialect == "gencode":  # Turning a list into flags leaves it a list.
+        names = [name for name in names if name == site.name]
     for name in [*names, *[site.name] * (action != "set")] if action != "filter" else ():
         yield from ((scope[:depth], name) for depth in range(len(scope) + 1) if name)
 

@@ -62,7 +62,7 @@ def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> li
     if not spelled:
         return []
     holders = _holders(readings, spelled)
-    rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
+    rewritten = _rewritten(readings)
     pieces = {name for r in readings if r.pure and _joins(r) for name in r.referred}
     words = defaultdict[str, list[str]](list)
     for reading in spelled:
@@ -116,6 +116,16 @@ def _follow_flows(readings: Sequence[_Reading]) -> tuple[dict[str, Hint], dict[s
     return hints, consumers
 
 
+def _rewritten(readings: Sequence[_Reading]) -> set[str]:
+    """The names whose entries get a suffix later, and so no longer mean what they say."""
+    rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
+    for reading in reversed(readings):
+        suffixed = re.search(r"\}-(real|virtual)", reading.assignment.value.text)
+        if suffixed or (reading.pure and reading.name in rewritten):
+            rewritten.update(reading.referred)
+    return rewritten
+
+
 def _spells_archs(reading: _Reading, hint: Hint) -> bool:
     """Whether the value is, or computes, archs for nvcc."""
     if reading.flags or reading.template:
@@ -140,11 +150,12 @@ def _spells_archs(reading: _Reading, hint: Hint) -> bool:
         return hint == Hint.STRONG and not re.search("arches|ver", reading.name, re.IGNORECASE)
     if reading.source.path.endswith(".py") and _is_for_run_time(reading):
         return False
-    if hint == Hint.STRONG:
+    telling = len(words) > 1 or bool(re.search("[._]", words[0]))
+    if hint == Hint.STRONG or (telling and reading.assignment.action == "filter"):
         return True
     about_cuda = re.search("cuda|nvcc", reading.source.text, re.IGNORECASE)
     if hint == Hint.WEAK:
-        return bool(about_cuda) and (len(words) > 1 or "." in words[0] or _grows(reading))
+        return bool(about_cuda) and (telling or _grows(reading))
     one_string = not reading.assignment.syntax.separator and len(words) > 2
     return bool(about_cuda) and one_string and all("." in word for word in words)
 

@@ -13,7 +13,7 @@ WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "gencode", "+ptx", "-rea
 _NUMBER = r"(?:sm_?|compute_)?(?:[235-9]|1[0-3])\.?\d[af]?(?![\w.])"
 _NAMES = (r"arch(?<![a-z]earch)(?:s|es|itectures?|list)?", "sms?", "ccs?", "capabilit(?:y|ies)")
 _IS_GIVEN = r"""(?![a-z])[\w-]{0,30}["'\]]*\s*(?:[:?+]?=(?!=)|:[-=]?|,|\s|\.\w+\(|in\s)"""
-_IN_VALUE = re.compile(rf"(?<![\w.]){_NUMBER}|\d[af]?[+-]|sm_|compute_|-arch")
+_IN_VALUE = re.compile(rf"(?<![\w.]){_NUMBER}|\d[af]?[+-]|sm_|compute_|-arch|-real|-virtual")
 _PYTHON_TEST = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
 
 # Each pattern starts with plain letters, which `re` finds many times faster than a choice.
@@ -25,7 +25,7 @@ _ANYWHERE = (
     r"-real(?<=[\daf]-real)",
     r"-virtual(?<=[\daf]-virtual)",
     r"""arch(?:(?<=-arch)["', ]*|=)=?(?:sm|compute)_""",
-    r"cuda_arch(?:itectures|_list|s)\b",
+    r"cuda[_-]arch(?:itectures|[_-]list|s)\b",
 )
 # Python that runs kernels is full of `arch = 90`, so there it takes two numbers.
 _IN_PYTHON = [
@@ -36,7 +36,10 @@ _IN_PYTHON = [
     ),
 ]
 _ELSEWHERE = [
-    *map(re.compile, (*_ANYWHERE, r"cuda\w*_arch", "compute_?(?:cap|ver)")),
+    *map(
+        re.compile,
+        (*_ANYWHERE, r"cuda[\w-]*[_-]arch", r'arch\w*\(\w+\s+"\d', "compute_?(?:cap|ver)"),
+    ),
     *(re.compile(rf"{key}\W+{_NUMBER}") for key in ("default", "value")),
     *(
         re.compile(rf"""{name}{_IS_GIVEN}[\s"'\[(;,-]*(?:\$\{{?\w+(?::-|\}})?[;, ]?)?{_NUMBER}""")

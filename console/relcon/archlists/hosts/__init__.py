@@ -25,7 +25,7 @@ _HOSTS = {
     "make": r"(^|/)(GNUm|M|m)akefile([._-][\w.-]+)?|\.(mk|make|mak)",
     "batch": r"\.(bat|cmd)",
     "bazelrc": r"bazelrc",
-    "plain": r"\.(ps1|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|meson\.build|[Jj]ustfile)",
+    "plain": r"\.(ps1|nix|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|meson\.build|[Jj]ustfile)",
 }
 _WRAPPING = r"(\.(in|j2|jinja2?|tpl|template|example|disabled))?$"
 _PATTERNS = {host: re.compile(f"({pattern}){_WRAPPING}") for host, pattern in _HOSTS.items()}

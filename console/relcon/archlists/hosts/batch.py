@@ -35,9 +35,14 @@ def read(source: Source) -> Iterator[Assignment]:
         elif line.startswith(")"):
             branches.close()
         place = branches.place if turn else branches.place.when(condition)
-        if not line.endswith("("):
-            statement = line[position:].lstrip("( ")
+        for start in [] if line.endswith("(") else [position, *_else_on_this_line(line, position)]:
+            statement = line[start:].lstrip("( ")
             yield _statement(match.start() + len(line) - len(statement), statement, place)
+            place = branches.place.unless(condition)
+
+
+def _else_on_this_line(line: str, position: int) -> list[int]:
+    return [turn.end() for turn in _ELSE.finditer(line, position)][:1]
 
 
 def _statement(start: int, text: str, place: Place) -> Assignment:

@@ -108,17 +108,18 @@ def _standing_for(variable: str, value: Value) -> Value:
 def _arguments(command: _Command, place: Place) -> Iterator[Assignment]:
     """Lists that are handed to a command: as a property, to a project's function, or as flags."""
     words = command.words
-    picks = names.hint(command.name) >= names.Hint.WEAK
+    passed = [command.name, *re.findall(r"\$\{(\w+)\}", " ".join(words))]
+    picks = any(names.hint(name) >= names.Hint.WEAK for name in passed)
     for index, word in enumerate(words[:-1]):
-        if names.hint(word) < names.Hint.WEAK or not word.isidentifier():
+        if not word.isidentifier() or not (picks or names.hint(word) >= names.Hint.WEAK):
             continue
         rest = (i for i in range(index + 2, len(words)) if not words[i][:1].isdigit())
         value = command.value(index + 1, next(rest, None))
-        if names.consumer(word) and not picks:
+        if names.consumer(word) and names.hint(command.name) < names.Hint.WEAK:
             several = command.name != "set_target_properties" and '"' not in value.text
             syntax = Syntax(separator=" " * several, quote='"')
             yield Assignment(word, value, place.within(value.start), syntax=syntax)
-        else:
+        elif not value.references:
             yield Assignment(word, value, place, "filter")
     of_some_files = command.name == "set_source_files_properties" or words[0] == "SOURCE"
     yield Assignment("", command.value(0), place, "filter" if of_some_files else "set")

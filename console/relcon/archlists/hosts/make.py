@@ -51,6 +51,8 @@ def read(source: Source) -> Iterator[Assignment]:
         elif included := re.match(r"\s*-?include\s+(\S+)", line):
             value = Value(match.start() + included.start(1), included[1])
             yield Assignment("", value, branches.place, "include")
+        elif re.match(r"\s*\$\((foreach|eval)", line):
+            yield Assignment("", _value(match.start(), line), branches.place)
         else:
             in_rule = in_rule or ":" in line
 
@@ -58,7 +60,7 @@ def read(source: Source) -> Iterator[Assignment]:
 def _value(start: int, text: str) -> Value:
     """`$(name)` is a variable in any letter case, and `$(foreach ...)` may hide a template."""
     braced = re.sub(r"\$\(([\w.]+)\)", r"${\1}", text)
-    return Value.of(start, masked(r"\$\(foreach\b", braced, "_"))
+    return Value.of(start, masked(r"\$\((foreach|eval)\b", braced, "_"))
 
 
 def _condition(keyword: str, test: str) -> str:

@@ -85,6 +85,11 @@ class _Reader:
                 yield from self._assign(function, value, place)
             case ast.Expr(value=ast.Call() as call):
                 yield from self._call(call, place)
+            case _:
+                yield from self._compound(node, place, function)
+
+    def _compound(self, node: ast.stmt, place: Place, function: str) -> Iterator[Assignment]:
+        match node:
             case ast.If(test=test, body=body, orelse=orelse):
                 condition, plain = self._spelling(test), self._spelling(node).startswith("if")
                 owner = node if plain and not orelse else None
@@ -95,6 +100,14 @@ class _Reader:
             case ast.For(target=target, iter=values, body=body):
                 yield from self._assign(_name(target), values, place)
                 yield from self.block(body, place, function)
+            case ast.Match(subject=subject, cases=cases):
+                for case in cases:
+                    values = self._spelling(case.pattern).split("|")
+                    tests = (f"{self._spelling(subject)} == {v}" for v in values if v != "_")
+                    yield from self.block(
+                        case.body, place.when(test := " or ".join(tests)), function
+                    )
+                    place = place.unless(test)
             case ast.With(body=body) | ast.While(body=body):
                 yield from self.block(body, place, function)
             case ast.Try(body=body, handlers=handlers, orelse=orelse):
@@ -228,14 +241,14 @@ class _Reader:
             return Splice(start, line_end - len(self._text[end:line_end].lstrip()))
         return Splice(line_start, line_end)
 
-    def _span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+    def _span(self, node: ast.expr | ast.stmt | ast.pattern) -> tuple[int, int]:
         first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
         return (
             self._line_starts[first] + node.col_offset,
             self._line_starts[last] + (node.end_col_offset or 0),
         )
 
-    def _spelling(self, node: ast.expr | ast.stmt) -> str:
+    def _spelling(self, node: ast.expr | ast.stmt | ast.pattern) -> str:
         return self._text[slice(*self._span(node))]
 
 

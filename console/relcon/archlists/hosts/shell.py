@@ -15,8 +15,10 @@ from relcon.sources.worktree import Source, Unparsable
 
 _BASH = Language(tree_sitter_bash.language())
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|die|usage|fail)\w*")
-_EXPORTS = re.compile(r">>?\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
+_EXPORTS = re.compile(r"(>|tee -a)\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
+_PROSE = re.compile(r"=|[a-z] [a-z]", re.IGNORECASE)
+_ELEMENT = re.compile(r"""\[\W?((?:cu)?1[\d.]+)\W?\]=("[^"]*"|'[^']*'|[^\s)]*)""")
 _TEMPLATE = re.compile(r"[$!]?\{\{.*?\}\}")
 _JINJA_STATEMENT = re.compile(r"\{%.*?%\}")
 _DEFAULT = re.compile(r"\$\{\w+:?[-=+][^{}\n]*;[^{}\n]*\}")
@@ -104,6 +106,10 @@ class _Script:
         action: Action = "append" if sign.type == "+=" else "set"
         if key := re.fullmatch(r"(\w+)\[\W?((?:cu)?1[\d.]+)\W?\]", self._spelling(name)):
             yield Assignment(key[1], value, place.for_toolkit(key[2]), action, syntax)
+        elif elements := list(_ELEMENT.finditer(value.text)):
+            for element in elements:
+                own = place.for_toolkit(element[1])
+                yield Assignment(self._spelling(name), value.part(*element.span(2)), own)
         else:
             yield Assignment(self._spelling(name), value, place, action, syntax)
 
@@ -123,10 +129,22 @@ class _Script:
         elif program == "echo" and _EXPORTS.search(self._spelling(node.parent).partition("\n")[0]):
             # The steps that follow see it, so it belongs to the scope around the script.
             yield from self._exported(value, replace(place, scope=place.scope[:-1]))
+        elif program == "echo" and (function := self._function_around(node)):
+            yield Assignment(function, value, place, syntax=Syntax(quote=self._quote))
         elif program == "set":  # A batch file's, in a step that runs on Windows.
             yield from self._exported(value, place)
         elif not _PRINTS.fullmatch(program):
             yield Assignment("", value, place, syntax=Syntax(quote=self._quote))
+
+    def _function_around(self, echo: Node) -> str:
+        """The function whose result this is, if it is one word with nothing to read in it."""
+        words = echo.children_by_field_name("argument")
+        node = (
+            echo.parent if len(words) == 1 and not _PROSE.search(self._spelling(words[0])) else None
+        )
+        while node and node.type != "function_definition":
+            node = node.parent
+        return self._spelling(node.child_by_field_name("name")) if node else ""
 
     def _exported(self, value: Value, place: Place) -> Iterator[Assignment]:
         if setting := re.fullmatch(r"""(["']?)(?:export )?(\w+)=(.*)\1""", value.text):

@@ -13,7 +13,7 @@ _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>#[^\r\n]*)", re.DOTALL)
 _SETTING = re.compile(
     rf"""^[ \t]*\[+(?P<table>[^\]\n]+)\]+[ \t\x01]*\r?$
     | (?P<key>[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*=[ \t]*
-      (?P<value>{_STRING}|\[(?:{_STRING}|[^\[\]{{}}"'])*+\]|[\d.]+)
+      (?P<value>{_STRING}|\[(?:{_STRING}|[^\[\]{{}}"'])*+\]|[\d.]+|\{{)
     | {_STRING}""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
@@ -30,14 +30,16 @@ def read(source: Source) -> Iterator[Assignment]:
         lambda match: COMMENT * len(match[0]) if match["comment"] else match[0], source.text
     )
     place, is_ours = Place(), source.path.endswith("relcon.toml")
+    inline = ""
     for match in _SETTING.finditer(text):
         if table := match["table"]:
             systems = re.findall(r"cibuildwheel\.(linux|windows|macos)", table)
             place = Place().when(*systems).for_toolkit(names.toolkit_in(table))
             is_ours = source.path.endswith("relcon.toml") or table.startswith("tool.relcon")
+        elif match["value"] == "{":
+            inline = match["key"]
         elif match["key"] and not (is_ours and match["key"] == "archs"):
             syntax = Syntax(separator=", " * match["value"].startswith("["))
+            name = inline if match["key"] == "default" else match["key"]
             value = Value.of(match.start("value"), match["value"])
-            yield Assignment(
-                match["key"].strip("\"'"), value, place.within(value.start), syntax=syntax
-            )
+            yield Assignment(name.strip("\"'"), value, place.within(value.start), syntax=syntax)
