@@ -4,8 +4,10 @@ import threading
 import pytest
 
 from relcon.activity import Watcher, watched_by
+from relcon.changes import Change, FileEdit
 from relcon.errors import Cancelled, RelconError
 from relcon.git.command import GitError, run_git
+from relcon.git.edits import Edits
 from relcon.git.repository import Repository, Status
 from support.releases import RELEASE, Releases
 from support.repos import git, write
@@ -38,19 +40,22 @@ def test_release_branches_come_newest_first_from_both_places(repo):
 def test_files_are_committed_beside_the_checkout_and_only_once(repo):
     (repo.root / "build.sh").chmod(0o755)
     repo.land("Make it a program", {".gitattributes": "*.sh text\n"})
-    repository = Repository.open(repo.root)
-    files = {"build.sh": b"ninja\r\n", "old.txt": None, "new/[a].txt": b"x\n"}
+    repository, base = Repository.open(repo.root), repo.git("rev-parse", "main")
+    deletion = FileEdit("old.txt", b"x\n", None)
+    others = FileEdit("build.sh", b"make\n", b"ninja\r\n"), FileEdit("new/[a].txt", None, b"y\n")
+    edits = Edits(repository, Change("Edit", (deletion, *others)))
 
-    commit = repository.commit_files("edit", "main", "Edit", files)
+    edits.commit("edit", base, "Edit")
 
     changes = repo.git("diff", "--name-status", "--no-renames", "main", "edit")
     assert changes.split() == ["M", "build.sh", "A", "new/[a].txt", "D", "old.txt"]
     assert repo.git("ls-tree", "edit", "build.sh").startswith("100755")
     assert repo.git("cat-file", "-s", "edit:build.sh") == "6"
     assert repo.git("status", "--short") == ""
-    assert repository.commit_files("edit", "main", "Edit", files) == commit
+    edits.commit("edit", base, "Another title")
+    assert repo.git("log", "--format=%s", "main..edit") == "Edit"
     with pytest.raises(RelconError, match="holds other work"):
-        repository.commit_files("edit", "main", "Edit", {"old.txt": None})
+        Edits(repository, Change("Edit", (deletion,))).commit("edit", base, "Edit")
 
 
 def test_a_branch_that_is_checked_out_is_never_moved(repo):

@@ -2,8 +2,9 @@ from contextlib import nullcontext
 
 import pytest
 
-from relcon.backport.desk import open_repository
-from relcon.project import Project
+from relcon.changes import Change, FileEdit
+from relcon.git.edits import Edits
+from relcon.git.repository import Repository
 from support.console import console
 from support.repos import commit, git, write
 
@@ -95,8 +96,8 @@ async def test_a_conflict_names_what_it_needs_first(work):
 
 
 async def test_a_commit_that_relcon_just_made_is_offered_first(work):
-    repository = open_repository(Project.open(work))
-    repository.commit_files("drop-sm-50", "main", "Drop sm_50", {"old-archs": b"60\n"})
+    edits = Edits(Repository.open(work), Change("", (FileEdit("old-archs", None, b"60\n"),)))
+    edits.commit("drop-sm-50", git(work, "rev-parse", "main"), "Drop sm_50")
     async with console(work) as user:
         await user.press("5")
         user.sees("from drop-sm-50; applies cleanly")

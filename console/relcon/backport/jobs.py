@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relcon import files
-from relcon.backport.desk import jobs_folder
 from relcon.backport.model import Outcome
 from relcon.backport.plans import Plan, Step, Wishes
+from relcon.backport.route import jobs_folder
 from relcon.git.checkouts import Checkout
 from relcon.git.repository import Repository
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 from relcon import activity
 from relcon.backport import messages
-from relcon.backport.desk import Desk
 from relcon.backport.model import Item
+from relcon.backport.route import Route
 from relcon.errors import RelconError
 from relcon.git.objects import Commit, short
 from relcon.github.hub import Hub
@@ -36,33 +36,33 @@ def is_pull(reference: str) -> bool:
     return bool(_PULL_REFERENCE.fullmatch(reference.strip()))
 
 
-def find_references(desk: Desk, references: Sequence[str]) -> Found:
+def find_references(route: Route, references: Sequence[str]) -> Found:
     """Commits, ranges, `#123` and URLs, in landing order."""
-    numbers = [pull_number(desk.project, each) for each in references if is_pull(each)]
-    pulls = find_pulls(desk, numbers)
-    named = [commit for each in references if not is_pull(each) for commit in _named(desk, each)]
-    desk.require_parents(commit.id for commit in named)
-    return Found(in_landing_order(desk, [*pulls.items, *items_of(desk, named)]), pulls.unlanded)
+    numbers = [pull_number(route.project, each) for each in references if is_pull(each)]
+    pulls = find_pulls(route, numbers)
+    named = [commit for each in references if not is_pull(each) for commit in _named(route, each)]
+    route.require_parents(commit.id for commit in named)
+    return Found(in_landing_order(route, [*pulls.items, *items_of(route, named)]), pulls.unlanded)
 
 
-def since_the_cut(desk: Desk) -> list[Item]:
+def since_the_cut(route: Route) -> list[Item]:
     """All that trunk has gained since the branches parted."""
-    history = desk.history
-    return items_of(desk, [c for c in history.trunk.mainline if c.id not in history.onto.position])
+    history = route.history
+    return items_of(route, [c for c in history.trunk.mainline if c.id not in history.onto.position])
 
 
-def items_of(desk: Desk, commits: Sequence[Commit]) -> list[Item]:
+def items_of(route: Route, commits: Sequence[Commit]) -> list[Item]:
     """One for each. A merge stands for the commits that it brought, where they add up to it."""
     merges = [commit.id for commit in commits if len(commit.parents) > 1]
-    edited = desk.objects.merges_with_edits(merges) if merges else set()
+    edited = route.objects.merges_with_edits(merges) if merges else set()
     items = []
     for commit in commits:
-        side = desk.history.brought_by(commit)
+        side = route.history.brought_by(commit)
         is_plain = side and commit.id not in edited and all(len(c.parents) == 1 for c in side)
         parts = side if is_plain else [commit]
         item = Item(
             commits=tuple(part.id for part in parts),
-            pr=desk.history.reader.pull(commit),
+            pr=route.history.reader.pull(commit),
             title=messages.title(commit),
             author=parts[0].author.name,
             merge=commit.id if side else None,
@@ -71,25 +71,25 @@ def items_of(desk: Desk, commits: Sequence[Commit]) -> list[Item]:
     return items
 
 
-def in_landing_order(desk: Desk, items: Iterable[Item]) -> list[Item]:
+def in_landing_order(route: Route, items: Iterable[Item]) -> list[Item]:
     """What is not on trunk comes last, as it was given."""
-    position = desk.history.trunk.position
+    position = route.history.trunk.position
     distinct = {item.commits: item for item in items}.values()
     return sorted(distinct, key=lambda item: position.get(item.commits[-1], len(position)))
 
 
 def find_pulls(
-    desk: Desk, numbers: Sequence[int], titles: Mapping[int, str] | None = None
+    route: Route, numbers: Sequence[int], titles: Mapping[int, str] | None = None
 ) -> Found:
-    landings = {n: desk.history.landings[n] for n in numbers if n in desk.history.landings}
+    landings = {n: route.history.landings[n] for n in numbers if n in route.history.landings}
     titles, pulls = dict(titles or {}), {}
-    if (unknown := [n for n in numbers if n not in landings]) and desk.hub:
-        pulls = {pull.number: pull for pull in desk.hub.pulls(unknown)}
+    if (unknown := [n for n in numbers if n not in landings]) and route.hub:
+        pulls = {pull.number: pull for pull in route.hub.pulls(unknown)}
         titles |= {number: pull.title for number, pull in pulls.items()}
-        landings = _with_github(desk, desk.hub, numbers, list(pulls.values()))
-    standing = {number: _standing(desk, commits) for number, commits in landings.items()}
+        landings = _with_github(route, route.hub, numbers, list(pulls.values()))
+    standing = {number: _standing(route, commits) for number, commits in landings.items()}
     flat = [commit for commits in standing.values() for commit in commits]
-    parts = dict(zip(flat, items_of(desk, flat), strict=True))
+    parts = dict(zip(flat, items_of(route, flat), strict=True))
     items = [
         replace(
             parts[commits[0]],
@@ -100,25 +100,25 @@ def find_pulls(
         )
         for number, commits in standing.items()
     ]
-    unlanded = [_why_unlanded(desk, n, pulls.get(n)) for n in numbers if n not in landings]
-    return Found(in_landing_order(desk, items), unlanded)
+    unlanded = [_why_unlanded(route, n, pulls.get(n)) for n in numbers if n not in landings]
+    return Found(in_landing_order(route, items), unlanded)
 
 
-def _named(desk: Desk, reference: str) -> list[Commit]:
+def _named(route: Route, reference: str) -> list[Commit]:
     older, dots, newer = reference.partition("..")
     if not dots:
-        return [desk.history[desk.repository.resolve(reference)]]
-    span = (desk.repository.resolve(newer), f"^{desk.repository.resolve(older)}")
-    if commits := desk.objects.log("--first-parent", "--reverse", *span):
+        return [route.history[route.repository.resolve(reference)]]
+    span = (route.repository.resolve(newer), f"^{route.repository.resolve(older)}")
+    if commits := route.objects.log("--first-parent", "--reverse", *span):
         return commits
     raise RelconError(f"the range {reference} is empty", "Name the older commit first.")
 
 
-def _standing(desk: Desk, landed: Sequence[Commit]) -> list[Commit]:
+def _standing(route: Route, landed: Sequence[Commit]) -> list[Commit]:
     """After reverts and relands: the commits that count now, or else the last that did."""
     standing, undone = [], []
     for commit in landed:
-        event = desk.history.on_trunk.get(commit.id)
+        event = route.history.on_trunk.get(commit.id)
         if event and not event.live:
             undone.append((event.by, commit))
         else:
@@ -127,46 +127,46 @@ def _standing(desk: Desk, landed: Sequence[Commit]) -> list[Commit]:
 
 
 def _with_github(
-    desk: Desk, hub: Hub, numbers: Sequence[int], pulls: Sequence[PullRequest]
+    route: Route, hub: Hub, numbers: Sequence[int], pulls: Sequence[PullRequest]
 ) -> Landings:
     closed = [pull for pull in pulls if not pull.is_open]
-    is_behind = any(not _is_here(desk, pull.landed_as) for pull in closed)
-    if is_behind and desk.try_fetch():
-        desk.read(desk.onto.name)
-    history = desk.history
+    is_behind = any(not _is_here(route, pull.landed_as) for pull in closed)
+    if is_behind and route.try_fetch():
+        route.read(route.onto.name)
+    history = route.history
     landings = {n: history.landings[n] for n in numbers if n in history.landings}
     last = {
         pull: history[id]
         for pull in closed
         if pull.number not in landings
-        and _is_here(desk, id := pull.landed_as or hub.closing_commit(pull.number))
+        and _is_here(route, id := pull.landed_as or hub.closing_commit(pull.number))
         and id
     }
     taken = {commit.id for commit in last.values()}
-    in_doubt = [pull for pull, commit in last.items() if _may_continue(desk, commit, taken)]
-    subjects = _own_subjects(desk, hub, in_doubt)
+    in_doubt = [pull for pull, commit in last.items() if _may_continue(route, commit, taken)]
+    subjects = _own_subjects(route, hub, in_doubt)
     for pull, commit in last.items():
-        landings[pull.number] = _rebased(desk, commit, subjects.get(pull, Counter()), taken)
+        landings[pull.number] = _rebased(route, commit, subjects.get(pull, Counter()), taken)
     return landings
 
 
-def _is_here(desk: Desk, commit: str | None) -> bool:
-    return commit in desk.history.trunk.position or commit in desk.history.onto.position
+def _is_here(route: Route, commit: str | None) -> bool:
+    return commit in route.history.trunk.position or commit in route.history.onto.position
 
 
-def _may_continue(desk: Desk, commit: Commit, taken: set[str]) -> bool:
+def _may_continue(route: Route, commit: Commit, taken: set[str]) -> bool:
     """Its parent could belong to the same pull request, since no other has a claim on it."""
     if len(commit.parents) != 1 or commit.parents[0] in taken:
         return False
-    return len(desk.history[commit.parents[0]].parents) == 1
+    return len(route.history[commit.parents[0]].parents) == 1
 
 
-def _rebased(desk: Desk, last: Commit, subjects: Counter[str], taken: set[str]) -> list[Commit]:
+def _rebased(route: Route, last: Commit, subjects: Counter[str], taken: set[str]) -> list[Commit]:
     """GitHub names only the last commit of a rebase. The others have kept their subjects."""
     commits = [last]
-    while subjects[commits[0].subject] and _may_continue(desk, commits[0], taken):
+    while subjects[commits[0].subject] and _may_continue(route, commits[0], taken):
         subjects[commits[0].subject] -= 1
-        parent = desk.history[commits[0].parents[0]]
+        parent = route.history[commits[0].parents[0]]
         if not subjects[parent.subject]:
             break
         commits.insert(0, parent)
@@ -174,14 +174,14 @@ def _rebased(desk: Desk, last: Commit, subjects: Counter[str], taken: set[str]) 
 
 
 def _own_subjects(
-    desk: Desk, hub: Hub, pulls: Sequence[PullRequest]
+    route: Route, hub: Hub, pulls: Sequence[PullRequest]
 ) -> dict[PullRequest, Counter[str]]:
     """Of the commits on each pull request's own branch. One fetch spares a request for each."""
     off_trunk: dict[str, Commit] = {}
     if len(pulls) > _REQUESTS_PER_FETCH:
-        desk.try_fetch(*(f"refs/pull/{pull.number}/head" for pull in pulls))
+        route.try_fetch(*(f"refs/pull/{pull.number}/head" for pull in pulls))
         heads = [pull.head.sha for pull in pulls if re.fullmatch(r"[0-9a-f]+", pull.head.sha)]
-        listed = desk.objects.log("--ignore-missing", *heads, f"^{desk.trunk.commit}")
+        listed = route.objects.log("--ignore-missing", *heads, f"^{route.trunk.commit}")
         off_trunk = {commit.id: commit for commit in listed}
     subjects = {}
     for done, pull in enumerate(pulls):
@@ -195,8 +195,8 @@ def _own_subjects(
     return subjects
 
 
-def _why_unlanded(desk: Desk, number: int, pull: PullRequest | None) -> str:
-    trunk = desk.trunk.name
+def _why_unlanded(route: Route, number: int, pull: PullRequest | None) -> str:
+    trunk = route.trunk.name
     if not pull:
         return (
             f"no commit on {trunk} names #{number}: run `git fetch`, name its commits, "

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from relcon.backport.desk import Desk, open_repository
 from relcon.backport.model import Item, Outcome
 from relcon.backport.queue import Queue, Wanted
+from relcon.backport.route import Route, open_repository
 from relcon.errors import RelconError
 from relcon.git.command import run_git
 from relcon.git.diffs import patch_text
@@ -53,18 +53,18 @@ class Overview:
     """
 
     def __init__(
-        self, desk: Desk, references: Sequence[str] = (), *, history: bool = False
+        self, route: Route, references: Sequence[str] = (), *, history: bool = False
     ) -> None:
-        self._desk, self._references = desk, references
-        history = history or desk.trunk == desk.onto
-        self._queue = Queue(desk, self._latest() if history else Wanted())
-        self.source = f"the latest commits of {desk.trunk.name}" if history else self._queue.source
+        self._route, self._references = route, references
+        history = history or route.trunk == route.onto
+        self._queue = Queue(route, self._latest() if history else Wanted())
+        self.source = f"the latest commits of {route.trunk.name}" if history else self._queue.source
 
     def __iter__(self) -> Iterator[Item]:
         own = self._own_branches()
         shown = set()
         for reference in [*self._references, *own]:
-            for item in Queue(self._desk, Wanted([reference])):
+            for item in Queue(self._route, Wanted([reference])):
                 if item.commits not in shown:
                     shown.add(item.commits)
                     origin = f"from {own[reference]}; " if reference in own else ""
@@ -76,14 +76,14 @@ class Overview:
         return self._queue.warnings
 
     def _latest(self) -> Wanted:
-        line = self._desk.history.trunk.mainline[-RECENT_COMMITS:]
+        line = self._route.history.trunk.mainline[-RECENT_COMMITS:]
         return Wanted([line[0].id, *[f"{line[0].id}..{line[-1].id}"] * (len(line) > 1)])
 
     def _own_branches(self) -> dict[str, str]:
         """Names by commit: the edits and reverts that relcon made lately, but not its picks."""
-        desk, history = self._desk, self._desk.history
+        route, history = self._route, self._route.history
         walk = ("--walk-reflogs", "--branches", "--grep-reflog=^relcon$", "--since=2.weeks")
-        log = run_git(desk.repository.root, "log", *walk, "--no-show-signature", "--format=%H %gd")
+        log = run_git(route.repository.root, "log", *walk, "--no-show-signature", "--format=%H %gd")
         own = {}
         for id, name in re.findall(r"(?m)^(\w+) (.+)@\{0\}$", log.decode(errors="replace")):
             has_landed = id in history.trunk.position or id in history.onto.position

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from relcon import activity
 from relcon.backport import messages
-from relcon.backport.desk import Desk
 from relcon.backport.landings import find_references, in_landing_order, is_pull
 from relcon.backport.model import Item, Kind, Outcome, Status
 from relcon.backport.presence import Presence
 from relcon.backport.proposals import branch_name
+from relcon.backport.route import Route
 from relcon.backport.trials import try_item, undone_on_trunk
 from relcon.errors import RelconError
 from relcon.git.diffs import patch_text
@@ -69,52 +69,52 @@ class Plan:
         return "picked" if self.kind == "pick" else "reverted"
 
 
-def find_items(desk: Desk, references: Sequence[str]) -> list[Item]:
+def find_items(route: Route, references: Sequence[str]) -> list[Item]:
     """The changes that a user named. A pull request that has not landed is an error."""
-    found = find_references(desk, references)
+    found = find_references(route, references)
     if found.unlanded:
         raise RelconError("; ".join(found.unlanded))
     return found.items
 
 
-def items_to_pick(desk: Desk, references: Sequence[str]) -> list[Item]:
+def items_to_pick(route: Route, references: Sequence[str]) -> list[Item]:
     """A pull request that trunk took back is refused, but its commit can still be named."""
-    items = find_items(desk, references)
-    numbers = {pull_number(desk.project, each) for each in references if is_pull(each)}
+    items = find_items(route, references)
+    numbers = {pull_number(route.project, each) for each in references if is_pull(each)}
     for item in items:
-        if item.pr in numbers and (why := undone_on_trunk(desk, item)):
+        if item.pr in numbers and (why := undone_on_trunk(route, item)):
             raise RelconError(
                 f"{item.name} was {why}", f"To pick it all the same, name {' '.join(item.commits)}."
             )
     return items
 
 
-def plan_pick(desk: Desk, items: Sequence[Item]) -> Plan:
-    """One branch that carries what `desk.onto` lacks of the items, in landing order."""
-    items = in_landing_order(desk, items)
-    presence, tree = Presence(desk, items), desk.tree
+def plan_pick(route: Route, items: Sequence[Item]) -> Plan:
+    """One branch that carries what `route.onto` lacks of the items, in landing order."""
+    items = in_landing_order(route, items)
+    presence, tree = Presence(route, items), route.tree
     judged, steps, notes = [], [], []
     for place, item in enumerate(items):
         activity.progress("Trying picks", place, len(items), "items")
-        trial = try_item(desk, presence, item, tree)
+        trial = try_item(route, presence, item, tree)
         tree = trial.tree
         judged.append(trial.item)
         if trial.item.state == "present":
-            notes.append(f"{item.name} is already on {desk.onto.name}: {trial.item.why}")
+            notes.append(f"{item.name} is already on {route.onto.name}: {trial.item.why}")
         else:
             steps += [Step(c.id, messages.with_trailer(c), c.author, place) for c in trial.missing]
-        reasons = (trial.reverted, undone_on_trunk(desk, item))
+        reasons = (trial.reverted, undone_on_trunk(route, item))
         notes += [f"{item.name} was {why}" for why in reasons if why]
-    return new_plan(desk, "pick", judged, steps, notes)
+    return new_plan(route, "pick", judged, steps, notes)
 
 
 def new_plan(
-    desk: Desk, kind: Kind, items: Sequence[Item], steps: Sequence[Step], notes: Sequence[str]
+    route: Route, kind: Kind, items: Sequence[Item], steps: Sequence[Step], notes: Sequence[str]
 ) -> Plan:
-    onto = desk.onto
-    branch = branch_name(desk.project, kind, onto.name, items)
+    onto = route.onto
+    branch = branch_name(route.project, kind, onto.name, items)
     if onto.unpushed:
-        notes = [*notes, f"{onto.name} has commits that {desk.repository.remote} lacks"]
+        notes = [*notes, f"{onto.name} has commits that {route.repository.remote} lacks"]
     return Plan(kind, onto.name, onto.commit, branch, tuple(items), tuple(steps), tuple(notes))
 
 

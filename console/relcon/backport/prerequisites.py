@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relcon import activity
-from relcon.backport.desk import Desk
 from relcon.backport.landings import items_of
 from relcon.backport.model import Item
 from relcon.backport.presence import Presence
+from relcon.backport.route import Route
 from relcon.git.diffs import diff_trees
 from relcon.git.merging import pick_onto
 from relcon.git.objects import Commit
@@ -33,20 +33,20 @@ class Prerequisites:
         return f"It may need {names} first, but a simulation did not confirm that."
 
 
-def prerequisites(desk: Desk, commits: Sequence[str], start: str | None = None) -> Prerequisites:
+def prerequisites(route: Route, commits: Sequence[str], start: str | None = None) -> Prerequisites:
     """For picking the commits onto `start`, by default the tip of the branch."""
-    repository, history = desk.repository, desk.history
-    tree = history[start].tree if start else desk.tree
+    repository, history = route.repository, route.history
+    tree = history[start].tree if start else route.tree
     wanted = [history[id] for id in commits]
     conflicts = pick_onto(repository, tree, wanted).conflicts
     if not conflicts or not wanted[0].parents:
         return Prerequisites()
-    touching = desk.objects.touching(wanted[0].parents[0], desk.onto.commit, conflicts)
-    authors = {id for commit in wanted for id in _blamed(desk, commit, conflicts)}
+    touching = route.objects.touching(wanted[0].parents[0], route.onto.commit, conflicts)
+    authors = {id for commit in wanted for id in _blamed(route, commit, conflicts)}
     nearest = [id for id in touching if id in authors or id in touching[-MAX_CANDIDATES:]]
-    earlier = items_of(desk, [history[id] for id in nearest])
-    presence = Presence(desk, earlier)
-    picked = desk.objects.log(start, f"^{desk.onto.commit}") if start else []
+    earlier = items_of(route, [history[id] for id in nearest])
+    presence = Presence(route, earlier)
+    picked = route.objects.log(start, f"^{route.onto.commit}") if start else []
     carried = {source for commit in picked for source in history.sources(commit)}
     lacking = [i for i in earlier if presence.of(i).missing and i.commits[0] not in carried]
     blamed = [item for item in lacking if item.commits[0] in authors]
@@ -64,14 +64,14 @@ def prerequisites(desk: Desk, commits: Sequence[str], start: str | None = None) 
     return Prerequisites(tuple(needed), confirmed=True)
 
 
-def _blamed(desk: Desk, commit: Commit, paths: Sequence[str]) -> set[str]:
+def _blamed(route: Route, commit: Commit, paths: Sequence[str]) -> set[str]:
     """Who last wrote the lines that the commit changes, and their neighbours."""
     found: set[str] = set()
-    for file in diff_trees(desk.objects, commit.parents[0], commit.id):
+    for file in diff_trees(route.objects, commit.parents[0], commit.id):
         # Git merges two edits only if a line lies between them.
         pairs = [pair for hunk in file.hunks for pair in itertools.pairwise(hunk.lines)]
         touched = [line for pair in pairs if pair[0].number or pair[1].number for line in pair]
         lines = {line.position for line in touched if line.sign != "+"}
         if lines and {file.path, file.old_path} & set(paths):
-            found |= desk.objects.blame(commit.parents[0], desk.onto.commit, file.old_path, lines)
+            found |= route.objects.blame(commit.parents[0], route.onto.commit, file.old_path, lines)
     return found

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from relcon.backport import messages
-from relcon.backport.desk import Desk
 from relcon.backport.history import Claims, Event, Key, Signal
 from relcon.backport.model import Item
+from relcon.backport.route import Route
 from relcon.git.objects import Commit, short
 
 _REASONS: dict[Signal, str] = {
@@ -37,11 +37,11 @@ class Presence:
     """Knows the items that it was made with, and all that trunk reverted."""
 
     def __init__(
-        self, desk: Desk, items: Iterable[Item], descriptions: Mapping[str, str] | None = None
+        self, route: Route, items: Iterable[Item], descriptions: Mapping[str, str] | None = None
     ) -> None:
         """`descriptions` has, by commit, the text of a pull request that its message left out."""
-        self._desk = desk
-        self._history = history = desk.history
+        self._route = route
+        self._history = history = route.history
         asked = {id for item in items for id in (*item.commits, item.merge) if id}
         undone = {key for key in history.on_trunk if isinstance(key, str)}
         candidates = asked | (undone & history.trunk.position.keys())
@@ -59,7 +59,7 @@ class Presence:
         if not event:
             return Standing(missing, None)
         reason = _REASONS[event.signal] if event.live else "reverted on {onto} by {by}"
-        why = reason.format(by=short(event.by.id), onto=self._desk.onto.name)
+        why = reason.format(by=short(event.by.id), onto=self._route.onto.name)
         return Standing(missing, event, why)
 
     def event(self, commit: Commit) -> Event | None:
@@ -94,7 +94,9 @@ class Presence:
             if not sources:
                 untraced.append(commit)
         if untraced and candidates:
-            patches = self._desk.objects.patch_ids([*untraced, *(history[id] for id in candidates)])
+            patches = self._route.objects.patch_ids(
+                [*untraced, *(history[id] for id in candidates)]
+            )
             copies = defaultdict(list)
             for commit in untraced:
                 copies[patches.get(commit.id)].append(commit.id)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from relcon.backport.desk import Desk
 from relcon.backport.model import Item
 from relcon.backport.plans import Plan, Step, new_plan
 from relcon.backport.presence import Presence
+from relcon.backport.route import Route
 from relcon.backport.undoing import Undoing, naming
 from relcon.errors import RelconError, unknown_name
 from relcon.git.diffs import FileDiff, diff_trees
@@ -37,17 +37,17 @@ class Part:
 
 
 class Revert:
-    """One change, to be undone on `desk.onto`."""
+    """One change, to be undone on `route.onto`."""
 
-    def __init__(self, desk: Desk, item: Item) -> None:
-        self._desk, self._objects, self._item = desk, desk.objects, item
-        self._standing = Presence(desk, [item]).of(item)
+    def __init__(self, route: Route, item: Item) -> None:
+        self._route, self._objects, self._item = route, route.objects, item
+        self._standing = Presence(route, [item]).of(item)
         self._commits = self._as_the_branch_has_it()
         first, *later = self._commits
         self._before = (
-            desk.history[first.parents[0]].tree if first.parents else self._objects.empty_tree()
+            route.history[first.parents[0]].tree if first.parents else self._objects.empty_tree()
         )
-        if not (after := pick_onto(desk.repository, first.tree, later).tree):
+        if not (after := pick_onto(route.repository, first.tree, later).tree):
             raise RelconError(
                 f"the commits of {item.name} depend on others that landed between them",
                 f"Revert them one by one: {listing(short(c.id) for c in reversed(self._commits))}.",
@@ -60,27 +60,27 @@ class Revert:
         return diff_trees(self._objects, self._before, self._after)
 
     def plan(self, part: Part) -> Plan:
-        desk, objects, item = self._desk, self._objects, self._item
+        route, objects, item = self._route, self._objects, self._item
         tree = self._without(part) if part != Part() else self._before
         message = self._whole_message() if tree == self._before else self._part_message(part, tree)
         step = Step(objects.draft(tree, objects.draft(self._after), message), message, item=0)
-        merged = pick_onto(desk.repository, desk.tree, [objects.commit(step.source)])
+        merged = pick_onto(route.repository, route.tree, [objects.commit(step.source)])
         is_undone = self._standing.was_reverted and len(self._standing.missing) == len(item.commits)
-        if is_undone or merged.tree == desk.tree:
+        if is_undone or merged.tree == route.tree:
             if not self._standing.event:
-                raise RelconError(f"{desk.onto.name} does not hold {item.name}: nothing to revert")
-            why = self._standing.why if is_undone else f"undone on {desk.onto.name}"
-            return new_plan(desk, "revert", [item], [], [f"{item.name} is already {why}"])
+                raise RelconError(f"{route.onto.name} does not hold {item.name}: nothing to revert")
+            why = self._standing.why if is_undone else f"undone on {route.onto.name}"
+            return new_plan(route, "revert", [item], [], [f"{item.name} is already {why}"])
         doubts = (
-            [] if self._standing.event else [f"no commit of {desk.onto.name} names {item.name}"]
+            [] if self._standing.event else [f"no commit of {route.onto.name} names {item.name}"]
         )
-        plan = new_plan(desk, "revert", [item], [step], doubts)
+        plan = new_plan(route, "revert", [item], [step], doubts)
         # Each part of a change gets a branch of its own.
         return plan if tree == self._before else replace(plan, branch=f"{plan.branch}-{tree[:6]}")
 
     def _as_the_branch_has_it(self) -> list[Commit]:
         """A pick may have been adapted, so it is the copy that is undone, where there is one."""
-        history, item, event = self._desk.history, self._item, self._standing.event
+        history, item, event = self._route.history, self._item, self._standing.event
         if event and event.live and history.sources(event.by) == list(item.commits):
             return [event.by]
         return [history[id] for id in ([item.merge] if item.merge else item.commits)]

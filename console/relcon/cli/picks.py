@@ -9,13 +9,13 @@ import click
 
 from relcon.backport import picking
 from relcon.backport.conflicts import Conflict, choose
-from relcon.backport.desk import Desk, open_repository
 from relcon.backport.jobs import Jobs
 from relcon.backport.model import Outcome
 from relcon.backport.plans import Plan, Wishes, find_items, preview
 from relcon.backport.prerequisites import prerequisites
 from relcon.backport.proposals import propose
 from relcon.backport.publishing import publish
+from relcon.backport.route import Route, open_repository
 from relcon.cli import options
 from relcon.cli.blocks import Line, Verbatim
 from relcon.cli.outcomes import PickOutput, Result, how_to_resolve, report, summary
@@ -73,11 +73,11 @@ class Shared:
             raise click.UsageError("Give only one of --continue, --skip and --abort.")
         return given[0] if given else None
 
-    def desks(self, project: Project) -> list[Desk]:
+    def routes(self, project: Project) -> list[Route]:
         if not self.bases:
             raise click.UsageError("Missing option '--onto'.")
         bases = enumerate(dict.fromkeys(self.bases))
-        return [Desk(project, onto, fetch=self.fetch and not order) for order, onto in bases]
+        return [Route(project, onto, fetch=self.fetch and not order) for order, onto in bases]
 
 
 def shared_options(command: F) -> F:
@@ -86,18 +86,18 @@ def shared_options(command: F) -> F:
     return command
 
 
-def carry_out(work: Sequence[tuple[Desk, Plan]], shared: Shared) -> Report[PickOutput]:
+def carry_out(work: Sequence[tuple[Route, Plan]], shared: Shared) -> Report[PickOutput]:
     if shared.branch and len(work) > 1:
         raise click.UsageError("--branch names one branch, but this would make several.")
     results = []
-    for desk, plan in work:
+    for route, plan in work:
         wishes = Wishes(shared.open_pr, shared.draft, shared.update)
         plan = replace(plan, branch=shared.branch or plan.branch, wishes=wishes)
         if shared.dry_run:
-            results.append(_previewed(desk, plan))
+            results.append(_previewed(route, plan))
         else:
-            outcome = picking.run(desk.repository, plan)
-            results.append(_followed_up(desk.project, outcome, wishes, desk))
+            outcome = picking.run(route.repository, plan)
+            results.append(_followed_up(route.project, outcome, wishes, route))
     return report(results)
 
 
@@ -125,22 +125,22 @@ def _waiting(project: Project, references: Sequence[str], shared: Shared) -> lis
     bases = {repository.branch(onto).name for onto in shared.bases}
     waiting = [c for c in Conflict.all(repository) if not bases or c.job.plan.onto in bases]
     if references and waiting:
-        desk = Desk(project, waiting[0].job.plan.onto)
-        named = {item.commits for item in find_items(desk, references)}
+        route = Route(project, waiting[0].job.plan.onto)
+        named = {item.commits for item in find_items(route, references)}
         return [c for c in waiting if named <= {item.commits for item in c.job.plan.items}]
     return waiting
 
 
-def _previewed(desk: Desk, plan: Plan) -> Result:
-    outcome, diff = preview(desk.repository, picking.placed(desk.repository, plan))
+def _previewed(route: Route, plan: Plan) -> Result:
+    outcome, diff = preview(route.repository, picking.placed(route.repository, plan))
     blocks = [*summary(outcome, would=True), Verbatim(outcome.message), Verbatim(diff, "diff")]
     if plan.wishes.open_pr and outcome.branch:
-        blocks.append(Verbatim(str(propose(desk.project, outcome, draft=plan.wishes.draft))))
+        blocks.append(Verbatim(str(propose(route.project, outcome, draft=plan.wishes.draft))))
     return Result(outcome, blocks)
 
 
 def _followed_up(
-    project: Project, outcome: Outcome, wishes: Wishes, desk: Desk | None = None
+    project: Project, outcome: Outcome, wishes: Wishes, route: Route | None = None
 ) -> Result:
     repository = open_repository(project)
     blocks = summary(outcome)
@@ -148,8 +148,8 @@ def _followed_up(
         conflict = Conflict.of(repository, outcome.branch)
         needs = None
         if outcome.kind == "pick":
-            desk, job = desk or Desk(project, outcome.onto), conflict.job
-            needs = prerequisites(desk, [job.step.source], start=job.tip)
+            route, job = route or Route(project, outcome.onto), conflict.job
+            needs = prerequisites(route, [job.step.source], start=job.tip)
         return Result(outcome, [*blocks, *how_to_resolve(conflict, needs)], needs)
     if outcome.ready and outcome.message:
         blocks.append(Verbatim(outcome.message))

@@ -4,9 +4,9 @@ from typing import get_args
 import click
 import msgspec
 
-from relcon.backport.desk import Desk, home_project
 from relcon.backport.model import Item, State
 from relcon.backport.queue import Queue, Wanted
+from relcon.backport.route import Route, home_project
 from relcon.cli import options
 from relcon.cli.blocks import Line, Table
 from relcon.cli.report import Output, Report, reporting
@@ -57,16 +57,16 @@ def command(
     """
     if sum(map(bool, (references, labels or milestone, everything))) > 1:
         raise click.UsageError("Give REFs, or --label and --milestone, or --all.")
-    desk = Desk(home_project(), onto, fetch=fetch)
-    queue = Queue(desk, Wanted(references, labels, milestone, everything))
+    route = Route(home_project(), onto, fetch=fetch)
+    queue = Queue(route, Wanted(references, labels, milestone, everything))
     items, warnings = list(queue), queue.warnings
     rows = [[item.name, item.state, _shortened(item.title), item.why] for item in items]
     is_behind = any(item.state in ("clean", "conflict") for item in items)
     output = msgspec.convert(items, list[ItemOutput], from_attributes=True)
     return Report(
-        QueueOutput(desk.onto.name, output, warnings),
+        QueueOutput(route.onto.name, output, warnings),
         [
-            Line(f"{desk.onto.name}: {queue.source}", "heading"),
+            Line(f"{route.onto.name}: {queue.source}", "heading"),
             *([Table(["change", "state", "title", "why"], rows)] if rows else []),
             *(Line(warning, "warning") for warning in warnings),
             Line(_summary(items)),

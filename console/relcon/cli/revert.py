@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from relcon.backport.desk import Desk, home_project
 from relcon.backport.plans import find_items, preview
 from relcon.backport.reverting import Part, Revert
+from relcon.backport.route import Route, home_project
 from relcon.cli import picks
 from relcon.cli.blocks import Verbatim
 from relcon.cli.outcomes import PickOutput, Result, report
@@ -48,16 +48,16 @@ def command(
     if not reference:
         raise click.UsageError("Missing argument 'REF'. In a shell, quote '#123'.")
     work, listings = [], []
-    for desk in shared.desks(project):
-        item, *others = find_items(desk, [reference])
+    for route in shared.routes(project):
+        item, *others = find_items(route, [reference])
         if others:
             raise RelconError(f"{reference} names several changes", "Revert one at a time.")
-        revert = Revert(desk, item)
-        paths = tuple(_from_root(desk, path) for path in only)
+        revert = Revert(route, item)
+        paths = tuple(_from_root(route, path) for path in only)
         plan = revert.plan(Part(paths, _numbers(hunks), _numbers(lines), matching))
-        work.append((desk, plan))
+        work.append((route, plan))
         if lists:
-            outcome, _ = preview(desk.repository, plan)
+            outcome, _ = preview(route.repository, plan)
             listings.append(Result(outcome, [Verbatim(_numbered(revert.files), "diff")]))
     if listings:
         listed = report(listings)
@@ -65,9 +65,9 @@ def command(
     return picks.carry_out(work, shared)
 
 
-def _from_root(desk: Desk, path: str) -> str:
+def _from_root(route: Route, path: str) -> str:
     """A path that exists from the current folder is taken from there, as git would take it."""
-    here, root = Path(path).absolute(), desk.repository.root
+    here, root = Path(path).absolute(), route.repository.root
     return str(here.relative_to(root)) if here.exists() and here.is_relative_to(root) else path
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from relcon.errors import RelconError, unknown_name
 from relcon.git.command import GitError, names, run_git
-from relcon.git.objects import FILE_MODE, LITERAL_PATHS, Entry, Objects
+from relcon.git.objects import Objects
 
 _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 
@@ -164,35 +164,6 @@ class Repository:
         if expected and (checkout := self._ask("for-each-ref", "--format=%(worktreepath)", ref)):
             raise RelconError(f"{name} is checked out in {checkout}", "Switch away from it first.")
         run_git(self.root, "update-ref", "-m", "relcon", ref, commit, expected or "")
-
-    def commit_files(
-        self, branch: str, base: str, message: str, files: Mapping[str, bytes | None]
-    ) -> str:
-        """Commit files (None deletes) over `base` on a new branch, and return the commit.
-
-        Paths are relative to `root`. A branch that already holds just this change is kept.
-        """
-        self.check_branch_name(branch)
-        objects, parent = self.objects, self.resolve(base)
-        listed = run_git(self.root, "ls-tree", "-z", parent, "--", *files, env=LITERAL_PATHS)
-        modes = {entry.partition("\t")[2]: entry.split()[0] for entry in names(listed)}
-        entries = {
-            path: None
-            if content is None
-            else Entry(modes.get(path, FILE_MODE), objects.write(content, filtered_as=path))
-            for path, content in files.items()
-        }
-        tree = objects.tree_with(parent, entries)
-        if tree == objects.commit(parent).tree:
-            raise RelconError(f"{base} already holds these edits")
-        if existing := self._refs("refs/heads/").get(branch):
-            earlier = objects.commit(existing)
-            if (earlier.tree, earlier.parents) != (tree, (parent,)):
-                raise RelconError(f"branch {branch} holds other work", "Name another branch.")
-            return existing
-        commit = objects.record(tree, parent, message)
-        self.set_branch(branch, commit)
-        return commit
 
     def fetch(self, *refspecs: str, env: Mapping[str, str] | None = None) -> None:
         """With no refspec, update the remote-tracking branches."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from relcon.backport.ci import PullChecks, State
-from relcon.backport.desk import open_repository
 from relcon.backport.model import Outcome
 from relcon.backport.overview import branch_diff
 from relcon.backport.publishing import Published
+from relcon.backport.route import open_repository
 from relcon.diagnose.model import Cause
 from relcon.findings import Skipped
 from relcon.project import Project

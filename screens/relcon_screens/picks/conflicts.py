@@ -8,10 +8,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from relcon.backport.conflicts import Conflict, ConflictHunk
-from relcon.backport.desk import Desk as Backports
-from relcon.backport.desk import open_repository
 from relcon.backport.model import Outcome
 from relcon.backport.prerequisites import prerequisites
+from relcon.backport.route import Route, open_repository
 from relcon.project import Project
 from relcon.text import listing
 from relcon_screens.content import lines, marked, plain
@@ -67,8 +66,8 @@ def conflict_in_full(project: Project, stopped: Outcome) -> Content:
         parts += [plain(f"{hunk.path}:{hunk.line}" if hunk.line else hunk.path, "bold"), hunk.text]
     parts = parts or [marked("good", _RESOLVED), ""]
     if stopped.kind == "pick":
-        job, desk = conflict.job, Backports(project, stopped.onto)
-        parts.append(marked("note", prerequisites(desk, [job.step.source], start=job.tip)))
+        job, route = conflict.job, Route(project, stopped.onto)
+        parts.append(marked("note", prerequisites(route, [job.step.source], start=job.tip)))
     return lines([*parts, plain(f"Its worktree is {stopped.worktree}", "muted")])
 
 

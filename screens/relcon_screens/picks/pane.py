@@ -8,8 +8,8 @@ from textual.containers import Container, Vertical
 
 from relcon.backport import overview
 from relcon.backport.conflicts import Conflict
-from relcon.backport.desk import Desk as Backports
 from relcon.backport.model import Item, Outcome
+from relcon.backport.route import Route
 from relcon.release.causes import explain_pull
 from relcon.text import listing
 from relcon_screens.dialogs import Choose, Confirm, Notice, Prompt
@@ -125,7 +125,7 @@ class PicksPane(Pane):
         self.queue.restart()
 
     def action_fetch(self) -> None:
-        job = partial(Backports, self.session.project, self.queue.onto, fetch=True)
+        job = partial(Route, self.session.project, self.queue.onto, fetch=True)
         self.work(_FETCH, job, lambda _: self.load())
 
     def action_update(self) -> None:

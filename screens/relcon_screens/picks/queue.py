@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 from textual.widgets import Static
 
-from relcon.backport.desk import Desk as Backports
-from relcon.backport.desk import open_repository
 from relcon.backport.model import Item, State
 from relcon.backport.overview import Overview
 from relcon.backport.plans import find_items, item_diff
 from relcon.backport.prerequisites import prerequisites
+from relcon.backport.route import Route, open_repository
 from relcon.project import Project
 from relcon_screens.content import diff, lines, marked, plain
 from relcon_screens.widgets.rows import Column, Rows
@@ -61,7 +60,7 @@ class QueueRows(Rows[Item]):
         self._shown = 0
 
         def read() -> tuple[str, list[str]]:
-            overview = Overview(Backports(project, onto), references, history=history)
+            overview = Overview(Route(project, onto), references, history=history)
             resolved.extend(overview)
             return overview.source, overview.warnings
 
@@ -84,9 +83,7 @@ class QueueRows(Rows[Item]):
             self.restart()
 
         project, onto = self._desk.session.project, self.onto
-        self._desk.console.work(
-            "Find", lambda: find_items(Backports(project, onto), references), adopt
-        )
+        self._desk.console.work("Find", lambda: find_items(Route(project, onto), references), adopt)
 
     def toggle(self) -> None:
         if item := self.current:
@@ -138,7 +135,7 @@ class QueueRows(Rows[Item]):
 def item_in_full(project: Project, onto: str, item: Item) -> Content:
     heading = [plain(item.title, "bold"), _STATES[item.state] + plain(f": {item.why}")]
     notes = [marked("warning", item.warning)] if item.warning else []
-    if item.conflicts and (needs := prerequisites(Backports(project, onto), item.commits)).items:
+    if item.conflicts and (needs := prerequisites(Route(project, onto), item.commits)).items:
         notes.append(marked("note", needs))
     changes = _FILE_PREAMBLE.sub("", item_diff(open_repository(project), item))
     return lines([*heading, *notes, "", diff(changes)])

@@ -9,14 +9,13 @@ from textual.content import Content
 from relcon.backport import overview, picking
 from relcon.backport.ci import PullChecks, pull_checks
 from relcon.backport.conflicts import Conflict
-from relcon.backport.desk import Desk as Backports
-from relcon.backport.desk import open_repository
 from relcon.backport.jobs import Jobs
 from relcon.backport.model import Item, Outcome
 from relcon.backport.plans import Plan, plan_pick, preview
 from relcon.backport.proposals import Proposal, propose
 from relcon.backport.publishing import Published
 from relcon.backport.reverting import Part, Revert
+from relcon.backport.route import Route, open_repository
 from relcon.git.diffs import FileDiff
 from relcon.git.repository import Repository
 from relcon.github.hub import connect
@@ -84,8 +83,8 @@ class Steps:
 
     def pick(self, onto: str, batches: Sequence[Sequence[Item]]) -> None:
         def plan() -> list[Previewed]:
-            desk = Backports(self._project, onto)
-            return [_previewed(desk.repository, plan_pick(desk, batch)) for batch in batches]
+            route = Route(self._project, onto)
+            return [_previewed(route.repository, plan_pick(route, batch)) for batch in batches]
 
         self._work(PLAN, plan, partial(self._confirm, f"Pick onto {onto}", "Pick"))
 
@@ -109,7 +108,7 @@ class Steps:
         project = self._project
 
         def rebuild(repository: Repository) -> list[Outcome]:
-            Backports(project, base, fetch=True)
+            Route(project, base, fetch=True)
             return [picking.rebuild(repository, branch, base)]
 
         text = (
@@ -139,7 +138,7 @@ class Steps:
         title = f"Revert {item.name} on {base}"
 
         def read() -> tuple[Revert, list[FileDiff]]:
-            revert = Revert(Backports(self._project, base), item)
+            revert = Revert(Route(self._project, base), item)
             return revert, revert.files
 
         def plan(revert: Revert, part: Part) -> None:

@@ -1,4 +1,4 @@
-"""A repository as seen from the branch that takes the picks."""
+"""The way that changes take from trunk to one branch: both histories, and GitHub."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -32,7 +32,7 @@ def home_project(start: Path = Path()) -> Project:
     return Project.open(repository.main_checkout() if is_inside else start)
 
 
-class Desk:
+class Route:
     """It holds the branches as they were when it was made, and suits one thread at a time."""
 
     def __init__(self, project: Project, onto: str, *, fetch: bool = False) -> None:
