@@ -102,12 +102,11 @@ class _Reader:
                 yield from self.block(body, place, function)
             case ast.Match(subject=subject, cases=cases):
                 for case in cases:
-                    values = self._spelling(case.pattern).split("|")
-                    tests = (f"{self._spelling(subject)} == {v}" for v in values if v != "_")
-                    yield from self.block(
-                        case.body, place.when(test := " or ".join(tests)), function
-                    )
-                    place = place.unless(test)
+                    patterns = set(self._spelling(case.pattern).split("|")) - {"_"}
+                    name = self._spelling(subject)
+                    condition = " or ".join(f"{name} == {each}" for each in sorted(patterns))
+                    yield from self.block(case.body, place.when(condition), function)
+                    place = place.unless(condition)
             case ast.With(body=body) | ast.While(body=body):
                 yield from self.block(body, place, function)
             case ast.Try(body=body, handlers=handlers, orelse=orelse):
