@@ -70,3 +70,27 @@ def test_a_faulty_signature_is_refused_by_its_place(change, complaint):
     signature = {"id": "own", "triggers": ["abc"], "patterns": ["abc"]} | change
     with pytest.raises(RelconError, match=rf"signatures\[0\].*{complaint}"):
         causes_in("abc", config=Config(signatures=(signature,)))
+
+
+CHATTER = "copying a header\nwriting the manifest\n" * 25
+
+
+def test_a_bare_killed_is_found_far_from_the_end():
+    log = f"FAILED: attn.o\nnvcc -c attn.cu\nKilled\n{CHATTER}ninja: build stopped\n{CHATTER}"
+    (cause,) = causes_in(log)
+    assert (cause.id, cause.line, cause.culprits) == ("out-of-memory", 3, ("attn.o",))
+
+
+def test_a_long_epilogue_does_not_hide_that_the_tests_passed():
+    log = f"OSError: libcuda.so.1: cannot open shared object file\n40 passed in 9s\n{CHATTER}"
+    assert causes_in(log) == []
+
+
+def test_a_probe_adds_no_culprit_to_a_real_fault_of_its_kind():
+    (cause,) = causes_in("""
+        src.c:(.text+0x2f): undefined reference to `pthread_create'
+        gmake[1]: *** [CMakeFiles/cmTC_8f1a2.dir/build.make:99: cmTC_8f1a2] Error 1
+        main.c:(.text+0x9): undefined reference to `launch'
+        gmake[1]: *** [Makefile:2: app] Error 1
+    """)
+    assert (cause.line, cause.details["symbol"]) == (3, ("launch",))

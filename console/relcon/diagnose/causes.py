@@ -98,14 +98,14 @@ def _roots(hits: Sequence[Hit]) -> Iterator[Hit]:
 
 
 def _key(hit: Hit, name: str | None) -> tuple[str | None, str]:
-    """A field and its value, less the folder, which tools spell in several ways."""
+    """A field and its value, less the folder and the version, which tools spell in many ways."""
     value = ({"target": hit.target} | hit.fields).get(name or "", "")
-    return name, re.split(r"[/\\]", value)[-1]
+    return name, re.split(r"[/\\]", value)[-1].partition(".so.")[0].removesuffix(".so")
 
 
 def _merged(hits: Sequence[Hit], reading: Reading) -> Cause:
     if any(hit.kind.role == "cause" for hit in hits):
-        hits = [hit for hit in hits if hit.kind.role != "last-resort"]
+        hits = [hit for hit in hits if hit.kind.role != "last-resort" and not hit.survived]
     kinds: dict[Kind, list[Hit]] = defaultdict(list)
     for hit in sorted(hits, key=lambda hit: hit.kind.role != "cause"):
         kinds[hit.kind].append(hit)
@@ -140,7 +140,7 @@ def _values(hits: Iterable[Hit]) -> dict[str, tuple[str, ...]]:
 
 
 def _unknown(reading: Reading) -> Cause:
-    if line := reading.outcome.first_error:
+    if line := reading.outcome.errors.first:
         # CMake gives the place first, and the message on the lines after it.
         shown = [line, *line.below(_EVIDENCE_LINES)] if line.text.endswith(":") else [line]
         summary = f"The cause is unknown. The first error: {joined(shown)}"

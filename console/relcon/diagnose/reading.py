@@ -13,10 +13,12 @@ from relcon.diagnose.wraps import MOST_LINES, wrapped_message
 MOST_HITS = 2000
 """Of one kind. Further repeats are only counted."""
 MOST_HITS_PER_REFERRER = 50
-MOST_UNWRAPPED = 50
-"""Wrapped messages are sought around this many errors, and at the end."""
+MOST_CLOSE_READINGS = 50
+"""Every line is read around this many errors, and at the end."""
 
 _NEAR = 30
+_STEP_STARTS = ("##[group]Run ", "##[section]Starting: ")
+"""In GitHub Actions and Azure Pipelines."""
 _NINJA_TARGET = re.compile(r"\bFAILED: (?:\[code=\d+\] )?(?!Build did)(\S+)")
 _MAKE_TARGET = re.compile(r"\*\*\* \[(?:[^\]]*:\d+: )?([^\]]+)\] (?:Error|Killed)")
 _PHONY = re.compile(r"(?:.*/)?(?:all|build|check|default|install|test|wheel)")
@@ -26,7 +28,7 @@ _COMMAND_TARGET = re.compile(
 )
 _MSBUILD_TARGET = re.compile(r"[\\\[]([\w.-]+)\.vcxproj\]")
 _IGNORED = re.compile(r"Error \d+ \(ignored\)")
-_PROBE = re.compile(r"cmTC_|CMakeTmp|CMakeScratch|conftest\.c")
+_PROBE = re.compile(r"cmTC_|CMakeTmp|CMakeScratch|\bconftest(?:\.c|$)")
 _CARETS = re.compile(r"(?<![^ |])~*\^[~^ ]*$")
 
 
@@ -37,6 +39,11 @@ class Hit:
     fields: Fields
     target: str = ""
     """What the build tool was making."""
+    survived: bool = False
+    """The job went on after it, so it counts only if nothing else explains the failure."""
+
+    def weakened(self) -> "Hit":
+        return replace(self, kind=replace(self.kind, role="warning"), survived=True)
 
 
 class Reading:
@@ -49,29 +56,30 @@ class Reading:
         self._tally = Counter[object]()
         self._ninja_target = ""
         self._awaiting_make: list[Hit] = []
-        self._unwrapped_to = self._unwraps = 0
+        self._read_closely_to = self._close_readings = self._step_start = 0
+        self._triggers = {*signatures.triggers, *outcome.TRIGGERS, "##["}
 
-        for line in triggered_lines(chunks, {*signatures.triggers, *outcome.TRIGGERS}):
+        for line in triggered_lines(chunks, self._triggers):
             self._take(line)
         self.end = line
-        for line in self.end.above(_NEAR):
-            if (sighting := signatures.sighting(line.text)) and sighting.kind.role == "last-resort":
-                self._count_or_record(line, sighting)
-        self._unwrap_around(self.end)
+        self._read_closely(self.end)
 
     @property
     def hits(self) -> list[Hit]:
         return sorted(map(_weakened_if_probe, self._hits.values()), key=lambda hit: hit.line)
 
     def _take(self, line: Line) -> None:
+        if any(start in line.raw for start in _STEP_STARTS):
+            self._start_step(line.number)
+            return
         if named := _NINJA_TARGET.search(line.text):
             self._ninja_target = named[1]
         if sighting := self._signatures.sighting(line.text):
             self._count_or_record(line, sighting)
         if _IGNORED.search(line.text):
             self._forgive(line.number - _NEAR)
-        elif self.outcome.note(line) and self._unwraps < MOST_UNWRAPPED:
-            self._unwrap_around(line)
+        elif self.outcome.note(line) and self._close_readings < MOST_CLOSE_READINGS:
+            self._read_closely(line)
         if named := _MAKE_TARGET.search(line.text):
             for hit in self._awaiting_make:
                 hit.target = hit.target if _PHONY.fullmatch(named[1]) else named[1]
@@ -96,6 +104,8 @@ class Reading:
             return False  # A compiler is quoting the source.
         before = joined(above)
         sighting = sighting.among(before, joined(below[: _NEAR // 2]))
+        if not sighting.kind.id:
+            return False
         named = _MSBUILD_TARGET.findall(line.text) or _COMMAND_TARGET.findall(before) or [""]
         hit = Hit(line.number, sighting.kind, sighting.fields, self._ninja_target or named[-1])
         self._hits[line.number, line.text] = hit
@@ -103,17 +113,44 @@ class Reading:
             self._awaiting_make.append(hit)
         return True
 
-    def _unwrap_around(self, centre: Line) -> None:
-        if centre.text and centre.number + _NEAR // 2 < self._unwrapped_to:
+    def _read_closely(self, centre: Line) -> None:
+        """Around an error, find what the search for triggers cannot."""
+        if centre.text and centre.number + _NEAR // 2 < self._read_closely_to:
             return
+        self._take_untriggered([*centre.above(_NEAR), centre, *centre.below(_NEAR)])
         above, centre, below = centre.around(_NEAR)
         lines = [*above, centre, *below]
+        self._take_wrapped(lines)
+        self._read_closely_to = lines[-1].number
+        self._close_readings += 1
+
+    def _take_untriggered(self, lines: list[Line]) -> None:
         for index, line in enumerate(lines):
-            is_new = line.number > self._unwrapped_to - MOST_LINES
+            lower = line.text.lower()
+            is_new = line.number > max(self._read_closely_to, self._step_start)
+            if is_new and not any(word in lower for word in self._triggers):
+                self.outcome.note(line)
+                if sighting := self._signatures.sighting(line.text):
+                    self._record(line, sighting, lines[:index], lines[index + 1 :])
+
+    def _take_wrapped(self, lines: list[Line]) -> None:
+        for index, line in enumerate(lines):
+            is_new = line.number > max(self._read_closely_to - MOST_LINES, self._step_start)
             if is_new and (found := wrapped_message(self._signatures, lines[index:])):
                 self._record(line, found[0], lines[:index], lines[index + found[1] :])
-        self._unwrapped_to = lines[-1].number
-        self._unwraps += 1
+
+    def _start_step(self, start: int) -> None:
+        """What was said in a step that passed is not why the job failed."""
+        passed = range(self._step_start, start)
+        if self.outcome.failed_builds.last <= passed.start:
+            self._hits = {
+                key: hit.weakened() if hit.line in passed and hit.kind.role == "cause" else hit
+                for key, hit in self._hits.items()
+                if hit.line not in passed or hit.kind.role != "last-resort"
+            }
+            self.outcome.forgive(passed.start)
+        self._step_start = start
+        self._read_closely_to = min(self._read_closely_to, start)
 
     def _forgive(self, since: int) -> None:
         """make was told to go on, whatever this recipe did."""
@@ -126,4 +163,4 @@ class Reading:
 def _weakened_if_probe(hit: Hit) -> Hit:
     """A configure probe may fail on purpose, and CI often prints its output after a failure."""
     is_probe = _PROBE.search(f"{hit.fields['_line']} {hit.target}")
-    return replace(hit, kind=replace(hit.kind, role="warning")) if is_probe else hit
+    return hit.weakened() if is_probe else hit

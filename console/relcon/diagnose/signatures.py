@@ -26,7 +26,8 @@ Role = Literal["cause", "last-resort", "warning", "context"]
 _QUOTED = re.compile(
     r"(?:^|\s)(?:\++|\$|RUN|Run|//|raise|assert) |^\s*# "
     r"|\b(?:echo|e?grep|printf) |\b(?:f?printf?|raises)\([^)]*[\"']"
-    r"|\b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b|::\w+\[[^\]]*$|HEAD is now at|\bnote: "
+    r"|\b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b|::\w+\[[^\]]*$|HEAD is now at"
+    r"|(?<!= )\bnote: "
 )
 _WARNING = re.compile(r"(?i:warn(?:ing)?\b ?[:#\] ])|(?:^|\s)W\d{4} |(?:^|: )W \w+/")
 _TEXTS_REMEMBERED = 1024
@@ -103,12 +104,12 @@ class Signatures:
 
     @property
     def triggers(self) -> set[str]:
-        """Those to seek in the whole log. A last resort stands at its end, or in an error."""
+        """Those to seek in the whole log. A last resort stands at its end, or near an error."""
         sought = (signature for signature in self._all if signature.role != "last-resort")
         return {trigger.lower() for signature in sought for trigger in signature.triggers}
 
     def _sighting(self, text: str) -> Sighting | None:
-        lower = text.lower()
+        lower = f" {text.lower()}"  # A trigger that starts with a space can start the line.
         indices = {one for word, some in self._by_trigger.items() if word in lower for one in some}
         for signature in (self._all[index] for index in sorted(indices)):
             matches = (_compiled(pattern).search(text) for pattern in signature.patterns)
@@ -181,9 +182,9 @@ def _captured(match: re.Match[str] | None) -> Fields:
 
 def _derived(fields: Fields) -> Fields:
     """With the fields that take more than a pattern."""
-    if symbol := fields.get("symbol"):
-        # MSVC quotes a C++ name, and nvcc gives each kernel a stub that is named after it.
-        name = re.sub(r"^__device_stub_(_Z\w+).*", r"\1", symbol.strip('"'))
+    if symbol := fields.get("symbol", "").strip('"'):  # MSVC quotes some names.
+        # nvcc gives each kernel a stub that is named after it.
+        name = re.sub(r"^__device_stub_(_Z\w+).*", r"\1", symbol)
         fields["symbol"] = demangle(name)
         if (unit := source_of(symbol)) != symbol:
             fields["unit"] = unit

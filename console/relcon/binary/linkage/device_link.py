@@ -52,8 +52,8 @@ def source_of(symbol: str) -> str:
     tail = symbol.removeprefix(REGISTRATION).removeprefix(WRAPPER)
     if not (head := re.match(r"(?:[0-9a-f]{8}_)?(\d+)_", tail)):
         return symbol
-    name = tail[head.end() :][: int(head[1])]
+    name = tail[head.end() :]
     older = r"tmpxft_[0-9a-f]+_[0-9a-f]+_\d+_(.+?)(?:_compute_\d+[af]?)?_cpp1_ii"
-    if stem := re.fullmatch(older, name):
+    if stem := re.match(older, name):
         return f"{stem[1]}.cu"
-    return ".".join(name.rsplit("_", 1))
+    return ".".join(name[: int(head[1])].rsplit("_", 1))
