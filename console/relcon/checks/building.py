@@ -1,11 +1,13 @@
 """A build and its verdict: the causes if it failed, and the findings if it did not."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relcon.builds import history
 from relcon.builds.history import Build
+from relcon.builds.outputs import outputs_since
 from relcon.checks.runner import Checked, Request, check
 from relcon.diagnose.causes import explain
 from relcon.diagnose.logs import NotALog
@@ -14,8 +16,11 @@ from relcon.findings import Finding, Severity
 from relcon.project import Project
 from relcon.release.building import BuildPlan, run_build
 from relcon.release.causes import located
+from relcon.text import listing
 
 _NOT_BUILT = "artifact-not-built"
+_CLOCK_TICK = 0.02
+"""File times come from a coarser clock than a build's start does."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,14 @@ def build_and_check(
     changes = history.changes(build, earlier)
     if build.status:
         return Verdict(build, changes, causes=causes_of(project, build))
-    checked = _check(project, plan, build)
-    findings = (*_unbuilt(project, build, earlier), *checked.findings)
+    if project.target(plan.name).artifacts:
+        paths = [project.root / artifact.path for artifact in build.artifacts]
+        remarks = list(_unbuilt(project, build, earlier))
+    else:
+        paths = outputs_since(project.root, build.started.timestamp() - _CLOCK_TICK)
+        remarks = [_unnamed(project, build, paths)] if paths else []
+    checked = _check(project, plan, build, paths)
+    findings = (*remarks, *checked.findings)
     return Verdict(build, changes, checked=replace(checked, findings=findings))
 
 
@@ -77,9 +88,9 @@ def latest_causes(project: Project, name: str | None, log: Path | None) -> Seque
     return causes_of(project, builds[0]) if builds else ()
 
 
-def _check(project: Project, plan: BuildPlan, build: Build) -> Checked:
+def _check(project: Project, plan: BuildPlan, build: Build, paths: list[Path]) -> Checked:
     request = Request(
-        artifacts=[project.root / artifact.path for artifact in build.artifacts],
+        artifacts=paths,
         target=build.target,
         overrides=plan.overrides,
         ignore=["stale-artifact"],  # `_unbuilt` knows better, and a trial is stale on purpose.
@@ -111,6 +122,17 @@ def _unbuilt(project: Project, build: Build, earlier: list[Build]) -> Iterator[F
             yield finding("error", artifact.path, f"{untouched}, which {origin}", fix)
         else:
             yield finding("warning", artifact.path, f"{untouched}, which was there before", fix)
+
+
+def _unnamed(project: Project, build: Build, paths: list[Path]) -> Finding:
+    names = [project.relative(path) for path in paths]
+    return Finding(
+        "note",
+        f"The target names no artifacts, so relcon checked what is new: {listing(names, most=3)}",
+        fix=f"For `check` and `fit`, add to the target: artifacts = {json.dumps(names)}",
+        rule=_NOT_BUILT,
+        target=build.target,
+    )
 
 
 def _as_of_a_trial(finding: Finding) -> Finding:

@@ -1,0 +1,15 @@
+from support.fatbins import library
+from support.nvcc import nvcc_command
+from support.repos import write
+
+
+def test_a_target_without_artifacts_has_what_it_built_found_and_checked(relcon, tmp_path):
+    nvcc_command()
+    build = "mkdir -p out/CMakeFiles; cp seed out/libnew.so; cp seed out/CMakeFiles/probe.so"
+    config = f'[targets.lib]\narchs = "sm_80,sm_90"\nbuild = "{build}"'
+    write(tmp_path, {"relcon.toml": config, "seed": library("sm_80")})
+
+    findings = {one["rule"]: one for one in relcon.json("build", status=1)["findings"]}
+
+    assert 'artifacts = ["out/libnew.so"]' in findings["artifact-not-built"]["fix"]
+    assert "libnew.so lacks sm_90" in findings["arch-not-shipped"]["message"]
