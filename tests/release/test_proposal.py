@@ -1,5 +1,6 @@
 import pytest
 
+from relcon.builds.toolkits import choose_toolkit
 from support.nvcc import nvcc
 from support.repos import commit, write
 from support.workflows import PRODUCT
@@ -66,7 +67,10 @@ def test_a_built_artifact_with_device_code_is_named(relcon, tmp_path):
     write(tmp_path, {"k.cu": "__global__ void k() {}", "build/notes.txt": ""})
     nvcc(tmp_path, "-shared", "-Xcompiler=-fPIC", "-arch=sm_80", "k.cu", "-o", "build/libk.so")
     (target,) = relcon.json("init")["targets"]
-    assert target["keys"] == {"artifacts": ["build/*.so"]}
+    assert target["keys"] == {
+        "artifacts": ["build/*.so"],
+        "cuda": str(choose_toolkit(None).release),
+    }
     assert relcon("check").status == 0
 
 

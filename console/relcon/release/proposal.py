@@ -12,6 +12,7 @@ from packaging.version import Version
 from relcon.archlists.model import ArchList
 from relcon.archlists.scan import scan
 from relcon.binary.inspection import inspect
+from relcon.builds.toolkits import find_toolkits
 from relcon.changes import Change, FileEdit
 from relcon.config.loading import FILE_NAME, find_config
 from relcon.config.model import Target
@@ -77,7 +78,8 @@ def propose(project: Project) -> Proposal:
     tree = Worktree(project.root)
     toolkits = sorted(built_toolkits(rows(project, tree)))
     if not toolkits:
-        return Proposal({"default": list(_keys(project, tree, None, ""))})
+        installed = next((toolkit.release for toolkit in find_toolkits()), None)
+        return Proposal({"default": list(_keys(project, tree, installed, ""))})
     tags = {f"cu{toolkit.major}{toolkit.minor}": toolkit for toolkit in toolkits}
     several = len(tags) > 1
     return Proposal(
@@ -88,7 +90,9 @@ def propose(project: Project) -> Proposal:
 def _keys(project: Project, tree: Worktree, cuda: Version | None, tag: str) -> Iterator[Key]:
     """`tag` tells this target's artifacts from those of others."""
     its_rows = [row for row in rows(project, tree) if row.toolkit == cuda]
-    if cuda:
+    if cuda and not its_rows:
+        yield Key("cuda", str(cuda), "No matrix row names a toolkit; this one is installed here.")
+    elif cuda:
         built_by = listing(dict.fromkeys(row.place for row in its_rows), most=2)
         yield Key("cuda", str(cuda), f"Built at {built_by}.")
     else:
@@ -128,7 +132,7 @@ def _sites(project: Project, tree: Worktree, cuda: Version | None, its_rows: lis
         return Key("sites", paths, f"The arch list: {listing(sorted(named.archs))}.")
     if len(named.lists) == 1:
         return Key("sites", paths, f"Not yet settled: {named.why}.")
-    if not cuda:
+    if not cuda or not its_rows:
         return _guess("sites", paths, "These hold several lists: keep those that ship.")
     release, reached = find_release(project.facts, cuda), rows_by_list(project, tree)
     gpus = {row.columns.gpu for row in its_rows}
