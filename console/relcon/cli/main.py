@@ -99,4 +99,10 @@ def main() -> None:
     # Unwinding, unlike the default, ends child processes and removes partial files.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda number, frame: sys.exit(128 + number))
-    sys.exit(run())
+    try:
+        sys.exit(run())
+    except Exception as bug:  # Python's own status would be 1, which scripts take for an answer.
+        if os.environ.get("RELCON_DEBUG"):
+            raise
+        click.echo(f"relcon: {printable(explain(bug))}. RELCON_DEBUG=1 shows where.", err=True)
+        sys.exit(2)
