@@ -1,12 +1,15 @@
 """Each case is a file, a change to it, and what `--matching` leaves. Git makes the diffs."""
 
+import functools
+
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from relcon.backport.undoing import Undoing, naming
+from relcon.git.command import run_git
 from relcon.git.diffs import diff_trees
-from relcon.git.objects import FILE_MODE, Entry, Objects
+from relcon.git.objects import FILE_MODE, Objects
 from support.repos import git
 
 
@@ -14,12 +17,15 @@ from support.repos import git
 def undoing(tmp_path_factory):
     git(root := tmp_path_factory.mktemp("objects"), "init")
     objects = Objects(root)
-    empty = objects.empty_tree()
+
+    @functools.cache
+    def tree(path, content):
+        entry = f"{FILE_MODE} blob {objects.write(content)}\t{path}"
+        return run_git(root, "mktree", stdin=entry.encode()).decode().strip()
 
     def start(path, old, new):
         old, new = old.encode(), new.encode()
-        entries = [{path: Entry(FILE_MODE, objects.write(text))} for text in (old, new)]
-        (file,) = diff_trees(objects, *(objects.tree_with(empty, each) for each in entries))
+        (file,) = diff_trees(objects, tree(path, old), tree(path, new))
         return Undoing(file, old, new), file
 
     return start
@@ -31,7 +37,8 @@ def matching(undoing, text, path, old, new):
     return undone.content().decode()
 
 
-# A path, the text before the entries, one entry for version V, and the text after them.
+# A path, the text before the entries, one entry for version V, the text after them,
+# and any text between them.
 LAYOUTS = {
     "yaml list": ("ci.yml", "cuda:\n", '- "V"\n', "os: linux\n"),
     "yaml jobs": (
@@ -52,20 +59,33 @@ LAYOUTS = {
     "tables": ("c.toml", "", '[cuda."V"]\ncudnn = 9\n\n', "[other]\n"),
     "headings": ("r.md", "# Builds\n\n", "## CUDA V\n\nSupported.\n\n", "## Help\n"),
     "conditionals": ("k.cu", "", "#if CUDA(V)\nint x;\n#endif\n", "int y;\n"),
+    "records": ("m.py", "A = [\n", '    Build(\n        cuda="V",\n        os=1,\n    ),\n', "]\n"),
+    "decorated": ("m.py", "import x\n\n", '@on\ndef build(cuda="V"):\n    pass\n\n', "run()\n"),
+    "commented": ("ci.yml", "jobs:\n\n", "  # Nightly\n  cuda-V:\n    os: linux\n\n", ""),
+    "labels": ("i.bat", "@echo off\r\n", ":cudaV\r\nset X=1\r\ngoto end\r\n", ":end\r\n"),
+    "targets": ("Makefile", "all:\n\n", ".PHONY: cuV\ncuV: A := 1\ncuV:\n\tmake\n\n", "clean:\n"),
     "crlf": ("ci.yml", "jobs:\r\n", "  cuda-V:\r\n    os: windows\r\n", "x: 1\r\n"),
+    "json rows": ("m.json", "[\n", '  {\n    "os": 1,\n    "cuda": "V"\n  }', "\n]\n", ",\n"),
+    "json keys": ("m.json", "{\n", '  "V": {\n    "os": 1\n  }', "\n}\n", ",\n"),
+    "continued lines": ("i.sh", "apt install \\\n", "  cuda-V", "\nrm x\n", " \\\n"),
+    "one-line dict": ("m.py", "A = {", '"V": "9"', "}\n", ", "),
+    "one-line rows": ("m.py", "A = [", '("V", "x86")', "]\n", ", "),
+    "one-line patterns": ("i.sh", "case $1 in\n  ", "V", ") install ;;\nesac\n", "|"),
 }
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_one_entry_comes_back_or_goes_and_its_successor_stays(undoing, layout):
-    path, start, entry, end = LAYOUTS[layout]
+    path, start, entry, end, *between = LAYOUTS[layout]
 
     def file(*versions):
-        return start + "".join(entry.replace("V", version) for version in versions) + end
+        entries = (entry.replace("V", version) for version in versions)
+        return start + "".join(between).join(entries) + end
 
     old, new = file("12.8", "12.9"), file("12.8", "13.0")
     assert matching(undoing, "12.9", path, old, new) == file("12.8", "12.9", "13.0")
     assert matching(undoing, "13.0", path, old, new) == file("12.8")
+    assert matching(undoing, "12.9", path, old, file("12.8")) == old
     old, new = file("12.6", "12.8", "12.9", "13.0"), file("12.6", "13.0")
     assert matching(undoing, "12.9", path, old, new) == file("12.6", "12.9", "13.0")
 
@@ -82,6 +102,11 @@ def test_one_entry_comes_back_or_goes_and_its_successor_stays(undoing, layout):
             "for v in 12.8 12.9 13.0 13.1; do",
         ),
         ("CUDA 12.8, 12.9 work.", "CUDA 12.8, 13.0 work.", "CUDA 12.8, 12.9, 13.0 work."),
+        ('A = ["12.9"]', 'A = ["13.0"]  # New', 'A = ["12.9", "13.0"]  # New'),
+        ("a: [cpu, 12.9, rocm]", "a: [cpu, 13.0, rocm]", "a: [cpu, 12.9, 13.0, rocm]"),
+        ('A = {"x": ["12.9"]}', 'A = {"x": ["13.0"]}', 'A = {"x": ["12.9", "13.0"]}'),
+        ('nccl = PINS["12.9"]', 'nccl = PINS["13.0"]', 'nccl = PINS["12.9"]'),
+        ("old:\n  cuda: 12.9\n  os: 1\nx: 1", "x: 1", "old:\n  cuda: 12.9\n  os: 1\nx: 1"),
         ("ARG CUDA=12.9", "ARG CUDA=13.0", "ARG CUDA=12.9"),
         ("\ufeffCUDA=12.9", "\ufeffCUDA=13.0", "\ufeffCUDA=12.9"),
         ("FROM cuda:12.9.1", "FROM cuda:13.0.0", "FROM cuda:12.9.1"),

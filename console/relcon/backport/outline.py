@@ -14,7 +14,10 @@ _HEADINGS = {
     "*.ini": re.compile(r"(\[)"),
     "*.cfg": re.compile(r"(\[)"),
     "*dockerfile*": re.compile(r"(FROM) "),
+    "*.bat": re.compile(r"(:)\w"),
+    "*.cmd": re.compile(r"(:)\w"),
 }
+_CALL_OPENER = re.compile(r"[\w.]*\(")
 _C_FAMILY = re.compile(r".*\.(?:[ch](?:c|h|pp|xx)?|cuh?|in[cl]?)")
 
 
@@ -47,7 +50,33 @@ class Outline:
             end = at + 1
         return range(head, end)
 
+    def with_introduction(self, block: range) -> range:
+        """With its decorators, and with the comment above it if the two stand by themselves."""
+        depth = indent(self.lines[block.start])
+
+        def start_of_run(start: int, marks: str | tuple[str, ...]) -> int:
+            while self.line(start - 1)[depth:].startswith(marks):
+                start -= 1
+            return start
+
+        start = start_of_run(block.start, "@") if self.path.endswith(".py") else block.start
+        commented = start_of_run(start, "//" if _C_FAMILY.fullmatch(self.path) else "# ")
+        around = (self.line(commented - 1), self.line(block.stop))
+        stands_alone = all(not line.strip() or indent(line) < depth for line in around)
+        is_prose = self.path.endswith(".md")
+        return range(
+            commented if stands_alone and len(block) > 1 and not is_prose else start, block.stop
+        )
+
+    def is_row(self, head: int) -> bool:
+        """It opens one entry of a list, whose fields follow."""
+        if _CALL_OPENER.fullmatch(self.lines[head].strip()):
+            return self.lines[self.block(head)[-1]].strip() == "),"
+        return is_list_item(self.lines[head])
+
     def is_under(self, head: str, line: str) -> bool:
+        if head.startswith(".PHONY:"):
+            return line.startswith(("\t", *(f"{target}:" for target in head.split()[1:])))
         if rank := self._heading_rank(head):
             return not 0 < self._heading_rank(line) <= rank
         # YAML lets the items of a list stand level with its key.

@@ -8,9 +8,21 @@ from relcon.backport.outline import indent
 
 Names = Callable[[str], object]
 
-_WORD = r"[\w.+-]*\d[\w.+-]*"
-_ITEM = re.compile(rf"\"{_WORD}\"|'{_WORD}'|{_WORD}")
-_LIST = re.compile(rf"(?:{_ITEM.pattern})(?:(?P<gap> *[,;|] *| +)(?:{_ITEM.pattern}))*")
+_WORD = r"(?:[\w.+-]*\d[\w.+-]*|\b(?:cpu|rocm|xpu)\b)"
+_VALUE = rf"\"{_WORD}\"|'{_WORD}'|{_WORD}"
+_ROW = r"\([^(),]*,[^()]*\)|\{[^{}:]*:[^{}]*\}|\[[^\[\],]*(?:,[^\[\]]*|\S)\]"
+_PAIR = rf"(?:{_VALUE}): (?:{_ROW}|\"[^\"]*\"|'[^']*'|[\w.]+)"
+# An item, and a list of such items. The larger items come first, since they hold the smaller.
+_LISTS = [
+    (re.compile(item), re.compile(rf"{start}(?:{item})(?:(?P<gap>{gap})(?:{item}))*{end}"))
+    for start, item, gap, end in (
+        (r"(?<=\{)", _PAIR, ", *", r"(?=,?\})"),
+        (r"(?<=[\[(])", _ROW, ", *", r"(?=,?[\])])"),
+        ("", _VALUE, " *[,;|] *| +", ""),
+    )
+]
+_TAIL = re.compile(r"(?: +#.*|,| \\)?\r?\n?$")
+_OPENS_A_LIST = re.compile(r"""(?<![\w\])"'$])[\[{]$|\w=\($""")
 _ARGUMENTS_FOLLOW = re.compile(r"\s*(?:[\w.]*[(\[]|(?:RUN )?[a-z_./-]* ?)")
 _KEY = re.compile(
     r"""\s*(?:(?:export|local|const|ARG|ENV) )?["']?[\w./-]+["']? *(?:[+?]?=(?!=)|:)"""
@@ -21,7 +33,7 @@ _KEY = re.compile(
 def key(line: str) -> str | None:
     """What the line assigns to, with its indentation."""
     found = _KEY.match(line)
-    return found[0] if found else None
+    return found[0] if found and found[0] != ".PHONY:" else None
 
 
 def is_cut_from(shorter: str, longer: str) -> bool:
@@ -37,18 +49,28 @@ def merged_list(old: str, new: str, names: Names) -> str | None:
 
     `["12.8", "12.9"]` that became `["12.8", "13.0"]` gives `["12.8", "12.9", "13.0"]` for 12.9.
     """
-    for before in _LIST.finditer(old):
-        prefix, suffix = old[: before.start()], old[before.end() :]
-        if not (new.startswith(prefix) and new.endswith(suffix)):
-            continue
-        if not (after := _LIST.fullmatch(new, len(prefix), len(new) - len(suffix))):
-            continue
-        was, now = _ITEM.findall(before[0]), _ITEM.findall(after[0])
-        gap = before["gap"] or after["gap"] or (", " if prefix.rstrip().endswith("[") else None)
-        is_row = len(was) == len(now) and _ARGUMENTS_FOLLOW.fullmatch(prefix)
-        if gap and not is_row:
-            return prefix + gap.join(_merged(was, now, names)) + suffix
+    old, tail = _split_tail(old)[0], _split_tail(new)[1]
+    new = new.removesuffix(tail)
+    for item, pattern in _LISTS:
+        for before in pattern.finditer(old):
+            prefix, suffix = old[: before.start()], old[before.end() :]
+            if not (new.startswith(prefix) and new.endswith(suffix)):
+                continue
+            after = pattern.match(new, len(prefix))
+            if not after or after.end() != len(new) - len(suffix):
+                continue
+            was, now = item.findall(before[0]), item.findall(after[0])
+            gap = before["gap"] or after["gap"] or (", " if _OPENS_A_LIST.search(prefix) else "")
+            is_row = len(was) == len(now) and "|" not in gap and _ARGUMENTS_FOLLOW.fullmatch(prefix)
+            if gap and not is_row and any(map(names, was + now)):
+                return prefix + gap.join(_merged(was, now, names)) + suffix + tail
     return None
+
+
+def _split_tail(line: str) -> tuple[str, str]:
+    """The statement, and the comment, separator and line end after it."""
+    statement = _TAIL.sub("", line, count=1)
+    return statement, line[len(statement) :]
 
 
 def _merged(was: list[str], now: list[str], names: Names) -> list[str]:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from relcon.backport import rewrites
-from relcon.backport.outline import Outline, indent, is_list_item
+from relcon.backport.outline import Outline, is_list_item
 from relcon.backport.rewrites import Names
+from relcon.backport.separators import bare, mended
 from relcon.git.diffs import FileDiff
 
 
@@ -31,6 +32,16 @@ class _Side(Outline):
     across: list[int] = field(default_factory=list)
     """For each line, its twin on the other side, or where that side's changes start."""
 
+    def align(self, other: "_Side") -> None:
+        twins = (at for at in range(len(other.lines)) if at not in other.changed)
+        start = 0
+        for at in range(len(self.lines)):
+            if at in self.changed:
+                self.across.append(start)
+            else:
+                self.across.append(twin := next(twins))
+                start = twin + 1
+
     def facing(self, at: int, other: "_Side") -> range:
         """The other side's lines in the same run of changes."""
         end = start = self.across[at]
@@ -46,22 +57,24 @@ class Undoing:
         self._file = file
         self._encoding = "utf-8-sig" if (new or old).startswith(codecs.BOM_UTF8) else "utf-8"
         self._old, self._new = _side(file, "-", old), _side(file, "+", new)
-        for side, other in ((self._old, self._new), (self._new, self._old)):
-            twins = (at for at in range(len(other.lines)) if at not in other.changed)
-            start = 0
-            for at in range(len(side.lines)):
-                side.across.append(start if at in side.changed else next(twins))
-                start = start if at in side.changed else side.across[-1] + 1
+        self._old.align(self._new)
+        self._new.align(self._old)
         self._inserted: dict[int, list[str]] = defaultdict(list)
         self._dropped: set[int] = set()
+        self._mends_separators = False
 
     def content(self) -> bytes:
         lines = []
-        for at, line in enumerate([*self._new.lines, ""]):
-            lines += self._inserted[at] + [line] * (at not in self._dropped and bool(line))
+        for at, line in enumerate(self._new.lines):
+            lines += self._inserted[at]
+            if at not in self._dropped:
+                lines.append(line)
+        lines += self._inserted[len(self._new.lines)]
         newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
-        ended = [line if line.endswith("\n") else line + newline for line in lines[:-1]]
-        return "".join(ended + lines[-1:]).encode(self._encoding, "surrogateescape")
+        lines[:-1] = [line if line.endswith("\n") else line + newline for line in lines[:-1]]
+        if self._mends_separators:
+            lines = mended(Outline(self._file.path, lines), self._old, self._new)
+        return "".join(lines).encode(self._encoding, "surrogateescape")
 
     def undo_lines(self, numbers: Container[int]) -> None:
         """A removed line comes back where an added one goes, or else before the added ones."""
@@ -78,15 +91,16 @@ class Undoing:
 
     def undo_matching(self, names: Names) -> None:
         """Undo each changed line that `names` finds, with the block that it heads."""
+        self._mends_separators = True
         done: set[int] = set()
         for at in sorted(self._old.changed):
             if at not in done and names(self._old.lines[at]):
-                done |= self._restore(at, names)
+                done |= self._restore(at, names, done)
         for at in sorted(self._new.changed):
             if at not in self._dropped and names(self._new.lines[at]):
                 self._drop(at, names)
 
-    def _restore(self, at: int, names: Names) -> set[int]:
+    def _restore(self, at: int, names: Names, done: set[int]) -> set[int]:
         """Returns the old lines that it dealt with."""
         old, new = self._old, self._new
         facing = [twin for twin in old.facing(at, new) if twin not in self._dropped]
@@ -97,12 +111,13 @@ class Undoing:
         if twin is not None and head == at:
             self._replace(twin, old.lines[at])
             return {at}
-        block = old.block(head)
+        block = old.block(_outermost_removed(old, head, new))
         if _wraps_kept_lines(old, block, new):
             for inner in filter(old.changed.__contains__, block):
                 self._inserted[old.across[inner]].append(old.lines[inner])
         else:
-            self._insert_block(block)
+            introduced = old.with_introduction(block)
+            self._insert_block(introduced if done.isdisjoint(introduced) else block)
         return set(block)
 
     def _drop(self, at: int, names: Names) -> None:
@@ -117,7 +132,7 @@ class Undoing:
         elif _wraps_kept_lines(new, block := new.block(head), old):
             self._dropped |= new.changed.intersection(block)
         else:
-            self._dropped |= set(_with_blank_lines(new, block))
+            self._dropped |= set(_with_blank_lines(new, new.with_introduction(block)))
 
     def _undo_edit(self, was: int, now: int, names: Names) -> bool:
         """If the lines are one statement whose list or words changed, mend it in place."""
@@ -140,31 +155,18 @@ class Undoing:
         head, place = old.lines[block.start], old.across[block.start]
         run = [at for at in range(block.start) if at in old.changed and old.across[at] == place]
         earlier_keys = {rewrites.key(old.lines[at]) for at in run} - {None}
-        earlier_lines = {_bare(old.lines[at]) for at in run}
+        earlier_lines = {bare(old.lines[at]) for at in run}
         is_whole = old.changed.issuperset(block)
         while place < len(new.lines) and (place in new.changed or not is_whole):
             line = new.lines[place]
-            comes_first = rewrites.key(line) in earlier_keys or _bare(line) in earlier_lines
+            comes_first = rewrites.key(line) in earlier_keys or bare(line) in earlier_lines
             if not (comes_first or new.is_inside_a_sibling(head, line)):
                 break
             place += 1
         lines = [old.lines[at] for at in block]
         gap = [old.lines[at] for at in _with_blank_lines(old, block) if at not in block]
         follows_gap = new.line(place - 1).isspace()
-        self._mend_commas(lines, block, place)
         self._inserted[place] += lines + gap if follows_gap or not place else gap + lines
-
-    def _mend_commas(self, lines: list[str], block: range, place: int) -> None:
-        """In a list whose last item has no comma, an item that is no longer last needs one."""
-        before, after = self._old.line(block.start - 1), self._old.line(block.stop)
-        above, below = self._new.line(place - 1), self._new.line(place)
-        if place - 1 in self._new.changed and before.rstrip() == above.rstrip() + ",":
-            self._replace(place - 1, _with_comma(above))
-        was_last = before.rstrip().endswith((",", "[")) and after.lstrip().startswith(
-            ("]", "}", ")")
-        )
-        if was_last and below.strip() and indent(below) == indent(lines[0]):
-            lines[-1] = _with_comma(lines[-1])
 
 
 def _side(file: FileDiff, sign: str, content: bytes) -> _Side:
@@ -183,17 +185,32 @@ def _same_key(side: _Side, at: int, other: _Side, facing: list[int]) -> int | No
 def _head(side: _Side, at: int, *, is_reassigned: bool) -> int:
     """The line itself, or the row of a matrix that it is a field of, if that came or went."""
     row = side.parent(at)
-    if row is None or not is_list_item(side.lines[row]) or is_list_item(side.lines[at]):
+    if row is None or not side.is_row(row) or is_list_item(side.lines[at]):
         return at
-    end = side.block(row).stop
-    has_slid = end in side.changed and side.lines[end] == side.lines[row]
-    return row if is_reassigned or row in side.changed or has_slid else at
+    return row if is_reassigned or _is_changed(side, row) else at
+
+
+def _outermost_removed(old: _Side, head: int, new: _Side) -> int:
+    """A line cannot come back without the blocks around it, if nothing took their place."""
+    while (parent := old.parent(head)) is not None:
+        inside = old.block(parent)
+        is_gone = _is_changed(old, parent) and old.changed.issuperset(inside[1:-1])
+        if head not in inside or not is_gone or any(old.facing(at, new) for at in inside):
+            break
+        head = parent
+    return head
+
+
+def _is_changed(side: _Side, head: int) -> bool:
+    """Also if git marked the same line at the head of the next block in its place."""
+    end = side.block(head).stop
+    return head in side.changed or (end in side.changed and side.lines[end] == side.lines[head])
 
 
 def _wraps_kept_lines(side: _Side, block: range, other: _Side) -> bool:
     """Only its frame came or went, like an `#if` and its `#endif`."""
     before = block.start - 1
-    has_slid = before in side.changed and side.lines[before] == side.lines[block[-1]]
+    has_slid = before in side.changed and bare(side.lines[before]) == bare(side.lines[block[-1]])
     is_replaced = any(side.facing(at, other) for at in block)
     is_framed = block.start in side.changed and not side.changed.issuperset(block)
     return is_framed and not has_slid and not is_replaced
@@ -215,11 +232,3 @@ def _with_blank_lines(side: _Side, block: range) -> range:
 def _consecutive(numbers: list[int]) -> Iterator[list[int]]:
     for _, group in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
         yield [number for _, number in group]
-
-
-def _bare(line: str) -> str:
-    return line.rstrip().removesuffix(",")
-
-
-def _with_comma(line: str) -> str:
-    return _bare(line) + "," + line[len(line.rstrip()) :]
