@@ -136,10 +136,10 @@ class SizesPane(Pane):
 
     def _show(self, page: Page, cursor: int | None = None) -> None:
         self.page, view = page, page.view
-        figures = ["size", "packed", *["change"] * bool(page.comparison)]
+        figures = ["size", "packed", "change"] if page.comparison else ["size", "packed"]
         self.rows.columns = [
-            Column("name" + " ▾" * (view.order == "name")),
-            *(Column(name + " ▾" * (view.order == name), 11, right=True) for name in figures),
+            Column(_title("name", view)),
+            *(Column(_title(name, view), 11, right=True) for name in figures),
             Column("share", _BAR + 5),
         ]
         trail = [_shortened(name.rpartition("/")[2], 32) for name in view.trail]
@@ -169,20 +169,29 @@ class SizesPane(Pane):
 
     def _cells(self, row: Delta) -> list[str | Content]:
         assert self.page
-        page, new = self.page, row.new
+        page = self.page
         # A zip states the packed size of each file; any finer figure is an estimate.
         stated = page.view.by == "file" and not page.view.trail and page.inspection.format == "zip"
         estimate = page.inspection.is_archive and not stated
-        packed = new.packed_size if new else None
         share = weight(row) / (page.total or 1)
-        figures = [
-            format_size(new.size) if new else "gone",
-            "" if not new else "?" if packed is None else format_size(packed, estimate=estimate),
-            *([_change(row, estimate=estimate)] if page.comparison else []),
-        ]
+        figures = _sizes(row, estimate=estimate)
+        if page.comparison:
+            figures.append(_change(row, estimate=estimate))
         room = self.rows.size.width - 13 * len(figures) - _BAR - 12
         name = _shortened(row.name, room) if "/" in row.name else row.name
         return [name, *figures, plain(f"{share:4.0%} ") + bar(share, _BAR)]
+
+
+def _title(column: str, view: View) -> str:
+    return f"{column} ▾" if view.order == column else column
+
+
+def _sizes(row: Delta, *, estimate: bool) -> list[str]:
+    if not row.new:
+        return ["gone", ""]
+    packed = row.new.packed_size
+    shown = "?" if packed is None else format_size(packed, estimate=estimate)
+    return [format_size(row.new.size), shown]
 
 
 def _change(row: Delta, *, estimate: bool) -> str:
@@ -200,7 +209,9 @@ def _facts(row: Delta) -> str:
         facts.append(counted(row.new.entries, "entry", "entries"))
     if row.old:
         facts.append(f"{row.old.size:,} bytes in the baseline")
-    return " · ".join([*facts, *["enter opens it"] * row.opens])
+    if row.opens:
+        facts.append("enter opens it")
+    return " · ".join(facts)
 
 
 def _shortened(path: str, width: int) -> str:

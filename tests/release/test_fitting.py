@@ -11,7 +11,7 @@ from relcon.config.model import Config, Target
 from relcon.cuda.arch import Arch, parse_codes, spell
 from relcon.cuda.facts import Facts
 from relcon.project import Project
-from relcon.release.fitting import WhatIf, predict, solve
+from relcon.release.fitting import WhatIf, predict
 
 PROJECT = Project(Path(), Config(), Facts())
 MB = 10**6
@@ -37,7 +37,8 @@ def artifact(*files, name="demo-1.0.whl"):
 
 
 def saving(found, megabytes, gpus=(), **options):
-    return solve(PROJECT, Target(gpus=gpus), found, found.size - megabytes * MB, **options)
+    what_if = WhatIf.of(PROJECT, Target(gpus=gpus), found, **options)
+    return what_if.solve(found.size - megabytes * MB)
 
 
 def names(gpus):
@@ -173,6 +174,8 @@ def test_a_stock_of_kernels_and_lto_are_never_offered():
     linked_in = artifact(binary(*stock, section=".ldata"))
 
     assert saving(vendor, 1).plans == ()
+    [caveat] = WhatIf.of(PROJECT, Target(), vendor).caveats()
+    assert caveat.startswith("No plan drops sm_75, compute_75, lto_75, sm_80, compute_80: ")
     assert predict(PROJECT, Target(), vendor, parse_codes("compute_75")).raw_saving == 2 * MB
     assert predict(PROJECT, Target(), linked_in, parse_codes("compute_75")).raw_saving == 0
     assert saving(artifact(binary("sm_90,lto_90")), 1).plans == ()
@@ -232,7 +235,7 @@ def test_over_forty_archs_in_forty_kinds_of_container_are_solved():
     subsets = [",".join(chance.sample(codes, chance.randint(2, 12))) for _ in range(40)]
     found = artifact(binary(*[",".join(codes)] * 20, *subsets))
 
-    best = solve(PROJECT, Target(gpus=("H100",)), found, found.size // 2).plans[0]
+    best = WhatIf.of(PROJECT, Target(gpus=("H100",)), found).solve(found.size // 2).plans[0]
 
     assert best.size <= found.size // 2
     assert "H100" not in names(best.gpus_lost)

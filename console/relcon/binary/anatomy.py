@@ -1,6 +1,7 @@
 """One binary taken apart: its regions, and the device code that each holds."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -48,14 +49,14 @@ def dissect(name: str, blob: Blob) -> Anatomy | None:
     held: list[list[Container | Entry]] = [[] for _ in starts]
     for piece in pieces:
         held[bisect_right(starts, piece.offset) - 1].append(piece)
-    parts: dict[str, Part] = {}
+    parts = defaultdict[str, Part](Part)
     for region, inside in zip(layout.regions, held, strict=True):
-        part = parts.get(region.name) or parts.setdefault(region.name, Part())
+        part = parts[region.name]
         part.regions.append(region)
         only_containers = region.name in LOADED + PRELINK or layout.kind == "fatbin"
         if inside or only_containers:
             _fill(part, region, inside, blob, only_containers)
-    return Anatomy(layout, parts)
+    return Anatomy(layout, dict(parts))
 
 
 def _fill(

@@ -1,25 +1,21 @@
 """An inspection as the JSON that `inspect` prints, and back again."""
 
 import codecs
-import functools
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
 from relcon.binary.blob import naming
 from relcon.binary.inspection import inspect
-from relcon.binary.model import Code, File, Inspection, Kernel, Kind, Section, UnknownCode
+from relcon.binary.model import Code, Count, File, Inspection, Kernel, Kind, Section, UnknownCode
 from relcon.cuda.arch import Arch
 from relcon.errors import RelconError
 
 VERSION = 1
 
 _PREAMBLE = codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n"
-
-Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class CodeRecord(msgspec.Struct, omit_defaults=True):
@@ -35,11 +31,6 @@ class BareRecord(CodeRecord, kw_only=True):
     count: Count
 
 
-class KernelRecord(msgspec.Struct):
-    name: str
-    archs: list[CodeRecord]
-
-
 class SectionRecord(msgspec.Struct, omit_defaults=True):
     name: str
     bytes: Count
@@ -47,8 +38,8 @@ class SectionRecord(msgspec.Struct, omit_defaults=True):
     archs: list[CodeRecord] = []
     bare_cubins: list[BareRecord] = []
     unknown_entries: list[CodeRecord] = []
-    kernels: list[KernelRecord] = []
-    bare_kernels: list[KernelRecord] = []
+    kernels: tuple[Kernel, ...] = ()
+    bare_kernels: tuple[Kernel, ...] = ()
 
 
 class ContainerRecord(msgspec.Struct):
@@ -76,7 +67,7 @@ class _Saved(msgspec.Struct):
     format: str
     size: Count
     files: list[FileRecord]
-    requires: list[str]
+    requires: tuple[str, ...]
     has_kernels: bool
 
 
@@ -87,7 +78,7 @@ def load(path: Path, *, kernels: bool = False) -> Inspection:
     with naming(path):
         saved = _parse(path.read_bytes())
         files = tuple(map(_file, saved.files))
-    return Inspection(path, saved.format, saved.size, files, (*saved.requires,), saved.has_kernels)
+    return Inspection(path, saved.format, saved.size, files, saved.requires, saved.has_kernels)
 
 
 def code_records(codes: Iterable[Code]) -> list[CodeRecord]:
@@ -130,8 +121,8 @@ def _section_record(section: Section) -> SectionRecord:
         code_records(section.codes),
         bare_records(section.bare_cubins),
         unknown_records(section.unknown),
-        [KernelRecord(kernel.name, code_records(kernel.codes)) for kernel in section.kernels],
-        [KernelRecord(kernel.name, code_records(kernel.codes)) for kernel in section.bare_kernels],
+        section.kernels,
+        section.bare_kernels,
     )
 
 
@@ -165,7 +156,7 @@ def _file(record: FileRecord) -> File:
         record.crc32,
         record.link_target,
         tuple(map(_section, record.sections)),
-        tuple((frozenset(map(_arch, held.archs)), held.count) for held in record.containers),
+        tuple((frozenset(map(Arch.parse, held.archs)), held.count) for held in record.containers),
     )
 
 
@@ -179,16 +170,20 @@ def _section(record: SectionRecord) -> Section:
         tuple(
             UnknownCode(r.arch, r.entries, r.bytes, r.packed_bytes) for r in record.unknown_entries
         ),
-        tuple(Kernel(kernel.name, _codes(kernel.archs)) for kernel in record.kernels),
-        tuple(Kernel(kernel.name, _codes(kernel.archs)) for kernel in record.bare_kernels),
+        record.kernels,
+        record.bare_kernels,
     )
 
 
 def _codes(records: Iterable[CodeRecord]) -> tuple[Code, ...]:
     return tuple(
-        Code(_arch(r.arch), r.entries, r.bytes, r.packed_bytes, r.uncompressed_bytes, r.debug_bytes)
-        for r in records
+        Code(
+            Arch.parse(record.arch),
+            record.entries,
+            record.bytes,
+            record.packed_bytes,
+            record.uncompressed_bytes,
+            record.debug_bytes,
+        )
+        for record in records
     )
-
-
-_arch = functools.cache(Arch.parse)

@@ -84,6 +84,10 @@ class Blob:
         """For libraries that want a seekable file. It reads no further than it is asked to."""
         return cast(BinaryIO, _Cursor(self))
 
+    def as_buffered_file(self) -> BinaryIO:
+        """For libraries that read a few bytes at a time."""
+        return io.BufferedReader(_Cursor(self))
+
 
 class _Cursor(io.RawIOBase):
     def __init__(self, blob: Blob) -> None:

@@ -1,10 +1,11 @@
 """An inspection as rows that add up, and that open into finer rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from relcon.binary.model import Code, File, Inspection, Kernel, Section, packed_sum
+from relcon.binary.model import Code, File, Inspection, Kernel, Section, Share, packed_sum
 from relcon.binary.symbols import template_name
 from relcon.cuda.arch import Arch
 from relcon.text import counted
@@ -114,7 +115,10 @@ def _row(name: str, pieces: list[_Piece], finer: Sequence[By]) -> Row:
 
 
 def _divides(piece: _Piece, level: By) -> bool:
-    return {"file": True, "section": piece.section != OTHER_FILES}.get(level, bool(piece.entries))
+    """Whether the piece has anything to show at that level."""
+    if level == "file":
+        return True
+    return piece.section != OTHER_FILES if level == "section" else piece.entries > 0
 
 
 def _arch_order(piece: _Piece) -> tuple[object, ...]:
@@ -125,14 +129,16 @@ def _arch_order(piece: _Piece) -> tuple[object, ...]:
 
 
 def _templates(pieces: Sequence[_Piece]) -> tuple[Row, ...]:
-    instances: dict[str, list[Code]] = {}
+    instances = defaultdict[str, list[Share]](list)
     for piece in pieces:
+        arch = str(piece.code)
         for kernel in piece.kernels:
-            if codes := [code for code in kernel.codes if code.arch == piece.code]:
-                instances.setdefault(kernel.name, []).extend(codes)
-    templates: dict[str, list[Row]] = {}
-    for name, codes in instances.items():
-        templates.setdefault(template_name(name), []).append(_sum(name, codes))
+            for share in kernel.shares:
+                if share.arch == arch:
+                    instances[kernel.name].append(share)
+    templates = defaultdict[str, list[Row]](list)
+    for name, shares in instances.items():
+        templates[template_name(name)].append(_sum(name, shares))
     rows = [_template(name, group) for name, group in templates.items()]
     shared = _rest(SHARED, _sum("", pieces), rows)
     return _largest_first([*rows, shared] if shared.size else rows)
@@ -144,7 +150,7 @@ def _template(name: str, instances: list[Row]) -> Row:
 
 def _sum(
     name: str,
-    parts: Sequence[Row | _Piece | Code],
+    parts: Sequence[Row | _Piece | Share],
     expand: Callable[[], tuple[Row, ...]] | None = None,
 ) -> Row:
     packed = packed_sum(part.packed_size for part in parts)

@@ -25,7 +25,8 @@ _ENTRY = struct.Struct("<HHIQI8xI4xIQ8xQ")
 _ENTRY_MARK = 0x0101
 _CUBIN = struct.Struct("<8xB9xH12xQQIHHHHH2x")
 _KINDS = {1: PTX, 2: SASS, 8: LTO}
-_DEBUG, _SPECIFIC, _FAMILY = 0x2, 0x100000, 0x200000
+_DEBUG = 0x2
+_SUFFIXES = {0x100000: "a", 0x200000: "f"}
 _FIRST_WINDOW = 128
 
 
@@ -143,14 +144,14 @@ def _entry(blob: Blob, offset: int, limit: int) -> Entry | None:
     kind, mark, header, payload, compressed, number, source_name, flags, expanded = fields
     if mark != _ENTRY_MARK or header < SMALLEST_ENTRY or offset + header + payload > limit:
         return None
-    arch, name = _identity(kind, number, flags & (_SPECIFIC | _FAMILY))
+    arch, name = _identity(kind, number, flags)
     debug = bool(flags & _DEBUG or source_name)
     return Entry(offset, header + payload, arch, name, header, flags, compressed, expanded, debug)
 
 
 @functools.lru_cache(256)
 def _identity(kind: int, number: int, flags: int) -> tuple[Arch | None, str]:
-    suffix = "a" if flags & _SPECIFIC else "f" if flags & _FAMILY else ""
+    suffix = next((letter for flag, letter in _SUFFIXES.items() if flags & flag), "")
     if kind not in _KINDS or not 20 <= number < 1000:
         return None, f"kind{kind}_{number}{suffix}"
     arch = Arch(_KINDS[kind], number, suffix)

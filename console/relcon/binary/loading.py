@@ -27,10 +27,12 @@ def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int],
     inputs: list[Container] = []
     stock: list[Container] = []
     for name, part in anatomy.parts.items():
-        role = (
-            registered if name in (*LOADED, UNSECTIONED) else inputs if name in PRELINK else stock
-        )
-        role += part.containers
+        if name in (*LOADED, UNSECTIONED):
+            registered += part.containers
+        elif name in PRELINK:
+            inputs += part.containers
+        else:
+            stock += part.containers
     loaded, hollow = _sift(registered, blob)
     prelink, links = _sift(inputs, blob)[0], _links(anatomy, blob)
     if prelink:

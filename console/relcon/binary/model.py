@@ -1,18 +1,21 @@
 """What an inspection finds."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 from relcon.binary.linkage.model import Linking
 from relcon.cuda.arch import Arch
-from relcon.cuda.coverage import Containers
 
 Kind = Literal["library", "program", "object", "static", "dll", "fatbin", "cubin", "link", "data"]
 """`library`, `program` and `object` are ELF; `dll` is any PE or COFF file; `static` is ar."""
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
 
 NESTED = "!"
 """Stands between the path of an archive inside the artifact and the path of its member."""
@@ -45,12 +48,20 @@ class UnknownCode:
     packed_size: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Kernel:
+# A large library has over 100,000 shares, so these two are compact and are saved as they are.
+class Share(msgspec.Struct, frozen=True, gc=False):
+    """A kernel's part of the entries of one arch."""
+
+    arch: str
+    entries: Count
+    size: Count = msgspec.field(name="bytes")
+    packed_size: Count | None = msgspec.field(name="packed_bytes")
+
+
+class Kernel(msgspec.Struct, frozen=True, gc=False):
     name: str
     """Demangled, with its template arguments and parameters."""
-    codes: tuple[Code, ...]
-    """Its share of the entries that hold it."""
+    shares: tuple[Share, ...] = msgspec.field(name="archs")
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ class File:
     """For ELF files and static libraries. A saved inspection has none."""
 
     @property
-    def containers(self) -> Containers:
+    def containers(self) -> dict[frozenset[Arch], int]:
         return dict(self.loadable)
 
     @property
@@ -99,6 +110,10 @@ class File:
     @property
     def bare_cubins(self) -> dict[Arch, Code]:
         return by_arch(code for section in self.sections for code in section.bare_cubins)
+
+    def size_of(self, archs: Container[Arch]) -> int:
+        """The raw bytes of its entries for these archs."""
+        return sum(code.size for arch, code in self.archs.items() if arch in archs)
 
 
 @dataclass(frozen=True)
@@ -130,11 +145,9 @@ class Inspection:
         return [UnknownCode(name, *_sums(group)) for name, group in sorted(groups.items())]
 
     @property
-    def containers(self) -> Containers:
+    def containers(self) -> dict[frozenset[Arch], int]:
         """Bare cubins count only where there is nothing else, as one set to choose from."""
-        total = Counter[frozenset[Arch]]()
-        for file in self.files:
-            total.update(file.containers)
+        total = pooled(self.files)
         if not total and self.bare_cubins:
             total[frozenset(self.bare_cubins)] = 1
         return total
@@ -164,6 +177,14 @@ class Inspection:
         return None if packed is None else self.size - packed
 
 
+def pooled(files: Iterable[File]) -> Counter[frozenset[Arch]]:
+    """The containers of all the files."""
+    total = Counter[frozenset[Arch]]()
+    for file in files:
+        total.update(file.containers)
+    return total
+
+
 def packed_sum(sizes: Iterable[int | None]) -> int | None:
     """Unknown as soon as one part is."""
     total = 0
@@ -172,6 +193,11 @@ def packed_sum(sizes: Iterable[int | None]) -> int | None:
             return None
         total += size
     return total
+
+
+def cost_of(parts: Iterable[File | Section | Code]) -> int:
+    """What they take in the artifact: packed where there is a figure, and otherwise raw."""
+    return sum(part.size if part.packed_size is None else part.packed_size for part in parts)
 
 
 def by_arch(codes: Iterable[Code]) -> dict[Arch, Code]:

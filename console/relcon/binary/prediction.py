@@ -6,6 +6,7 @@ first pays for them all, so those are deflated again.
 """
 
 import functools
+import math
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -51,8 +52,7 @@ def saving(
         sharing = tuple(replace(file, linking=None) for file in files if _shares(file))
         samples = _samples(inspection.path, sharing)
         for file in (file for file in packed if file.path in samples):
-            raw = sum(code.size for arch, code in file.archs.items() if arch in drop)
-            if (sampled := samples[file.path].saving(drop, raw)) is not None:
+            if (sampled := samples[file.path].saving(drop, file.size_of(drop))) is not None:
                 sizes[file.path] = sampled
     return Saving(sum(sizes.values()), exact or not changed)
 
@@ -97,7 +97,7 @@ def _shares(file: File) -> bool:
 def _samples(path: Path, files: tuple[File, ...]) -> dict[str, _Sample]:
     if not files:
         return {}
-    stride = -(-sum(map(_code_size, files)) // _SAMPLE)
+    stride = math.ceil(sum(map(_code_size, files)) / _SAMPLE)
     found = find_containers(path, files)
     return {m.name: _sample(m, found[m.name][::stride]) for _, m in members(path, files)}
 

@@ -43,9 +43,6 @@ class Pruning:
     """Those that change."""
     left_alone: tuple[LeftAlone, ...]
 
-    def bytes_cut(self, file: File) -> int:
-        return sum(code.size for arch, code in file.archs.items() if arch in self.drop)
-
     def emptied(self, file: File) -> int:
         """How many of the file's containers are left with no code."""
         # `loadable` leaves out hollow containers, but pools those of a library's own sections.
@@ -95,7 +92,7 @@ def plan_pruning(
         )
     drop = held.difference(codes) if keep else held.intersection(codes)
     affected = [file for file in chosen if not drop.isdisjoint(file.archs)]
-    paths = [file.path for file in inspection.files]
+    paths = Counter(file.path for file in inspection.files)
     reasons = {file.path: why for file in affected if (why := _reason_to_leave(file, paths))}
     files = tuple(file for file in affected if file.path not in reasons)
     left_alone = tuple(LeftAlone(path, why) for path, why in reasons.items())
@@ -136,13 +133,14 @@ def _chosen(inspection: Inspection, only: Sequence[str]) -> list[File]:
             raise RelconError(
                 f"{glob} matches no member", f"These hold device code: {with_code or 'none'}."
             )
-    return [file for file in inspection.files if any(matches(file, g) for g in only or "*")]
+    globs = only or ["*"]
+    return [file for file in inspection.files if any(matches(file, glob) for glob in globs)]
 
 
-def _reason_to_leave(file: File, paths: Sequence[str]) -> str | None:
+def _reason_to_leave(file: File, paths: Counter[str]) -> str | None:
     if NESTED in file.path:
         return "it lies in an archive inside the archive"
-    if paths.count(file.path) > 1:
+    if paths[file.path] > 1:
         return "several members have this name"
     if any(section.name == SIGNATURE for section in file.sections):
         return "it is signed, and pruning would break its Authenticode signature"

@@ -34,14 +34,17 @@ class Survey:
         with naming(path), open_artifact(path, self._allowance, self._watched) as archive:
             is_folder = archive.format == "folder"
             self._total = sum(m.size for m in archive.members) if is_folder else path.stat().st_size
-            if archive.format == "file":
-                files = [self._file(member) for member in archive.members]
-            elif isinstance(archive.members, list):
-                files = self._in_parallel(archive)
-            else:
-                files = self._in_order(archive, depth=1)
+            files = self._read(archive)
         requires = tuple(line for _, lines in sorted(self._requires.items()) for line in lines)
         return Inspection(path, archive.format, self._total, tuple(files), requires, self._kernels)
+
+    def _read(self, archive: Archive) -> list[File]:
+        if archive.format == "file":
+            return [self._file(member) for member in archive.members]
+        # Reading kernels is mostly Python, so threads would add memory and little speed.
+        if isinstance(archive.members, list) and not self._kernels:
+            return self._in_parallel(archive)
+        return self._in_order(archive, depth=1)
 
     def _watched(self, blob: Blob) -> Blob:
         label = f"Reading {self._path.name}"

@@ -1,12 +1,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import click
 import msgspec
 
 from relcon.binary import baseline
-from relcon.binary.breakdown import OVERHEAD, By
+from relcon.binary.breakdown import HOST, OVERHEAD, By
 from relcon.cli import options
 from relcon.cli.blocks import Block, Line, Table
 from relcon.cli.report import Output, Report, reporting
@@ -17,11 +17,13 @@ from relcon.release.comparison import Comparison, Delta
 from relcon.text import counted, listing
 from relcon.units import format_size
 
+Status = Literal["added", "removed", "changed"]
+
 _WIDEST_NAME = 90
 
 
 class ChangeOutput(msgspec.Struct):
-    status: Literal["added", "removed", "changed"]
+    status: Status
     old_bytes: int
     new_bytes: int
     change: int
@@ -60,16 +62,10 @@ class DiffOutput(Output):
 @click.option(
     "--by",
     multiple=True,
-    type=click.Choice(["arch", "file", "section", "kernel"], case_sensitive=False),
+    type=click.Choice(get_args(By), case_sensitive=False),
     help="The tables to show; arch and file by default. Kernels take several times as long.",
 )
-@click.option(
-    "--top",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=20,
-    help="Fold all but the N largest changes of a table into one row; 0 folds none.",
-)
+@options.top
 @reporting
 def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOutput]:
     """Show what grew and which GPUs were lost. Either may be the JSON that `inspect` printed."""
@@ -77,12 +73,16 @@ def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOu
     both = Comparison(baseline.load(old, kernels=kernels), baseline.load(new, kernels=kernels))
     gpus = both.gpus(Project.open(), Target())
     changes = {level: both.changes(level) for level in {"arch", "file", "section", *by}}
-    old_paths = {new: old for old, new in both.successors.items()}
+    old_paths = {after: before for before, after in both.successors.items()}
     output = DiffOutput(
         old_size=both.old.size,
         new_size=both.new.size,
         size_change=both.size_change,
-        archs=[ArchChange(*_figures(d), d.name) for d in changes["arch"] if d.name[0] != "["],
+        archs=[
+            ArchChange(*_figures(d), d.name)
+            for d in changes["arch"]
+            if d.name not in (HOST, OVERHEAD)
+        ],
         files=[
             FileChange(*_figures(d), d.name, old_paths.get(d.name, d.name) if d.old else None)
             for d in changes["file"]
@@ -99,9 +99,8 @@ def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOu
     return Report(output, [_heading(both), *tables, *_gpu_lines(gpus)])
 
 
-def _figures(
-    delta: Delta,
-) -> tuple[Literal["added", "removed", "changed"], int, int, int, int | None]:
+def _figures(delta: Delta) -> tuple[Status, int, int, int, int | None]:
+    """The fields of a `ChangeOutput`."""
     old, new = (row.size if row else 0 for row in (delta.old, delta.new))
     if delta.old and delta.new:
         return "changed", old, new, delta.change, delta.packed_change

@@ -146,10 +146,13 @@ def _heading(artifact: Path, output: FitOutput) -> Block:
 
 def _blocks(fit: Fit, output: FitOutput) -> Iterator[Block]:
     for rank, (plan, shown) in enumerate(zip(fit.plans, output.plans, strict=True), 1):
-        yield from _plan_blocks(f"{rank}. " * bool(fit.plans[1:]), plan, shown, output, rank == 1)
+        label = f"{rank}. " if len(fit.plans) > 1 else ""
+        yield _plan_block(label, plan, shown, output)
+        if rank == 1 and shown.edits:
+            yield Verbatim("".join(edit.diff for edit in shown.edits), "diff")
     if fit.closest and output.closest:
         yield Line("No plan fits. This one comes closest:", "error")
-        yield from _plan_blocks("", fit.closest, output.closest, output, False)
+        yield _plan_block("", fit.closest, output.closest, output)
         rows = [[format_size(p.size), p.what] for p in fit.remainder[:_LARGEST_HOLDERS]]
         yield Table(["About", "What holds the rest"], rows)
     if fit.levers:
@@ -158,19 +161,14 @@ def _blocks(fit: Fit, output: FitOutput) -> Iterator[Block]:
     yield from (Line(note, "note") for note in output.notes)
 
 
-def _plan_blocks(
-    rank: str, plan: Plan, shown: PlanOutput, output: FitOutput, with_diff: bool
-) -> Iterator[Block]:
+def _plan_block(rank: str, plan: Plan, shown: PlanOutput, output: FitOutput) -> Block:
     if not plan.drop:
-        yield Line(f"{rank}Change nothing.", "good" if shown.fits else "plain")
-        return
+        return Line(f"{rank}Change nothing.", "good" if shown.fits else "plain")
     outcome = plan.outcome(output.size)
     if shown.fits is False and plan.size and output.limit is not None:
         outcome += f", still {format_size(plan.size - output.limit)} over"
     lines = [f"{rank}Drop {listing(plan.drop)}", outcome, plan.price, *shown.lists]
-    yield Verbatim("\n   ".join(lines))
-    if with_diff and shown.edits:
-        yield Verbatim("".join(edit.diff for edit in shown.edits), "diff")
+    return Verbatim("\n   ".join(lines))
 
 
 def _lever_lines(levers: Sequence[LeverOutput]) -> Iterator[str]:

@@ -51,13 +51,7 @@ class InspectOutput(Output):
     default="arch",
     help="What the rows are. Kernels take several times as long.",
 )
-@click.option(
-    "--top",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=20,
-    help="Fold all but the N largest files, sections or kernels into one row; 0 folds none.",
-)
+@options.top
 @reporting
 def command(artifact: Path, by: By, top: int) -> Report[InspectOutput]:
     """Show where the bytes of a wheel, an archive, a folder or a binary are."""

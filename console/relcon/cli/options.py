@@ -18,6 +18,13 @@ limit = click.option("--limit", metavar="SIZE", type=parse_size, help="Such as 3
 gpus = click.option(
     "--gpu", "gpus", metavar="NAME", multiple=True, help="A GPU that must keep working."
 )
+top = click.option(
+    "--top",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=20,
+    help="Fold all but the N largest rows of a table into one; 0 folds none.",
+)
 
 
 def expand(patterns: Iterable[str]) -> list[Path]:

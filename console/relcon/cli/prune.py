@@ -74,7 +74,7 @@ def command(
         pruning.write(path)
         size = path.stat().st_size
     files = [
-        PrunedFile(file.path, pruning.bytes_cut(file), pruning.emptied(file))
+        PrunedFile(file.path, file.size_of(pruning.drop), pruning.emptied(file))
         for file in pruning.files
     ]
     result = PruneOutput(

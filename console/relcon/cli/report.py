@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -57,7 +58,7 @@ def reporting(function: Callable[..., Report[T]]) -> Callable[..., int]:
     @click.option(
         "--format",
         "style",
-        type=click.Choice(list(_FORMATS), case_sensitive=False),
+        type=click.Choice(["text", "json", "markdown", "github"], case_sensitive=False),
         default="text",
         help="`github` adds annotations and a job summary; `markdown` suits a PR comment.",
     )
@@ -65,9 +66,8 @@ def reporting(function: Callable[..., Report[T]]) -> Callable[..., int]:
     def command(style: str, **options: object) -> int:
         with progress_on_stderr():
             report = function(**options)
-        shown = _FORMATS[style](report)
         try:
-            click.echo(shown, color=False if os.environ.get("NO_COLOR") else None)
+            _print(report, style)
         except BrokenPipeError:
             # Otherwise Python flushes again at exit, and complains.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -77,9 +77,16 @@ def reporting(function: Callable[..., Report[T]]) -> Callable[..., int]:
     return command
 
 
-def _json(report: Report[Any]) -> str:
-    # File names and logs can hold undecodable bytes, which only ASCII escapes carry.
-    return json.dumps(msgspec.to_builtins(report.output), indent=2)
+def _print(report: Report[Any], style: str) -> None:
+    if style == "json":
+        # File names and logs can hold undecodable bytes, which only ASCII escapes carry.
+        tokens = json.JSONEncoder(indent=2).iterencode(msgspec.to_builtins(report.output))
+        # In batches, since every kernel of a large library makes 50 MB.
+        while batch := "".join(islice(tokens, 10_000)):
+            sys.stdout.write(batch)
+        click.echo()
+    else:
+        click.echo(_FOR_PEOPLE[style](report), color=False if os.environ.get("NO_COLOR") else None)
 
 
 def _text(report: Report[Any]) -> str:
@@ -118,4 +125,4 @@ def _escaped(text: str) -> str:
     return printable(text).replace("%", "%25").replace("\n", "%0A")
 
 
-_FORMATS = {"text": _text, "json": _json, "markdown": _markdown, "github": _github}
+_FOR_PEOPLE = {"text": _text, "markdown": _markdown, "github": _github}

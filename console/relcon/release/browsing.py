@@ -53,7 +53,8 @@ def turn_to(project: Project, view: View, shown: Page | None = None) -> Page:
         inspection, comparison = shown.inspection, shown.comparison
         known = shown.levels if shown.view.by == view.by else ()
     else:
-        inspection, comparison, known = *_read(project, view), ()
+        inspection, comparison = _read(project, view)
+        known = ()
     levels = [known[0] if known else _top(inspection, comparison, view.by)]
     for depth, name in enumerate(view.trail, 1):
         if shown and depth < len(known) and shown.view.trail[:depth] == view.trail[:depth]:

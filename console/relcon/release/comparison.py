@@ -6,7 +6,7 @@ from functools import cached_property
 
 from relcon.binary import baseline
 from relcon.binary.breakdown import By, Row, breakdown
-from relcon.binary.model import Inspection
+from relcon.binary.model import Inspection, pooled
 from relcon.config.model import Target
 from relcon.cuda.coverage import Containers, Shift, judge, shift
 from relcon.cuda.gpus import Gpu
@@ -14,7 +14,7 @@ from relcon.errors import RelconError
 from relcon.project import Project
 from relcon.release.harm import audience
 from relcon.release.matching import match_paths, without_numbers
-from relcon.release.ownership import own_files, pooled
+from relcon.release.ownership import own_files
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +75,10 @@ class Comparison:
     def rows(self, by: By) -> list[Delta]:
         """Changed or not. A file goes by its new path."""
         sides = [self._aligned, self.new]
-        if not all(side.has_kernels for side in sides):
+        if lacking := [side.path for side in (self.old, self.new) if not side.has_kernels]:
             if by == "kernel":
                 raise RelconError(
-                    f"{next(side for side in (self.old, self.new) if not side.has_kernels).path} "
-                    "was saved without kernels",
+                    f"{lacking[0]} was saved without kernels",
                     "Save it with `relcon inspect ARTIFACT --by kernel --format json`.",
                 )
             sides = [replace(side, has_kernels=False) for side in sides]
@@ -102,13 +101,9 @@ class Comparison:
         whole = shift(self.old.containers, self.new.containers, gpus)
         halved = self.mostly_lost(project, gpus)
         doubled = _halved(*reversed(self._own_containers(project)), gpus)
-        return Shift(
-            lost=tuple(gpu for gpu in gpus if gpu in whole.lost or gpu in halved),
-            to_jit=whole.to_jit,
-            gained=tuple(
-                g for g in gpus if (g in whole.gained or g in doubled) and g not in halved
-            ),
-        )
+        lost = [gpu for gpu in gpus if gpu in whole.lost or gpu in halved]
+        gained = [gpu for gpu in gpus if gpu in (*whole.gained, *doubled) and gpu not in halved]
+        return Shift(tuple(lost), whole.to_jit, tuple(gained))
 
     def mostly_lost(self, project: Project, gpus: Sequence[Gpu]) -> list[Gpu]:
         """Those that run under half the share that they did, of all containers or the project's."""

@@ -1,10 +1,10 @@
 """What an artifact would weigh without some archs, and the gentlest way to a size limit."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from relcon.binary.model import File, Inspection
+from relcon.binary.model import File, Inspection, pooled
 from relcon.binary.prediction import saving
 from relcon.config.model import Target
 from relcon.cuda.arch import Arch
@@ -13,16 +13,13 @@ from relcon.errors import RelconError
 from relcon.project import Project
 from relcon.release.harm import FUTURE, Fallbacks, Harm, audience
 from relcon.release.levers import Lever, Remainder, levers, remainder
-from relcon.release.ownership import droppable, own_files, pooled
-from relcon.release.solver import Drop, Solver, Wish, grants
+from relcon.release.ownership import droppable, opaque, own_files
+from relcon.release.ranking import Ranking
+from relcon.release.solver import Drop, Solver
 from relcon.release.targets import promised_gpus
 from relcon.release.wishes import Wishes
 from relcon.text import listing
 from relcon.units import format_size
-
-MOST_PLANS = 5
-_NEXT_STEP = 0.98
-"""A more harmful plan is worth a line only if it is at least this much smaller."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +47,13 @@ class Plan:
     @property
     def price(self) -> str:
         """Who pays, worst first."""
-        costs = [
-            f"{words} {listing(gpus)}"
-            for words, gpus in [
-                ("loses", self.gpus_lost + (FUTURE,) * self.loses_forward_ptx),
-                ("JIT on", self.gpus_to_jit),
-                ("older code on", self.gpus_to_older_code),
-            ]
-            if gpus
-        ]
+        lost = (*self.gpus_lost, FUTURE) if self.loses_forward_ptx else self.gpus_lost
+        payers = {
+            "loses": lost,
+            "JIT on": self.gpus_to_jit,
+            "older code on": self.gpus_to_older_code,
+        }
+        costs = [f"{words} {listing(gpus)}" for words, gpus in payers.items() if gpus]
         return "; ".join(costs) or "no GPU is affected"
 
 
@@ -79,24 +74,10 @@ def predict(
     inspection: Inspection,
     drop: Iterable[Arch],
     *,
-    exact: bool = False,
     listed: Collection[Arch] = (),
 ) -> Plan:
-    """`exact` deflates every changed member again. `listed` is the target's list, if known."""
-    return WhatIf.of(project, target, inspection, listed).plan(drop, exact=exact)
-
-
-def solve(
-    project: Project,
-    target: Target,
-    inspection: Inspection,
-    limit: int | None,
-    *,
-    listed: Collection[Arch] = (),
-    ptx_needs_sass: bool = False,
-) -> Fit:
-    """With no limit, the plans are the first steps down from the present size."""
-    return WhatIf.of(project, target, inspection, listed, ptx_needs_sass).solve(limit)
+    """`listed` is the target's list, if it is known."""
+    return WhatIf.of(project, target, inspection, listed).plan(drop)
 
 
 @dataclass(frozen=True)
@@ -153,39 +134,50 @@ class WhatIf:
 
     def harmless(self) -> Plan | None:
         """Drops the PTX that no GPU, present or future, would ever be given, if there is any."""
-        drop = self._solver.most(self._wishes.ranked)
+        drop = self._ranking.harmless()
         return self.plan(drop) if drop else None
 
     def gentlest(self, limit: int) -> Plan | None:
-        drop = self._gentlest(limit)
+        """The least harmful plan that fits, if one does."""
+        drop = self._ranking.gentlest(limit)
         return self.plan(drop) if drop else None
 
     def solve(self, limit: int | None, *, exact: bool = False) -> Fit:
-        """`exact` measures the plans in turn, until one is sure to fit."""
-        found, size = levers(self.inspection, self.files), self.inspection.size
-        if (limit is not None and size <= limit) or self._size(frozenset(self._droppable)) is None:
-            as_it_is = self.plan(()) if limit is None or size <= limit else None
-            return Fit(tuple(filter(None, [as_it_is, self.harmless()])), levers=found)
+        """With no limit, the plans are the first steps down from the present size.
+
+        `exact` measures the plans in turn, until one is sure to fit.
+        """
+        others, size = levers(self.inspection, self.files), self.inspection.size
+        if limit is not None and size <= limit:
+            return Fit(tuple(filter(None, [self.plan(()), self.harmless()])), levers=others)
+        if not self._has_figures:
+            as_it_is = self.plan(()) if limit is None else None
+            return Fit(tuple(filter(None, [as_it_is, self.harmless()])), levers=others)
         ceiling = size - 1 if limit is None else limit
-        drops = self._ranked(ceiling)
+        drops = self._ranking.best(ceiling)
         while drops:
             best = self.plan(drops.pop(0), exact=exact)
-            if (best.size or 0) <= ceiling:
-                return Fit((best, *map(self.plan, drops)), levers=found)
+            if best.size is not None and best.size <= ceiling:
+                return Fit((best, *map(self.plan, drops)), levers=others)
         if limit is None:
-            return Fit((self.plan(()),), levers=found)
-        closest = self.plan(self._smallest(), exact=exact)
-        return Fit((), closest, remainder(self.inspection, self.files, closest.drop), found)
+            return Fit((self.plan(()),), levers=others)
+        closest = self.plan(self._ranking.smallest(), exact=exact)
+        return Fit((), closest, remainder(self.inspection, self.files, closest.drop), others)
 
     def caveats(self, drop: Drop = frozenset()) -> Iterator[str]:
         """What a reader of the plans must know."""
         found = self.inspection
         if not found.archs:
             yield "It holds no fatbin container, so no arch list can shrink it."
-        elif any(code.packed_size is None for code in found.archs.values()):
+        elif not self._has_figures:
             yield "Its compression allows no packed figure for a part, so savings are raw bytes."
         elif not found.is_archive:
             yield "It is not packed, so sizes are raw bytes."
+        if not drop and (untouched := opaque(self.files)):
+            yield (
+                f"No plan drops {listing(sorted(untouched))}: there is no telling which GPUs need "
+                "LTO-IR, or kernels that a library picks for itself. --drop shows what they cost."
+            )
         bare = sum(code.size for arch, code in found.bare_cubins.items() if arch in drop)
         if stays := bare + _raw_size(found.files, drop) - _raw_size(self.files, drop):
             yield (
@@ -196,42 +188,9 @@ class WhatIf:
             if self.files and not self._fallbacks[gpu].ladders:
                 yield f"{gpu} is promised, but has no code to run even now."
 
-    def _ranked(self, limit: int) -> list[Drop]:
-        """The best drop, those that spare one of its victims, and those that leave more room."""
-        if (best := self._gentlest(limit)) is None:
-            return []
-        denied = [wish for wish in self._wishes.ranked if not grants(best, wish)]
-        drops = {best, *filter(None, (self._gentlest(limit, wish) for wish in denied[:MOST_PLANS]))}
-        step: Drop | None = best
-        while step and len(drops) < MOST_PLANS:
-            if step := self._gentlest(int((self._size(step) or 0) * _NEXT_STEP)):
-                drops.add(step)
-        ranked = sorted(drops, key=lambda drop: (self._wishes.denied(drop), self._size(drop) or 0))
-        return ranked[:MOST_PLANS]
-
-    def _gentlest(self, limit: int, *musts: Wish) -> Drop | None:
-        def fits(drop: Drop) -> bool:
-            return (size := self._size(drop)) is not None and size <= limit
-
-        wishes, solver = self._wishes, self._solver
-        granted = [*wishes.promises, *musts]
-        if fits(solver.most([*granted, *wishes.survivals])):
-            granted += wishes.survivals
-        else:
-            granted += solver.cheapest(granted, wishes.survivals, fits)
-        drop = solver.gentlest(granted, wishes.ranked, fits)
-        serves_someone = drop and any(grants(drop, wish) for wish in wishes.survivals)
-        return drop if serves_someone else None
-
-    def _smallest(self) -> Drop:
-        promises = self._wishes.promises
-        choices = [promises] if promises else [[wish] for wish in self._wishes.survivals]
-        drops = map(self._solver.most, choices)
-        return min(drops, key=lambda drop: self._size(drop) or 0, default=frozenset())
-
-    @cached_property
-    def _size(self) -> Callable[[Drop], int | None]:
-        return cache(lambda drop: self.plan(drop).size)
+    @property
+    def _has_figures(self) -> bool:
+        return all(code.packed_size is not None for code in self.inspection.archs.values())
 
     @cached_property
     def _fallbacks(self) -> dict[Gpu, Fallbacks]:
@@ -240,18 +199,17 @@ class WhatIf:
         return {gpu: Fallbacks.of(gpu, containers) for gpu in gpus}
 
     @cached_property
-    def _droppable(self) -> dict[Arch, int]:
-        return droppable(self.files, self.listed)
+    def _ranking(self) -> Ranking:
+        @cache
+        def size(drop: Drop) -> int:
+            """With no packed figure, no saving can be counted on."""
+            return self.inspection.size - (saving(self.inspection, self.files, drop).size or 0)
 
-    @cached_property
-    def _solver(self) -> Solver:
-        return Solver(self._droppable, ptx_needs_sass=self.ptx_needs_sass)
-
-    @cached_property
-    def _wishes(self) -> Wishes:
+        weights = droppable(self.files, self.listed)
         promised = promised_gpus(self.project, self.target)
-        return Wishes.of(self.project.facts, self._fallbacks, promised, self._droppable)
+        wishes = Wishes.of(self.project.facts, self._fallbacks, promised, weights)
+        return Ranking(Solver(weights, ptx_needs_sass=self.ptx_needs_sass), wishes, size)
 
 
 def _raw_size(files: Iterable[File], drop: Drop) -> int:
-    return sum(code.size for file in files for arch, code in file.archs.items() if arch in drop)
+    return sum(file.size_of(drop) for file in files)

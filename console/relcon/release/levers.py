@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from relcon.binary.model import Code, File, Inspection, Section
+from relcon.binary.model import Code, File, Inspection, cost_of
 from relcon.cuda.arch import SASS, Arch
 from relcon.text import counted, listing
 
@@ -29,7 +29,7 @@ class Remainder:
 
 def levers(inspection: Inspection, own: Sequence[File]) -> tuple[Lever, ...]:
     """Those that apply and that touch a hundredth of the size, largest first."""
-    floor = _cost(inspection.files) * _WORTH_NAMING
+    floor = cost_of(inspection.files) * _WORTH_NAMING
     found = [lever for lever in _levers(inspection, own) if lever.size > floor]
     return tuple(sorted(found, key=lambda lever: -lever.size))
 
@@ -40,11 +40,11 @@ def remainder(
     """Where the bytes are once `drop` is gone from the project's own code; largest first."""
     sizes = Counter({f"code bundled in {p}": size for p, size in _bundled(inspection, own).items()})
     for code in (code for code in _codes(own) if code.arch not in drop):
-        sizes[str(code.arch)] += _cost([code])
+        sizes[str(code.arch)] += cost_of([code])
     for file in inspection.files:
-        sizes["bare cubins"] += (bare := _cost(file.bare_cubins.values()))
+        sizes["bare cubins"] += (bare := cost_of(file.bare_cubins.values()))
         # A tar.xz has no figure for a file, and a zip of bzip2 members none for a part of one.
-        rest = _cost(file.sections or [file]) - bare - _cost(_codes([file]))
+        rest = cost_of(file.sections or [file]) - bare - cost_of(_codes([file]))
         sizes["host code and data" if file.sections else "files that are not binaries"] += rest
     return tuple(Remainder(what, size) for what, size in sizes.most_common() if size > 0)
 
@@ -66,14 +66,14 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
     sections = [section for file in inspection.files for section in file.sections]
     yield Lever(
         "debug sections and symbol tables",
-        _cost(section for section in sections if section.name.startswith(_DEBUG_SECTIONS)),
+        cost_of(section for section in sections if section.name.startswith(_DEBUG_SECTIONS)),
         "strip the binaries, and publish the symbols apart",
         "a user's backtrace has no names or lines",
     )
     for first, *copies in _duplicates(inspection):
         yield Lever(
             f"{counted(len(copies), 'duplicate')} of {first.path}",
-            _cost(copies),
+            cost_of(copies),
             f"leave out {listing((copy.path for copy in copies), 3)}",
             "only one name is left; of a library's, keep the SONAME",
         )
@@ -88,8 +88,8 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
 
 def _bundled(inspection: Inspection, own: Sequence[File]) -> Counter[str]:
     """By path, the cost of the containers that are not the project's own."""
-    everything = Counter({file.path: _cost(_codes([file])) for file in inspection.files})
-    return everything - Counter({file.path: _cost(_codes([file])) for file in own})
+    everything = Counter({file.path: cost_of(_codes([file])) for file in inspection.files})
+    return everything - Counter({file.path: cost_of(_codes([file])) for file in own})
 
 
 def _duplicates(inspection: Inspection) -> list[list[File]]:
@@ -104,9 +104,5 @@ def _codes(files: Iterable[File]) -> list[Code]:
     return [code for file in files for section in file.sections for code in section.codes]
 
 
-def _cost(parts: Iterable[File | Section | Code]) -> int:
-    return sum(part.size if part.packed_size is None else part.packed_size for part in parts)
-
-
 def _share(code: Code, part: int) -> int:
-    return _cost([code]) * part // max(code.size, 1)
+    return cost_of([code]) * part // max(code.size, 1)

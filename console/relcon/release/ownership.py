@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from relcon.binary.model import File, Inspection, Section
+from relcon.binary.model import File, Inspection, Section, cost_of, pooled
 from relcon.config.records import Record
 from relcon.cuda.arch import LTO, Arch
 from relcon.cuda.facts import Facts
@@ -31,31 +31,34 @@ def own_files(
     views = (_own_part(facts, inspection, file) for file in inspection.files if file.archs)
     own = [file for file in views if file and file.archs]
     numbers = {arch.number for arch in listed}
-    return tuple([file for file in own if _explains(numbers, file)] or own)
+    explained = [file for file in own if _explains(numbers, file)]
+    return tuple(explained or own)
 
 
 def droppable(files: Sequence[File], listed: Collection[Arch] = ()) -> dict[Arch, int]:
     """The archs that a solver may take from the list, with their weights.
 
-    Not LTO-IR or a stock of kernels, since there is no telling which GPUs need those. An unlisted
-    arch in a few containers is set by their own flags; in most, it was listed when this was built.
+    An unlisted arch in a few containers is set by their own flags; in most, it was listed when
+    this was built.
     """
-    containers = pooled(files)
-    stock = {code.arch for f in files for s in f.sections if _is_stock(s) for code in s.codes}
+    containers, untouchable = pooled(files), opaque(files)
 
     def governed(arch: Arch) -> bool:
         holders = sum(count for archs, count in containers.items() if arch in archs)
         named = not listed or arch in listed or 2 * holders > containers.total()
-        return named and holders > 0 and arch.kind != LTO and arch not in stock
+        return named and holders > 0 and arch not in untouchable
 
     return {arch: weight for arch, weight in weights(files).items() if governed(arch)}
 
 
-def pooled(files: Iterable[File]) -> Counter[frozenset[Arch]]:
-    total = Counter[frozenset[Arch]]()
-    for file in files:
-        total.update(file.containers)
-    return total
+def opaque(files: Sequence[File]) -> frozenset[Arch]:
+    """LTO-IR and the archs of a stock of kernels: there is no telling which GPUs need them."""
+    lto = (arch for file in files for arch in file.archs if arch.kind == LTO)
+    return frozenset(lto).union(*map(_stock, files))
+
+
+def _stock(file: File) -> frozenset[Arch]:
+    return frozenset(code.arch for part in file.sections if _is_stock(part) for code in part.codes)
 
 
 def _is_stock(section: Section) -> bool:
@@ -68,7 +71,7 @@ def weights(files: Iterable[File]) -> Counter[Arch]:
     """What each arch's entries cost: packed where there is a figure, and otherwise raw."""
     total = Counter[Arch]()
     for code in (code for file in files for code in file.archs.values()):
-        total[code.arch] += code.size if code.packed_size is None else code.packed_size
+        total[code.arch] += cost_of([code])
     return total
 
 
@@ -87,8 +90,7 @@ def _own_part(facts: Facts, inspection: Inspection, file: File) -> File | None:
 
 def _without_stock(file: File) -> File:
     """A stock in the project's own library came with a vendor's static archive."""
-    stock = frozenset(code.arch for s in file.sections if _is_stock(s) for code in s.codes)
-    if not stock:
+    if not (stock := _stock(file)):
         return file
     sections = tuple(replace(s, codes=()) if _is_stock(s) else s for s in file.sections)
     loadable = Counter(file.containers) - Counter([stock])

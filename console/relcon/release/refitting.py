@@ -36,10 +36,8 @@ class Refit:
 
     @cached_property
     def what_if(self) -> WhatIf:
-        dialect = self._list and self._list.dialect
-        return WhatIf.of(
-            self.project, self.target, self.inspection, self._listed, dialect in _NO_LONE_PTX
-        )
+        ptx_needs_sass = self._list is not None and self._list.dialect in _NO_LONE_PTX
+        return WhatIf.of(self.project, self.target, self.inspection, self._listed, ptx_needs_sass)
 
     def can_edit(self, plan: Plan) -> bool:
         return bool(self._list and self._list.sites and self._listed.intersection(plan.drop))
@@ -77,7 +75,7 @@ class Refit:
 
     @property
     def _listed(self) -> frozenset[Arch]:
-        return (self._list and self._list.archs) or frozenset()
+        return frozenset(self._list.archs or ()) if self._list else frozenset()
 
     @cached_property
     def _list(self) -> "TargetList | None":

@@ -59,18 +59,19 @@ class Solver:
         best: list[Wish] = []
         lowest = sum(prices.values())
 
-        def search(open_: list[Wish], granted: list[Wish], drop: Drop, paid: int) -> None:
+        def search(undecided: list[Wish], granted: list[Wish], drop: Drop, paid: int) -> None:
             nonlocal best, lowest
             activity.stop_if_cancelled()
             # What does not fit now will not fit beside more, so its price is due at once.
             trials = {
-                w: drop if grants(drop, w) else self.most([*musts, *granted, w]) for w in open_
+                wish: drop if grants(drop, wish) else self.most([*musts, *granted, wish])
+                for wish in undecided
             }
-            open_ = [wish for wish in open_ if fits(trials[wish])]
-            paid += sum(prices[wish] for wish in trials if wish not in open_)
-            while open_ and paid < lowest:
-                wish, *open_ = open_
-                search(open_, [*granted, wish], trials[wish], paid)
+            undecided = [wish for wish in undecided if fits(trials[wish])]
+            paid += sum(prices[wish] for wish in trials if wish not in undecided)
+            while undecided and paid < lowest:
+                wish, *undecided = undecided
+                search(undecided, [*granted, wish], trials[wish], paid)
                 paid += prices[wish]
             if paid < lowest:
                 best, lowest = granted, paid
@@ -82,7 +83,8 @@ class Solver:
         """The choices that meet a need, as bits; 0 if an arch that always stays meets it."""
         if need not in self._masks:
             choices = [bit for bit, kept in enumerate(self._keeps) if kept & need]
-            self._masks[need] = sum(1 << bit for bit in choices) * need.issubset(self._archs)
+            always_met = not need.issubset(self._archs)
+            self._masks[need] = 0 if always_met else sum(1 << bit for bit in choices)
         return self._masks[need]
 
     def _cover(self, needs: frozenset[int]) -> tuple[int, int]:
@@ -99,6 +101,7 @@ class Solver:
 
 
 def grants(drop: Drop, wish: Wish) -> bool:
+    """Whether the drop leaves an arch of every need."""
     return not any(need <= drop for need in wish)
 
 

@@ -18,7 +18,7 @@ from relcon.binary.blob import CHUNK, Blob, Damaged
 # Input is credited to the output that it produced. In steps of 4 KiB that predicts a wheel's size
 # within 1%; in steps of 64 KiB, within 6%.
 _DEFLATE_STEP = 4096
-_STRIDE = 1 << 16
+_STRIDE, _SLACK = 1 << 16, 64
 # The step is all that bounds the output, and zstd can expand 32,000 times.
 _ZSTD_STEP = 1024
 _CHUNKS_AHEAD = 2
@@ -64,9 +64,11 @@ def inflate(blob: Blob, meter: Meter) -> Iterator[bytes]:
     chunks, data, consumed, produced = blob.chunks(), memoryview(b""), 0, 0
     while not decoder.eof:
         data = data or memoryview(next(chunks, b""))
-        gap = meter.wanted - produced
-        step, most = (_STRIDE, min(gap, CHUNK)) if gap > 0 else (_DEFLATE_STEP, CHUNK)
-        fed = data[:step]
+        if (gap := meter.wanted - produced) > 0:
+            # The decoder copies the input that it leaves, so it gets little more than it can use.
+            fed, most = data[: min(gap + _SLACK, _STRIDE)], min(gap, CHUNK)
+        else:
+            fed, most = data[:_DEFLATE_STEP], CHUNK
         try:
             piece = decoder.decompress(fed, most)
         except _ZLIB_ERROR as error:

@@ -41,7 +41,9 @@ def read_linking(file: BinaryIO) -> Linking | None:
             return _read_archive(blob)
         if _file_type(blob) == _OBJECT:
             return read_objects("object", [("", blob)])
-        return read_linked(blob.as_file()) if _file_type(blob) in (_PROGRAM, _LIBRARY) else None
+        if _file_type(blob) in (_PROGRAM, _LIBRARY):
+            return read_linked(blob.as_buffered_file())
+        return None
     except _SIGNS_OF_DAMAGE as error:
         raise Damaged(f"corrupt: its symbols or dynamic tags cannot be read ({error})") from error
 
