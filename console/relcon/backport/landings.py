@@ -132,7 +132,7 @@ def _with_github(
     closed = [pull for pull in pulls if not pull.is_open]
     is_behind = any(not _is_here(route, pull.landed_as) for pull in closed)
     if is_behind and route.try_fetch():
-        route.read(route.onto.name)
+        route.find_tips(route.onto.name)
     history = route.history
     landings = {n: history.landings[n] for n in numbers if n in history.landings}
     last = {

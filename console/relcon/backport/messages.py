@@ -56,7 +56,7 @@ class Messages:
         return _numbers(ending[0]) if ending else []
 
     def _landed(self, commit: Commit) -> list[int]:
-        found = _LANDED.findall(commit.message)
+        found = _LANDED.findall(commit.message) if "/pull" in commit.message else []
         return [int(number) for name, number in found if self._is_ours(name)]
 
     def _is_ours(self, name: str) -> bool:

@@ -1,6 +1,8 @@
 """What a release branch still lacks, in landing order, with each pick tried after the last."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -85,13 +87,15 @@ class Queue:
     def _marked(self, labels: Sequence[str], milestone: str | None) -> Found:
         route = self._route
         hub = route.hub or require(route.project)
-        marks = [
-            *(f"label {label}" for label in labels),
-            *[f"milestone {milestone}"] * bool(milestone),
-        ]
+        marks = [f"label {label}" for label in labels]
+        if milestone:
+            marks.append(f"milestone {milestone}")
         self.source = f"pull requests with {listing(marks)}"
-        activity.progress("Listing pull requests")
-        titles = {issue.number: issue.title for issue in hub.marked(labels, milestone)}
+        with ThreadPoolExecutor() as pool:  # Git reads the history while GitHub answers.
+            reading = pool.submit(copy_context().run, lambda: route.history.landings)
+            activity.progress("Listing pull requests")
+            titles = {issue.number: issue.title for issue in hub.marked(labels, milestone)}
+        reading.result()
         found = find_pulls(route, list(titles), titles)
         self._read_batches(hub)
         return found
@@ -123,7 +127,9 @@ class Queue:
         if trial.item.state == "present" and not trial.missing:
             return trial.item, tree
         why = trial.reverted or self._cancels(trial.item)
-        if why := why or (trial.item.state != "present" and undone_on_trunk(route, item)):
+        if not why and trial.item.state != "present":
+            why = undone_on_trunk(route, item)
+        if why:
             return replace(item, state="reverted", why=why), tree
         return trial.item, trial.tree
 
@@ -131,12 +137,12 @@ class Queue:
         """A revert that does not apply, because the branch never had what it undoes."""
         history = self._route.history
         targets = history.targets(history[item.commits[-1]])
-        if item.state == "clean" or any(
-            history.targets(t) or self._presence.holds(t) for t in targets
-        ):
+        if item.state == "clean" or not targets:
+            return ""
+        if any(history.targets(target) or self._presence.holds(target) for target in targets):
             return ""
         undone = listing(short(target.id) for target in targets)
-        return undone and f"it reverts {undone}, which {self._route.onto.name} does not hold"
+        return f"it reverts {undone}, which {self._route.onto.name} does not hold"
 
     @cached_property
     def _stale(self) -> dict[str, str]:

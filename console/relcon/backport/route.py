@@ -41,17 +41,25 @@ class Route:
         self.objects = self.repository.objects
         if fetch:
             self.fetch()
-        self.read(onto)
+        self.find_tips(onto)
 
-    def read(self, onto: str) -> None:
+    def find_tips(self, onto: str) -> None:
         settings = self.project.config.backport
         self.onto = self.repository.branch(onto)
         self.trunk = self.repository.trunk(settings.trunk, settings.branches) or self.onto
-        location = locate(self.project)
-        reader = Messages(location.repository.partition("/")[2] if location else None)
-        activity.progress(f"Reading the history of {self.trunk.name} and {self.onto.name}")
-        self.history = History(self.objects, self.trunk.commit, self.onto.commit, reader)
-        self.require_parents(self.history.trunk.position.keys() ^ self.history.onto.position.keys())
+        self._history: History | None = None
+
+    @property
+    def history(self) -> History:
+        """Read on first use."""
+        if not self._history:
+            location = locate(self.project)
+            reader = Messages(location.repository.partition("/")[2] if location else None)
+            activity.progress(f"Reading the history of {self.trunk.name} and {self.onto.name}")
+            history = History(self.objects, self.trunk.commit, self.onto.commit, reader)
+            self.require_parents(history.trunk.position.keys() ^ history.onto.position.keys())
+            self._history = history
+        return self._history
 
     @cached_property
     def hub(self) -> Hub | None:
@@ -63,11 +71,8 @@ class Route:
 
     def fetch(self, *refspecs: str) -> None:
         activity.progress(f"Fetching from {self.repository.remote}")
-        env = (
-            for_git(self.hub.location.site, self.hub.token, self.repository.root)
-            if self.hub
-            else {}
-        )
+        hub = self.hub
+        env = for_git(hub.location.site, hub.token, self.repository.root) if hub else {}
         self.repository.fetch(*refspecs, env=env)
 
     def try_fetch(self, *refspecs: str) -> bool:

@@ -16,7 +16,8 @@ from relcon.errors import RelconError
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2
-_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+# No prompt, and no flush after each commit of a log.
+_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_FLUSH": "0"}
 # Git sets these for hooks and aliases. They would aim every command at the user's own index.
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")

@@ -1,9 +1,12 @@
 """Cherry-picking in the object store: git's own merge, with no checkout and no ref."""
 
 import functools
+import hashlib
+import os
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +14,13 @@ from pathlib import Path
 from relcon.errors import RelconError
 from relcon.git.checkouts import Checkout
 from relcon.git.command import names, run_git
-from relcon.git.objects import Commit, short
+from relcon.git.objects import DRAFTER, Commit, short
 from relcon.git.repository import Repository
 
 OLDEST_GIT = (2, 34)
 _MERGE_TREE_SINCE = (2, 38)
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
+_HASH_BY_LENGTH = {40: "sha1", 64: "sha256"}
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,32 @@ def pick_onto(repository: Repository, tree: str, commits: Iterable[Commit]) -> M
 
 
 def _with_merge_tree(repository: Repository, tree: str, commit: Commit) -> Merged:
-    # Given the commit's parent, the draft makes that the merge base, as in a cherry-pick.
-    ours = repository.objects.draft(tree, *commit.parents[:1])
     options = ("--write-tree", "--name-only", "-z", "--allow-unrelated-histories")
-    printed = run_git(repository.root, "merge-tree", *options, ours, commit.id, ok=(0, 1))
+    with tempfile.TemporaryDirectory(prefix="relcon-") as store:
+        # Given the commit's parent, the draft makes that the merge base, as in a cherry-pick.
+        ours = _loose_draft(Path(store), tree, commit.parents[:1])
+        stores = filter(None, (store, os.environ.get(_ALTERNATES)))
+        env = {_ALTERNATES: os.pathsep.join(stores)}
+        printed = run_git(
+            repository.root, "merge-tree", *options, ours, commit.id, ok=(0, 1), env=env
+        )
     if not printed:  # A failure has the exit status of a conflict.
         raise RelconError(f"git cannot merge {short(commit.id)}", "Run `git fsck`.")
     result, *conflicts = names(printed.partition(b"\0\0")[0])
     is_clean = printed == f"{result}\0".encode()
     return Merged(result if is_clean else None, tuple(conflicts))
+
+
+def _loose_draft(store: Path, tree: str, parents: Iterable[str]) -> str:
+    """Write what `git commit-tree` would. A queue would spend a third of its time starting that."""
+    drafter = f"{DRAFTER.name} <{DRAFTER.email}> {DRAFTER.date}"
+    headers = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+    body = "\n".join([*headers, f"author {drafter}", f"committer {drafter}", "", "draft"]).encode()
+    stored = b"commit %d\0%b" % (len(body), body)
+    id = hashlib.new(_HASH_BY_LENGTH[len(tree)], stored, usedforsecurity=False).hexdigest()
+    (store / id[:2]).mkdir()
+    (store / id[:2] / id[2:]).write_bytes(zlib.compress(stored))
+    return id
 
 
 def _with_scratch_index(repository: Repository, tree: str, commit: Commit) -> Merged:

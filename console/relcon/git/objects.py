@@ -22,6 +22,11 @@ class Author(NamedTuple):
     name: str
     email: str
     date: str
+    """Seconds since 1970, and the time zone."""
+
+    def environment(self, role: str) -> dict[str, str]:
+        fields = {"NAME": self.name, "EMAIL": self.email, "DATE": f"@{self.date}"}
+        return {f"GIT_{role}_{field}": value for field, value in fields.items()}
 
 
 class Commit(NamedTuple):
@@ -48,12 +53,8 @@ class Entry:
 
 # Drafts are the same objects on every run, and need no identity. They are dated in the future,
 # since git searches the whole history for the merge base of a commit that is older than it all.
-_DRAFTER = {"NAME": "relcon", "EMAIL": "relcon@invalid", "DATE": "@4000000000 +0000"}
-DRAFT_IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in _DRAFTER.items()
-}
+DRAFTER = Author("relcon", "relcon@invalid", "4000000000 +0000")
+DRAFT_IDENTITY = DRAFTER.environment("AUTHOR") | DRAFTER.environment("COMMITTER")
 
 
 def short(commit: str) -> str:
@@ -154,15 +155,13 @@ class Objects:
     def record(self, tree: str, parent: str, message: str, author: Author | None = None) -> str:
         """A commit by the user, signed if git is set to sign. The message is kept verbatim."""
         self.identity()
-        fields = (author.name, author.email, f"@{author.date}") if author else ()
-        keys = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
         signs = run_git(self.root, "config", "--type=bool", "commit.gpgSign", ok=(0, 1))
         return self._id(
             "commit-tree",
             *(["-S"] if signs.strip() == b"true" else []),
             *("-p", parent, tree),
             stdin=os.fsencode(message.rstrip("\n") + "\n"),
-            env=dict(zip(keys, fields, strict=False)),
+            env=author.environment("AUTHOR") if author else None,
         )
 
     def identity(self) -> str:

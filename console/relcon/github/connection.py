@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
@@ -18,6 +19,9 @@ import msgspec
 from relcon import activity
 from relcon.errors import RelconError
 from relcon.github.tokens import Token
+
+if TYPE_CHECKING:
+    from github.Requester import Requester
 
 T = TypeVar("T")
 
@@ -86,13 +90,16 @@ class Connection:
     """For one thread at a time: PyGithub can mix up the answers of several."""
 
     def __init__(self, api_url: str, token: Token) -> None:
-        import github  # Slow to import.
-
+        self._api_url, self._token = api_url, token
         self._host = urlsplit(api_url).netloc
-        self._token = token
-        self._requester = github.Github(
-            auth=github.Auth.Token(token.secret),
-            base_url=api_url,
+
+    @cached_property
+    def _requester(self) -> "Requester":
+        import github  # Slow to import, and many jobs end without a request.
+
+        return github.Github(
+            auth=github.Auth.Token(self._token.secret),
+            base_url=self._api_url,
             user_agent="relcon",
             api_version=API_VERSION,
             timeout=TIMEOUT_SECONDS,
@@ -127,8 +134,9 @@ class Connection:
 
     def _send(self, verb: str, path: str, body: object) -> Response:
         activity.log_command([verb, path])
+        send = partial(self._requester.requestJson, verb, path, input=body)
         try:
-            answer = cancellable(lambda: self._requester.requestJson(verb, path, input=body))
+            answer = cancellable(send)
         except OSError as error:
             raise unreachable(self._host, error) from error
         except (AssertionError, RuntimeError) as error:  # How PyGithub refuses a redirect.
