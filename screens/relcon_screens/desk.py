@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -126,10 +127,15 @@ class Desk(Screen[None]):
     def run_in_terminal(self, command: Sequence[str], cwd: Path | None = None) -> None:
         self.console.jobs.commands.append(("Terminal", shlex.join(command)))
         with self.console.suspend():
+            # Ctrl-C is meant for the program, and must not end the console too.
+            earlier = signal.signal(signal.SIGINT, lambda number, frame: None)
             try:
-                subprocess.run(command, cwd=cwd, check=False)
+                if status := subprocess.run(command, cwd=cwd, check=False).returncode:
+                    self.console.tell(f"{command[0]} ended with status {status}.", "warning")
             except OSError as error:
                 self.console.tell(f"Cannot run {explain(error)}", "error")
+            finally:
+                signal.signal(signal.SIGINT, earlier)
         self.action_reopen()
 
     async def act_in(self, name: str, action: str, part: type[Widget] | None = None) -> None:
