@@ -13,16 +13,25 @@ from relcon.archlists.scan import scan
 from relcon.changes import Change
 from relcon.checks.runner import check_change
 from relcon.config.model import Target
-from relcon.cuda.arch import parse_codes
+from relcon.cuda.arch import PTX, Arch, parse_codes
 from relcon.findings import Finding
 from relcon.matrix.scan import rows
 from relcon.project import Project
 from relcon.release.lists import plan_edit
-from relcon.release.outlook import Outlook, fitting_edit, outlook, toggle, unsaved_losses
+from relcon.release.outlook import (
+    Outlook,
+    best_plan,
+    fitting_edit,
+    outlook,
+    toggle,
+    unsaved_losses,
+    without,
+)
 from relcon.release.proposal import propose
 from relcon.release.standing import standings
 from relcon.release.targets import built_paths
 from relcon.sources.worktree import Worktree
+from relcon.units import parse_size
 from relcon_screens.content import marked, plain
 from relcon_screens.dialogs import Prompt
 from relcon_screens.pane import Pane
@@ -52,6 +61,7 @@ class ArchsPane(Pane):
 
     def compose(self) -> ComposeResult:
         self.outlook: Outlook | None = None
+        self._imagined_drop: frozenset[Arch] = frozenset()
         self.targets, self.options = TargetRows(), OptionRows()
         self.sites, self.matrix = SiteRows(self), MatrixRows(self)
         self.budget, self.findings = Budget(), FindingRows(id="findings")
@@ -66,7 +76,10 @@ class ArchsPane(Pane):
 
         def look(project: Project, tree: Worktree) -> Outlook:
             paths = [session.artifact] if session.artifact else built_paths(project, target)
-            return outlook(project, tree, target, paths)
+            found = outlook(project, tree, target, paths)
+            if session.artifact and found.artifact and found.now.archs is None:
+                return without(project, target, found.artifact, self._imagined_drop)
+            return found
 
         def judge(project: Project, tree: Worktree) -> tuple[Finding, ...]:
             if not tree.pending:
@@ -74,7 +87,9 @@ class ArchsPane(Pane):
             brought = check_change(project, tree.pending, saved=tree.saved)
             return (*brought, *unsaved_losses(project, tree, target))
 
-        self.findings.border_title = plain("Findings" + " with these edits" * bool(session.unsaved))
+        self.findings.border_title = plain(
+            "Findings with these edits" if session.unsaved else "Findings"
+        )
         self.findings.show((), "Checking…")
         nothing = marked("good", "Nothing found.")
         self._fill(
@@ -98,8 +113,14 @@ class ArchsPane(Pane):
         self.sites.mark(found.now.sites)
 
     def action_flip(self, ptx: bool = False) -> None:
-        if option := self.options.current:
+        if not self.outlook or not (option := self.options.current):
+            return
+        if self.outlook.has_list:
             self._edit(partial(toggle, option=option, ptx=ptx))
+        elif ptx:
+            self._imagine(self._imagined_drop ^ {option.sass.as_kind(PTX)})
+        else:
+            self._imagine(self._imagined_drop ^ (option.now or option.before))
 
     def action_add(self) -> None:
         def add(codes: str) -> None:
@@ -108,10 +129,23 @@ class ArchsPane(Pane):
         self.ask(Prompt("Add archs", placeholder="sm_100, compute_120, 12.0+PTX"), add)
 
     def action_fit(self) -> None:
-        if artifact := self.outlook and self.outlook.artifact:
+        def fit_to(limit: int) -> None:
+            self.narrow(**self.session.narrowed | {"limit": limit})
+            self.action_fit()
+
+        def read_limit(text: str) -> None:
+            self.work("Fit", partial(parse_size, text), fit_to)
+
+        project, target = self.session.project, self.session.target
+        if not self.outlook or not (artifact := self.outlook.artifact):
+            self.tell("There is no artifact to fit. Press b to build one.")
+        elif target.limit is None:
+            self.ask(Prompt("Fit this limit", placeholder="300MiB"), read_limit)
+        elif self.outlook.has_list:
             self._edit(partial(fitting_edit, artifact=artifact))
         else:
-            self.tell("There is no artifact to fit. Press b to build one.")
+            job = partial(best_plan, project, None, target, artifact)
+            self.work("Fit", job, lambda plan: self._imagine(frozenset(plan.drop)))
 
     def action_init(self) -> None:
         self.work(
@@ -133,6 +167,10 @@ class ArchsPane(Pane):
     def _select_target(self) -> None:
         if self.targets.current:
             self.desk.select_target(self.targets.current.name)
+
+    def _imagine(self, drop: frozenset[Arch]) -> None:
+        self._imagined_drop = drop
+        self.load()
 
     def _edit(self, plan: Callable[[Project, Worktree, Target], Change]) -> None:
         target = self.session.target

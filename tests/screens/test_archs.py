@@ -66,3 +66,14 @@ async def test_with_no_configuration_one_list_is_chosen_and_targets_are_proposed
         user.sees("[x]  sm_90")
         await user.press("i", "y")
     assert "[targets." in (tmp_path / "relcon.toml").read_text()
+
+
+async def test_an_artifact_alone_is_toggled_and_fitted_with_no_list_to_edit(tmp_path):
+    artifact = kernels(tmp_path) / "libkernels.so"
+    (tmp_path / "elsewhere").mkdir()
+    async with console(tmp_path / "elsewhere", artifact) as user:
+        await user.press("1", "space")
+        user.sees("✗ T4, RTX 2080", "relcon prune --drop sm_75,compute_75")
+        await user.press("F")
+        await user.type("20KiB")
+        user.sees("[x]  sm_75", "under 20.0 KiB", "--drop compute_75,compute_80,compute_86")

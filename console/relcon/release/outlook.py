@@ -1,14 +1,14 @@
 """What relcon's edits, written or not, mean for one target: its archs, its size and its GPUs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from relcon.binary.inspection import inspect
 from relcon.binary.model import Inspection
 from relcon.changes import Change
 from relcon.config.model import Target
-from relcon.cuda.arch import PTX, SASS, Arch
+from relcon.cuda.arch import LTO, PTX, SASS, Arch
 from relcon.cuda.coverage import Shift, serves, shift
 from relcon.cuda.gpus import Gpu, known_gpus
 from relcon.errors import RelconError
@@ -45,6 +45,7 @@ class Outlook:
     shift: Shift = field(default_factory=Shift)
     planned: Plan | None = None
     """The artifact after a rebuild, but for the `unbuilt` archs."""
+    has_list: bool = True
 
     @property
     def unbuilt(self) -> list[Arch]:
@@ -58,6 +59,23 @@ def outlook(project: Project, tree: Worktree, target: Target, artifacts: Sequenc
     original = tree.saved.after(journal.read(project).total.undone())
     before, now = (target_list(project, each, target) for each in (original, tree))
     artifact = max(map(inspect, artifacts), key=lambda one: one.size, default=None)
+    return _between(project, target, before, now, artifact)
+
+
+def without(project: Project, target: Target, artifact: Inspection, drop: Set[Arch]) -> Outlook:
+    """For an artifact with no list at hand: its own archs, against the same less `drop`."""
+    archs = frozenset(arch for arch in artifact.archs if arch.kind != LTO)
+    found = _between(project, target, TargetList(archs), TargetList(archs - drop), artifact)
+    return replace(found, has_list=False)
+
+
+def _between(
+    project: Project,
+    target: Target,
+    before: TargetList,
+    now: TargetList,
+    artifact: Inspection | None,
+) -> Outlook:
     if now.archs is None:
         return Outlook(target, before, now, artifact)
     old, new = now.archs if before.archs is None else before.archs, now.archs
@@ -101,16 +119,20 @@ def unsaved_losses(project: Project, tree: Worktree, target: Target) -> tuple[Fi
         return ()  # They were made for another target; `Outlook.shift` still names the cards.
 
 
+def best_plan(
+    project: Project, tree: Worktree | None, target: Target, artifact: Inspection
+) -> Plan:
+    if not (plans := Refit(project, tree, target, artifact).what_if.solve(target.limit).plans):
+        raise RelconError("no plan fits the limit", "`relcon fit` says what holds the rest.")
+    return plans[0]
+
+
 def fitting_edit(project: Project, tree: Worktree, target: Target, artifact: Inspection) -> Change:
     """The solver's best plan, as an edit to the list."""
-    if target.limit is None:
-        raise RelconError("the target has no size limit", "Set `limit` in relcon.toml.")
-    refit = Refit(project, tree, target, artifact)
-    if not (plans := refit.what_if.solve(target.limit).plans):
-        raise RelconError("no plan fits the limit", "`relcon fit` says what holds the rest.")
-    if not refit.can_edit(plans[0]):
+    refit, plan = Refit(project, tree, target, artifact), best_plan(project, tree, target, artifact)
+    if not refit.can_edit(plan):
         raise RelconError("the list needs no edit to fit the limit")
-    return refit.edit(plans[0])
+    return refit.edit(plan)
 
 
 def _option(

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from relcon.archlists.model import Site
-from relcon.cuda.arch import PTX, SASS
+from relcon.cuda.arch import PTX, SASS, spell
 from relcon.release.list_choice import context_of
 from relcon.release.outlook import Option, Outlook
 from relcon.release.standing import Standing
@@ -109,6 +109,8 @@ class Budget(Static):
         yield _against_limit("built", built, built, outlook.target.limit)
         if planned and planned.drop and planned.size:
             yield _against_limit("planned", planned.size, built, outlook.target.limit)
+            if not outlook.has_list:
+                yield plain(f"to make it: relcon prune --drop {spell(planned.drop)}", "muted")
         if outlook.unbuilt:
             yield plain("plus    ") + marked("muted", f"{listing(outlook.unbuilt)} (not built yet)")
 
