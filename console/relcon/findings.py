@@ -30,9 +30,14 @@ class Finding:
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path or ""
 
+    @property
+    def details(self) -> str:
+        fix = [f"Fix: {self.fix}"] if self.fix else []
+        return "\n".join([self.message, *self.evidence, *fix])
+
     def __str__(self) -> str:
         head = " ".join(filter(None, [self.severity, self.rule, self.place]))
-        return "\n".join([f"{head}: {self.message}", *self.evidence, f"Fix: {self.fix}"])
+        return f"{head}: {self.details}"
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,9 @@ def diff(text: str) -> Content:
         plain(line, "bold" if line.startswith(("+++ ", "--- ")) else styles.get(line[:1], ""))
         for line in rows[:_DIFF_LINES]
     ]
-    rest = len(rows) - len(shown)
-    return lines([*shown, *[marked("warning", f"{rest:,} more lines are not shown")] * bool(rest)])
+    if rest := len(rows) - len(shown):
+        shown.append(marked("warning", f"{rest:,} more lines are not shown"))
+    return lines(shown)
 
 
 def finding_in_full(finding: Finding) -> Content:

@@ -210,9 +210,11 @@ class Desk(Screen[None]):
         self.console.push_screen(Notice(str(self.pane.id).title(), help_text(self, self._welcome)))
 
     def action_quit(self) -> None:
-        unsaved = len(self.session.tree.pending.edits)
-        losses = [f"Edits to {counted(unsaved, 'file')} are not written."] * bool(unsaved)
-        losses += ["The running build will be stopped."] * self.console.is_working("Build")
+        losses = []
+        if unsaved := len(self.session.tree.pending.edits):
+            losses.append(f"Edits to {counted(unsaved, 'file')} are not written.")
+        if self.console.is_working("Build"):
+            losses.append("The running build will be stopped.")
         if losses:
             question = Confirm("Quit?", "\n".join(losses), "Quit")
             self.ask(question, lambda _: self.console.exit())

@@ -21,7 +21,7 @@ def help_text(desk: "Desk", welcome: str) -> Content:
         if "." in (active.binding.id or ""):
             keys.setdefault(purpose(active.binding), []).extend(key_names(active.binding))
     rows = [plain(f"{' '.join(names):<10}", "accent") + plain(use) for use, names in keys.items()]
-    return lines([*[welcome, ""] * bool(welcome), desk.pane.HELP, "", *rows])
+    return lines(["\n\n".join(filter(None, [welcome, desk.pane.HELP])), "", *rows])
 
 
 class EveryAction(Provider):

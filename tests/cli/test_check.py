@@ -85,3 +85,12 @@ def test_markdown_shows_a_name_as_it_is(relcon, hostile):
     table = relcon("inspect", hostile[1], "--by", "file", "--format", "markdown").out
     html = MarkdownIt("commonmark").enable("table").render(table)
     assert "demo/@\u200bteam [x](y) &lt;b&gt; `z` %0A, ::error::pwned ##[error]" in html
+
+
+def test_a_list_that_no_target_names_is_still_judged(relcon, tmp_path):
+    image = "FROM nvidia/cuda:13.0.0-devel-ubi8\nENV TORCH_CUDA_ARCH_LIST=7.0\n"
+    config = '[targets.wheel]\ncuda = "12.6"\nsites = ["build.sh"]'
+    write(tmp_path, {"relcon.toml": config, "build.sh": "export CUDAARCHS=70", "Dockerfile": image})
+    [finding] = relcon.json("check", status=1)["findings"]
+    assert (finding["rule"], finding["path"]) == ("arch-unsupported", "Dockerfile")
+    assert relcon("check", "--target", "wheel").status == 0

@@ -11,7 +11,7 @@ from msgspec import structs
 from relcon import activity
 from relcon.binary.inspection import inspect
 from relcon.changes import Change
-from relcon.checks.rule import Rule, Scope, all_rules
+from relcon.checks.rule import Reads, Rule, Scope, all_rules
 from relcon.config.model import Target, Waiver
 from relcon.errors import RelconError, unknown_name
 from relcon.findings import Finding, Severity, Skipped
@@ -61,7 +61,7 @@ def check(project: Project, request: Request, tree: Worktree | None = None) -> C
     skipped = [result for result in results if isinstance(result, Skipped)]
     for finding in (result for result in results if isinstance(result, Finding)):
         if waiver := next((w for w in project.config.waive if _waives(w, finding)), None):
-            place = f" at {finding.place}" * bool(finding.place)
+            place = f" at {finding.place}" if finding.place else ""
             skipped.append(Skipped(f"waived{place}: {waiver.reason}", finding.rule))
         else:  # What several targets share is said once.
             findings.setdefault(replace(finding, target=None), finding)
@@ -84,29 +84,40 @@ def check_change(
 
 def _results(project: Project, request: Request, tree: Worktree) -> Iterator[Finding | Skipped]:
     rules = _chosen_rules(project, request)
-    on_artifacts = [rule for rule in rules if rule.reads == "artifacts"]
-    reads_sources = not request.artifacts or request.target or "cuda" in request.overrides
+    reads: set[Reads] = {"artifacts", "target", "worktree"}
+    if request.artifacts:
+        reads = (
+            {"artifacts", "target"}
+            if request.target or "cuda" in request.overrides
+            else {"artifacts"}
+        )
+    runnable = [rule for rule in rules if rule.reads in reads]
+    for name in sorted(
+        set(request.select) - {rule.name for rule in runnable} - set(request.ignore)
+    ):
+        yield Skipped("it reads the worktree: check without naming artifacts", name)
+
+    def reading(what: Reads) -> list[Rule]:
+        return [rule for rule in runnable if rule.reads == what]
 
     def scope_of(name: str | None) -> Scope:
         target = project.target(name) if name else Target()
         return Scope(project, tree, structs.replace(target, **request.overrides), name)
 
     for scope in map(scope_of, _target_names(project, request)):
-        if reads_sources:
-            yield from _run((rule for rule in rules if rule.reads == "target"), scope)
-        if on_artifacts:
-            yield from _run_on_artifacts(on_artifacts, scope, request)
-    if not request.artifacts:
-        if not request.target and (sites := unclaimed_sites(project, tree)):
-            rest = Scope(project, tree, Target(cuda=scope_of(None).target.cuda, sites=sites))
-            yield from _run((rule for rule in rules if rule.reads == "target"), rest)
-        yield from _run((rule for rule in rules if rule.reads == "worktree"), scope_of(None))
-    else:
-        ran = {
-            r.name for r in rules if r in on_artifacts or (r.reads == "target" and reads_sources)
-        }
-        for name in (name for name in request.select if name not in ran):
-            yield Skipped("it reads the worktree: check without naming artifacts", name)
+        yield from _run(reading("target"), scope)
+        if reading("artifacts"):
+            yield from _run_on_artifacts(reading("artifacts"), scope, request)
+    if not request.artifacts and not request.target:
+        yield from _run_on_unclaimed_lists(reading("target"), scope_of(None))
+    yield from _run(reading("worktree"), scope_of(None))
+
+
+def _run_on_unclaimed_lists(rules: list[Rule], scope: Scope) -> Iterator[Finding | Skipped]:
+    """A list that no target names is still built by some toolkit."""
+    on_lists = [rule for rule in rules if rule.name.startswith("arch-")]
+    if on_lists and (sites := unclaimed_sites(scope.project, scope.tree)):
+        yield from _run(on_lists, replace(scope, target=Target(scope.target.cuda, sites=sites)))
 
 
 def _target_names(project: Project, request: Request) -> Sequence[str | None]:

@@ -33,7 +33,8 @@ class Line:
         return click.style(printable(self._marked), fg=_COLOURS.get(self.tone), bold=bold)
 
     def markdown(self) -> str:
-        return "### " * (self.tone == "heading") + markdown(self._marked)
+        shown = markdown(self._marked)
+        return f"### {shown}" if self.tone == "heading" else shown
 
     @property
     def _marked(self) -> str:
@@ -87,7 +88,7 @@ class Findings:
     def text(self) -> str:
         paragraphs = []
         for finding in self.findings:
-            fix = [f"fix: {finding.fix}"] * bool(finding.fix)
+            fix = [f"fix: {finding.fix}"] if finding.fix else []
             evidence = [f"  {line}" for line in finding.evidence]
             body = textwrap.indent(printable("\n".join([finding.message, *evidence, *fix])), "  ")
             paragraphs.append(f"{Line(_title(finding), finding.severity).text()}\n{body}")

@@ -116,9 +116,7 @@ def _annotation(finding: Finding) -> str:
         if value
     )
     level = "notice" if finding.severity == "note" else finding.severity
-    fix = [f"Fix: {finding.fix}"] * bool(finding.fix)
-    message = "\n".join([finding.message, *finding.evidence, *fix])
-    return f"::{level} {properties}::{_escaped(message)}"
+    return f"::{level} {properties}::{_escaped(finding.details)}"
 
 
 def _escaped(text: str) -> str:

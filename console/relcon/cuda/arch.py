@@ -56,7 +56,9 @@ def parse_codes(text: str, *, bare: Iterable[Kind] = (SASS,)) -> frozenset[Arch]
                 f"'{word}' is not an arch", "Write sm_90a, compute_90, lto_90 or 8.6."
             )
         kinds = [cast(Kind, match[1])] if match[1] else list(bare)
-        archs |= {Arch(kind, number, match[4]) for kind in kinds + [PTX] * bool(match[5])}
+        if match[5]:
+            kinds.append(PTX)
+        archs |= {Arch(kind, number, match[4]) for kind in kinds}
     return frozenset(archs)
 
 

@@ -39,7 +39,9 @@ class Verdict:
     @property
     def detail(self) -> str:
         total = self.counts.total()
-        share = f" for {self.counts['jit']:,} of {total:,} containers" * bool(self.counts["native"])
+        share = (
+            f" for {self.counts['jit']:,} of {total:,} containers" if self.counts["native"] else ""
+        )
         return {
             "native": "runs natively",
             "jit": f"runs only by JIT{share}",

@@ -43,7 +43,7 @@ def _stand_ins(project: Project, tree: Worktree, written: Journal) -> dict[str, 
             arch_list, Context(), project.facts
         )
         for cuda in sorted(toolkits, key=str) or [None]:
-            name = arch_list.place + f" with CUDA {cuda}" * bool(cuda)
+            name = f"{arch_list.place} with CUDA {cuda}" if cuda else arch_list.place
             targets[name] = Target(cuda=cuda, sites=(arch_list.place,))
     return targets
 

@@ -35,7 +35,7 @@ class Header(Grid):
     def load(self) -> None:
         session, work = self._desk.session, self._desk.console.work
         self.redraw()
-        if not session.unsaved:
+        if not session.unsaved and not session.log:
             self._verdict.update(marked("muted", "checking"))
             work("Check", session.reading(session.check), self._show_verdict, self._show_failure)
             work("Status", partial(_checkout, session.project), self._show_branch, lambda why: None)
@@ -62,7 +62,10 @@ class Header(Grid):
         )
 
     def _show_status(self, _: None) -> None:
-        if (status := plain(self._desk.console.jobs.status, "muted")) != self._status.content:
+        words, room = self._desk.console.jobs.status, self._status.size.width
+        if len(words) > room:  # The amount and the rate are at the end.
+            words = "…" + words[len(words) - room + 1 :]
+        if (status := plain(words, "muted")) != self._status.content:
             self._status.update(status, layout=False)
 
     def _show_branch(self, branch: str) -> None:
@@ -72,7 +75,9 @@ class Header(Grid):
     def _show_verdict(self, checked: Checked) -> None:
         counts = [(tone, checked.count(tone)) for tone in ("error", "warning")]
         marks = [marked(tone, counted(count, tone)) for tone, count in counts if count]
-        self._verdict.update(Content(" ").join(marks or [marked("good", "check passes")]))
+        self._verdict.update(
+            Content(" ").join(marks or [marked("good", f"passes, {len(checked.skipped)} skipped")])
+        )
 
     def _show_failure(self, why: str) -> None:
         self._verdict.update(marked("error", "cannot check"))

@@ -80,7 +80,7 @@ def _unsupported(scope: Scope, artifact: Inspection, verdict: Verdict) -> Findin
     gpu = verdict.gpu
     by_file = {file.path: judge(file.containers, gpu) for file in artifact.files}
     gaps = [f"{path}: {one.detail}" for path, one in by_file.items() if one.runs in _SEVERITIES]
-    why = " JIT delays the first run." * (verdict.runs == "jit")
+    why = " JIT delays the first run." if verdict.runs == "jit" else ""
     return Finding(
         _SEVERITIES[verdict.runs],
         f"{gpu} ({gpu.capability}) {verdict.detail}",

@@ -6,7 +6,7 @@ from functools import partial
 from relcon.binary.model import Inspection
 from relcon.changes import Change
 from relcon.checks.rule import Scope, rule
-from relcon.cuda.arch import LTO, PTX, Arch
+from relcon.cuda.arch import LTO, PTX, SASS, Arch
 from relcon.cuda.coverage import runs
 from relcon.findings import Finding, Skipped
 from relcon.release.lists import TargetList, plan_edit, target_list
@@ -47,10 +47,8 @@ def gpu_not_in_list(scope: Scope) -> Iterator[Finding | Skipped]:
         return
     site = listed.sites[-1] if listed.sites else None
     for gpu in (gpu for gpu in gpus if runs(listed.archs, gpu) == "none"):
-        needed, doubt = (
-            Arch("sm", gpu.number),
-            ", unless the build adds PTX" * (not listed.ptx_known),
-        )
+        needed = Arch(SASS, gpu.number)
+        doubt = "" if listed.ptx_known else ", unless the build adds PTX"
         yield Finding(
             "warning" if doubt else "error",
             f"{gpu} ({gpu.capability}) is promised, but the list has no code for it{doubt}",
@@ -77,7 +75,7 @@ def _differences(
     present = shipped | {Arch(arch.kind, arch.number) for arch in shipped}
     if missing := sorted(arch for arch in asked - present if arch.kind != LTO):
         forward = any(arch.kind == PTX for arch in shipped)
-        harmless = forward and all(a.kind == PTX and a.as_kind("sm") in present for a in missing)
+        harmless = forward and all(a.kind == PTX and a.as_kind(SASS) in present for a in missing)
         message = f"{name} lacks {listing(missing)}, which the list asks for"
         yield Finding("warning" if harmless else "error", message, path, None, _REBUILD, evidence)
     containers = [(archs, count) for file in own for archs, count in file.loadable]
