@@ -211,9 +211,8 @@ def _past_build(project: Project, build: Build) -> _Shown:
 
 
 def _cells(build: Build) -> Sequence[str | Content]:
-    result = "trial" if build.trial else "built"
     return [
-        marked("error", "failed") if build.status else marked("good", result),
+        marked("error" if build.status else "good", build.result),
         _started(build),
         (build.commit or "")[:7],
         format_size(build.size) if build.size else "",

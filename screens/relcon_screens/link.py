@@ -75,7 +75,7 @@ class LinkPane(Pane):
         self.headroom.show(report.headrooms, cursor=0)
         self.branches.show(report.branches, "There is no ELF library or program here.", cursor=0)
         skips = dict.fromkeys(skipped.why for skipped in report.checked.skipped)
-        passed = [marked("good", "No linkage fault found.")] * bool(report.headrooms)
+        passed = [marked("good", "No linkage fault found.")] if report.headrooms else []
         self._show_faults(report, lines([*passed, *(marked("muted", why) for why in skips)]))
 
     def _show_failure(self, why: str) -> None:
@@ -88,7 +88,7 @@ class LinkPane(Pane):
 
     def _show_faults(self, report: LinkReport, empty: str | Content) -> None:
         skipped = len(report.checked.skipped)
-        self.faults.border_title = plain("Faults" + f" · {skipped} skipped" * bool(skipped))
+        self.faults.border_title = plain(f"Faults · {skipped} skipped" if skipped else "Faults")
         self.faults.show([*self._causes, *report.checked.findings], empty, cursor=0)
 
     @on(Rows.Moved)

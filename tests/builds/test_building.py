@@ -98,6 +98,12 @@ def test_a_failed_build_names_its_cause_and_the_line_to_change(relcon, tmp_path)
     ]
 
 
+def test_a_pipe_that_is_cut_short_says_how_to_allow_it(relcon, tmp_path):
+    project(tmp_path, build="yes | head -1")
+    (cause,) = relcon.json("build", status=1)["causes"]
+    assert "set +o pipefail" in cause["summary"]
+
+
 def test_pip_passes_on_the_counters_of_its_build(tmp_path):
     pytest.importorskip("pip")
     backend = """

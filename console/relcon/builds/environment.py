@@ -26,7 +26,7 @@ class Environment:
 
     @property
     def variables(self) -> dict[str, str]:
-        folders = [self._folder / "sccache"] * self.sccache
+        folders = [self._folder / "sccache"] if self.sccache else []
         # A toolkit in a shared folder such as /usr/bin must not shadow the user's other tools.
         on_path = shutil.which("nvcc", path=self._path)
         if not on_path or Path(on_path) != self._nvcc:

@@ -56,6 +56,12 @@ class Build:
     def size_before(self) -> int | None:
         return _total(self.before)
 
+    @property
+    def result(self) -> str:
+        if self.status:
+            return "failed"
+        return "trial" if self.trial else "built"
+
     def made(self, artifact: Artifact) -> bool:
         return artifact in self.artifacts and artifact not in self.before
 

@@ -1,6 +1,7 @@
 """Running a build command, with its progress and its log."""
 
 import re
+import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -12,6 +13,12 @@ _LONGEST_LINE = 1 << 16
 
 # pip keeps a build's output to itself unless it is verbose, and Python buffers a pipe.
 _TALKATIVE = {"PIP_VERBOSE": "1", "PYTHONUNBUFFERED": "1"}
+
+_BROKEN_PIPE = 128 + signal.SIGPIPE
+_PIPEFAIL_ADVICE = (
+    b"\nrelcon: error: a command lost the reader of its pipe, which fails a build. "
+    b"To allow that, start the command with `set +o pipefail;`.\n"
+)
 
 
 def run_logged(
@@ -46,6 +53,8 @@ def run_logged(
     with log.open("wb", buffering=0) as file:
         shell = ["bash", "-e", "-o", "pipefail", "-c", command]
         status = process.stream(shell, take, cwd=cwd, env={**_TALKATIVE, **env})
+        if status == _BROKEN_PIPE:
+            take(_PIPEFAIL_ADVICE)
     if echo and unfinished:
         echo(unfinished)
     return status

@@ -51,7 +51,7 @@ def command(target: str | None) -> Report[BuildsOutput]:
     rows = [
         [
             f"{build.started.astimezone():%Y-%m-%d %H:%M}",
-            "failed" if build.status else "trial" if build.trial else "built",
+            build.result,
             (build.commit or "-")[:9],
             build.toolkit,
             format_size(build.size) if build.size else "-",

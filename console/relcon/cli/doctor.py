@@ -35,6 +35,6 @@ def command() -> Report[DoctorOutput]:
     ]
     blocks: list[Block] = [Table(["nvcc", "found by", "folder", "archs"], rows)] if rows else []
     for probe in health.probes:
-        fix = f"\n  fix: {probe.fix}" * bool(probe.fix)
+        fix = f"\n  fix: {probe.fix}" if probe.fix else ""
         blocks.append(Line(f"{probe.name}: {probe.detail}{fix}", probe.state))
     return Report(DoctorOutput(toolkits, list(health.probes)), blocks, health.failed)

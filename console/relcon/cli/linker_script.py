@@ -50,7 +50,7 @@ def command(library: str | None, output: Path | None, dry_run: bool) -> Report[L
     if plan.wired_in:
         blocks.append(Line(f"{plan.wired_in} passes it to the linker (CMake 3.18 or later)."))
     else:
-        why = f"The link line was left alone: {plan.why_not_wired}. " * bool(library)
+        why = f"The link line was left alone: {plan.why_not_wired}. " if library else ""
         blocks.append(Line(f"{why}Add the script to the link; GNU ld and lld can read it."))
         blocks.append(Table(["Linking with", "Add"], list(flags.items())))
     return Report(LinkerScriptOutput(plan.path, plan.change.diff, plan.wired_in, flags), blocks)

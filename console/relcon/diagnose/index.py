@@ -44,13 +44,16 @@ class LogIndex:
         starts, lines = {}, 0
         with path.open("rb") as stream, tempfile.NamedTemporaryFile(buffering=0) as copy:
             for name, chunks in logs_in(stream, str(path)):
-                lines += copy.write(f"==> {name} <==\n".encode() * bool(name)) > 0
+                if name:
+                    copy.write(f"==> {name} <==\n".encode())
+                    lines += 1
                 starts[name] = lines
                 for chunk in chunks:
                     activity.stop_if_cancelled()
                     copy.write(chunk)
                     lines += chunk.count(b"\n")
-                lines += copy.write(b"\n")
+                copy.write(b"\n")
+                lines += 1
             index = cls(Path(copy.name))  # It keeps the copy open, which needs no name.
         index._starts = starts
         return index

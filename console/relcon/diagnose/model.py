@@ -37,7 +37,7 @@ class Cause:
     def as_finding(self) -> Finding:
         """Placed in the worktree where that is known, and otherwise in the log."""
         path, _, line = self.places[0].rpartition(":") if self.places else ("", "", "")
-        repeats = f", {self.count:,} times" * (self.count > 1)
+        repeats = f", {self.count:,} times" if self.count > 1 else ""
         evidence = (f"{self.log or 'log'}, line {self.line}{repeats}:", *self.evidence)
         others = (f"also see {place}" for place in self.places[1:])
         return Finding(

@@ -49,13 +49,11 @@ def explain_pull(project: Project, reference: str) -> tuple[list[Cause], list[Sk
 
 def located(project: Project, causes: Iterable[Cause]) -> list[Cause]:
     """Each with the lines to change, if the project is a checkout or is configured."""
-    at_hand = (project.root / ".git").exists() or project.config.targets
+    if not ((project.root / ".git").exists() or project.config.targets):
+        return list(causes)
     tree = Worktree(project.root)
     return [
-        replace(cause, places=tuple(islice(_places(tree, cause), MOST_PLACES)))
-        if at_hand
-        else cause
-        for cause in causes
+        replace(cause, places=tuple(islice(_places(tree, cause), MOST_PLACES))) for cause in causes
     ]
 
 

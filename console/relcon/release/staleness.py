@@ -26,7 +26,8 @@ def stale_artifacts(project: Project, tree: Worktree, name: str) -> Iterator[tup
         if maker and maker.archs and (listed.archs or maker.trial):
             if maker.archs != (now := spell(listed.archs or ())):
                 kind = "the trial list" if maker.trial else "the list"
-                yield artifact, f"was built from {kind} {maker.archs}" + f", not {now}" * bool(now)
+                instead = f", not {now}" if now else ""
+                yield artifact, f"was built from {kind} {maker.archs}{instead}"
         elif newer := [file for file in files if _is_newer(project, file, artifact)]:
             yield artifact, f"is older than its list in {newer[0]}"
 

@@ -222,12 +222,38 @@ def test_a_required_wheel_that_is_given_excuses_nothing(relcon, tmp_path, gone):
     assert "The install has libengine.so.2, but no usable libengine.so.1" in finding["evidence"]
 
 
+def test_the_chain_of_a_lone_library_is_followed_through_origin(relcon, tmp_path, gone):
+    low = library(tmp_path / "pkg/deps/liblow.so.1.2", gone("libdeep.so.1"))
+    middle = library(tmp_path / "pkg/deps/libmiddle.so", low, runpath="$ORIGIN")
+    top = library(tmp_path / "pkg/bin/libtop.so", middle, runpath="$ORIGIN/../deps")
+    low.symlink_to(low.rename(low.with_name("liblow.so.1.2.3")))
+
+    [finding] = findings(relcon, top, status=1)
+    assert finding["path"] == "pkg/bin/libtop.so"
+    assert "libtop.so → libmiddle.so → liblow.so.1.2 → libdeep.so.1" in finding["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "status", "severities"),
+    [("libsolver/lib", 0, []), ("stranger/lib", 0, ["warning"]), ("app.libs", 1, ["error"])],
+)
+def test_a_requirement_excuses_only_the_folders_that_it_may_bring(
+    relcon, tmp_path, gone, folder, status, severities
+):
+    extension(tmp_path / "app/app/_ops.so", gone("libcore.so.1"), runpath=f"$ORIGIN/../{folder}")
+    found = findings(relcon, wheel_of(tmp_path / "app", ["numpy", "solver-cu13"]), status=status)
+    assert [finding["severity"] for finding in found] == severities
+
+
 def test_a_lone_library_is_not_blamed_for_its_neighbours(relcon, tmp_path):
     core = library(tmp_path / "pkg/libcore.so", defines=["solve"])
     ops = extension(tmp_path / "pkg/_ops.so", core, uses=["solve"], runpath="$ORIGIN")
 
     report = relcon.json("check", ops, "--select", f"{RULE},undefined-symbol", "--strict")
-    assert report["findings"] == []
+    assert (report["findings"], report["skipped"]) == ([], [])
+
+    pathless = extension(tmp_path / "pkg/_pathless.so", core)
+    report = relcon.json("check", pathless, "--select", RULE, "--strict")
     assert "libcore.so not given" in report["skipped"][0]["why"]
 
     assert brief(findings(relcon, shutil.copy(ops, tmp_path))) == [("warning", RULE, "_ops.so")]

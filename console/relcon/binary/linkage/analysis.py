@@ -1,5 +1,6 @@
 """A target's artifacts as one install, with every load that can start in it."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,8 +46,36 @@ class Linkage:
 
 
 def analyse(project: Project, target: Target, artifacts: Sequence[Inspection]) -> Linkage:
-    install = Install(artifacts, [inspect(path) for path in _suppliers(project, target)])
-    return Linkage(install, Libraries(project.facts), load_all(install, target.entry_points))
+    suppliers = [inspect(path) for path in _suppliers(project, target)]
+    is_one_artifact = len(artifacts) + len(suppliers) == 1
+    followed: set[Path] = set()
+    while True:
+        install = Install(artifacts, suppliers)
+        loads = load_all(install, target.entry_points, is_one_artifact=is_one_artifact)
+        if not (neighbours := _neighbours(loads) - followed):
+            return Linkage(install, Libraries(project.facts), loads)
+        followed |= neighbours
+        suppliers += map(inspect, sorted(neighbours))
+
+
+def _neighbours(loads: Sequence[Load]) -> set[Path]:
+    """What `$ORIGIN` leads to on disk, from the files that were named by themselves."""
+    needs = (need for load in loads for need in load.needs if need.user.is_loose and not need.found)
+    paths = (
+        Path(posixpath.normpath(f"{folder}/{need.name}"))
+        for need in needs
+        for folder in need.folders
+        if any(f"{folder}/".startswith(f"{posixpath.dirname(one.place)}/") for one in need.chain)
+    )
+    return set(filter(_is_elf, paths))
+
+
+def _is_elf(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"\x7fELF"
+    except OSError:
+        return False
 
 
 def _suppliers(project: Project, target: Target) -> list[Path]:

@@ -59,8 +59,11 @@ def judge(linkage: Linkage, load: Load, need: Need) -> Verdict:
         return Verdict(need, Standing.NOT_GIVEN)
     if row and _is_installed_separately(linkage, row):
         return Verdict(need, Standing.OUTSIDE, "note")
-    if not (row and row.kind in ("required", "framework")) and _may_be_required(linkage, need):
+    may_be_required = not (row and row.kind in ("required", "framework"))
+    if may_be_required and _is_likely_required(linkage, need):
         return Verdict(need, Standing.REQUIRED, "note")
+    if may_be_required and _foreign_packages(linkage, need):
+        return Verdict(need, Standing.REQUIRED, "warning")
     if row and row.kind == "optional":
         return Verdict(need, Standing.OPTIONAL, "warning")
     return Verdict(need, Standing.MISSING, "error" if load.relies_on(need.user) else "warning")
@@ -82,12 +85,10 @@ def _judge_off_path(linkage: Linkage, load: Load, need: Need, row: Library | Non
 
 
 def _lies_beside(need: Need) -> bool:
-    """Whether a file that was named by itself has the library in its own tree, on disk."""
+    """Whether a file that was named by itself has the library in its own folder, on disk."""
     if not need.user.is_loose:
         return False
-    origin = posixpath.dirname(need.user.place)
-    folders = [origin, *(folder for folder in need.folders if folder.startswith(f"{origin}/"))]
-    return "/" not in need.name and any(Path(folder, need.name).exists() for folder in folders)
+    return "/" not in need.name and Path(need.user.place).with_name(need.name).exists()
 
 
 def _is_installed_separately(linkage: Linkage, row: Library) -> bool:
@@ -98,7 +99,7 @@ def _is_installed_separately(linkage: Linkage, row: Library) -> bool:
     return not any(linkage.libraries.find(each.name) is row for each in bundled)
 
 
-def _may_be_required(linkage: Linkage, need: Need) -> bool:
+def _is_likely_required(linkage: Linkage, need: Need) -> bool:
     """Whether a package that this one requires, and that was not given, is likely to bring it.
 
     The signs are a search path that leads into a folder of theirs, and a name in common.
@@ -107,18 +108,33 @@ def _may_be_required(linkage: Linkage, need: Need) -> bool:
         return True  # Conda packages bundle nothing, and share one lib folder.
     if not (absent := linkage.install.absent_requirements(need.user.artifact)):
         return False
-    here = {_package(folder) for folder in linkage.install.folders}
     namespaces = {_first_word(name) for name in absent}
-    packages = filter(None, map(_package, need.folders))
-    if any(package not in here or _first_word(package) in namespaces for package in packages):
+    if any(_first_word(package) in namespaces for package in _searched_packages(need)):
         return True
-    stem = need.name.lower().removeprefix("lib")
-    first_word = _first_word(stem)
     words = {word.removeprefix("lib") for name in absent for word in name.split("-")}
-    return any(
-        (len(word) >= 3 and stem.startswith(word))
-        or (len(first_word) >= 4 and word.endswith(first_word))
-        for word in words
+    names = [need.name, *_foreign_packages(linkage, need)]
+    return any(_is_named_after(name, word) for name in names for word in words)
+
+
+def _foreign_packages(linkage: Linkage, need: Need) -> set[str]:
+    """The searched packages that the install lacks, and that some requirement may bring along."""
+    if not linkage.install.absent_requirements(need.user.artifact):
+        return set()
+    here = {_package(folder) for folder in linkage.install.folders}
+    # auditwheel names a wheel's own folder of libraries after the wheel.
+    own = need.user.artifact.path.name.partition("-")[0].lower()
+    return {name for name in _searched_packages(need) - here if name.lower() != f"{own}.libs"}
+
+
+def _searched_packages(need: Need) -> set[str]:
+    return set(filter(None, map(_package, need.folders)))
+
+
+def _is_named_after(name: str, word: str) -> bool:
+    stem = name.lower().removeprefix("lib")
+    first_word = _first_word(stem)
+    return (len(word) >= 3 and stem.startswith(word)) or (
+        len(first_word) >= 4 and word.endswith(first_word)
     )
 
 

@@ -41,7 +41,7 @@ class Headroom:
     @property
     def name(self) -> str:
         first, *others = self.binaries
-        return first.name + f" with {len(others)} more" * bool(others)
+        return f"{first.name} with {len(others)} more" if others else first.name
 
     @property
     def is_estimate(self) -> bool:

@@ -20,9 +20,18 @@ _REACHING = (".rodata", ".eh_frame", ".gcc_except_table")
 """With code, the sections that hold 32-bit references or are their lowest targets."""
 
 
+class _Elf(ELFFile):
+    """Leaves the hash tables unparsed: nothing here needs them, and they take most of the time."""
+
+    def _make_gnu_hash_section(self, section_header: Any, name: str) -> Any:
+        return Section(section_header, name, self)
+
+    _make_elf_hash_section = _make_gnu_hash_section
+
+
 def read_linked(file: BinaryIO) -> Linking | None:
     """None for a file of debug information, which keeps a library's headers but no content."""
-    elf = ELFFile(file)
+    elf = _Elf(file)
     segments = list(elf.iter_segments())
     dynamic = next((each for each in segments if isinstance(each, DynamicSegment)), None)
     sections = list(elf.iter_sections())

@@ -71,7 +71,7 @@ class Load:
         return self.is_entry or binary is not self.root
 
 
-def load_all(install: Install, entry_points: Sequence[str] = ()) -> list[Load]:
+def load_all(install: Install, entry_points: Sequence[str], *, is_one_artifact: bool) -> list[Load]:
     """Open each entry, then whatever no load has reached, until every judged binary is in one."""
     binaries = install.judged("library", "program")
     for pattern in entry_points:
@@ -84,7 +84,7 @@ def load_all(install: Install, entry_points: Sequence[str] = ()) -> list[Load]:
     def is_entry(binary: Binary) -> bool:
         if any(map(binary.matches, entry_points)):
             return True
-        if binary.is_loose and len(install.artifacts) == 1:
+        if binary.is_loose and is_one_artifact:
             return False  # What it lacks may only have been left off the command line.
         # The programs in wheels are mostly tests and tools that the package never runs.
         return binary.is_extension or (binary.linking.kind == "program" and not binary.in_wheel)

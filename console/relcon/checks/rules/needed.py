@@ -83,7 +83,7 @@ def _way_to(user: Binary, name: str, library: Binary) -> str:
 def _other_versions(linkage: Linkage, soname: str) -> list[str]:
     stem = soname.partition(".so")[0]
     others = [name for name in linkage.install.names if name.partition(".so")[0] == stem]
-    return [f"The install has {listing(others)}, but no usable {soname}"] * bool(others)
+    return [f"The install has {listing(others)}, but no usable {soname}"] if others else []
 
 
 def _expected_outside(verdicts: Sequence[Verdict]) -> Finding:

@@ -37,7 +37,7 @@ def undefined_symbol(scope: Scope) -> Iterator[Finding | Skipped]:
 
 def _undefined(scope: Scope, linkage: Linkage, undefined: Undefined) -> Finding:
     user, other = undefined.user, undefined.other
-    version = f"@{undefined.version}" * bool(undefined.version)
+    version = f"@{undefined.version}" if undefined.version else ""
     names = [demangle(symbol) + version for symbol in undefined.symbols]
     evidence = [f"undefined: {symbol}{version}" for symbol in undefined.symbols]
     is_relied_on = any(load.relies_on(user) for load in linkage.loads_with[user])
@@ -84,17 +84,16 @@ def missing_device_link(scope: Scope) -> Iterator[Finding | Skipped]:
 
 
 def _unlinked(scope: Scope, unlinked: Unlinked) -> Finding:
-    name, sources = (
-        unlinked.binary.name,
-        listing(dict.fromkeys(map(source_of, unlinked.symbols)), 4),
-    )
+    name = unlinked.binary.name
+    sources = listing(dict.fromkeys(map(source_of, unlinked.symbols)), 4)
     severity: Severity = "error"
     message = f"{name} cannot be loaded: {sources} was compiled with -rdc and never device-linked"
     fix = f"Link with nvcc, or add the output of {_DEVICE_LINK} to the link."
     evidence = [f"undefined: {symbol}" for symbol in unlinked.symbols]
     if unlinked.binary.linking.kind in ("object", "archive"):
         severity = "note" if unlinked.binary.in_wheel else "warning"
-        inside = f" in {counted(len(set(unlinked.members)), 'member')}" * bool(unlinked.members)
+        members = set(unlinked.members)
+        inside = f" in {counted(len(members), 'member')}" if members else ""
         message = f"{name} needs a device link for {sources}{inside}; g++ alone cannot link it"
         fix = f"Whatever links it must link with nvcc, or add the output of {_DEVICE_LINK}."
         if unlinked.members:
