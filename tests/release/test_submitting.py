@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from relcon.git.edits import committed
 from support.fatbins import library, wheel
 from support.repos import commit, git, write
 
@@ -57,6 +58,26 @@ def test_only_relcons_edits_are_committed_and_the_checkout_stays(relcon, tmp_pat
     assert git(origin, "ls-tree", branch, "build.sh").startswith("100755")
     assert git(tmp_path, "status", "--short", "--branch") == status
     assert "GTX 1080" in opened["body"]
+
+
+def test_own_edits_beside_and_between_relcons_stay_out(relcon, tmp_path, origin):
+    script = tmp_path / "pkg/build.sh"
+    saved = b'set -e\r\nexport TORCH_CUDA_ARCH_LIST="8.0"\r\nmake\r\n\r\n\r\nexit\r\n'
+    commit(tmp_path, "Add a package", {"pkg/relcon.toml": "", "pkg/build.sh": saved})
+    script.write_bytes(saved.replace(b"make", b"ninja"))
+    relcon("-C", "pkg", "arch", "add", "90")
+    script.write_bytes(script.read_bytes().replace(b"exit", b"exit 1"))
+    relcon("-C", "pkg", "arch", "remove", "80")
+
+    branch = relcon.json("-C", "pkg", "pr")["branch"]
+
+    assert committed(tmp_path, "pkg/build.sh", branch) == saved.replace(b"8.0", b"9.0")
+
+
+def test_an_own_edit_to_the_same_line_is_refused(relcon, tmp_path, origin):
+    write(tmp_path, {"build.sh": SCRIPT.replace("8.0", "8.6")})
+    relcon("arch", "remove", "60")
+    assert "the edits to build.sh do not apply to the base" in relcon.refuses("pr")
 
 
 def test_a_dry_run_makes_nothing(relcon, tmp_path, origin):

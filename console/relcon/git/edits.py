@@ -1,15 +1,16 @@
 """Committing edits of the worktree on a branch of their own, with no checkout."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from relcon.changes import Change
+from relcon.changes import Change, FileEdit
 from relcon.errors import RelconError
 from relcon.git.command import names, run_git
-from relcon.git.merging import pick_onto
+from relcon.git.merging import Merged, pick_onto
 from relcon.git.objects import FILE_MODE, LITERAL_PATHS, Entry
 from relcon.git.repository import Repository
+from relcon.git.transplants import transplanted
 from relcon.text import listing
 
 
@@ -21,10 +22,14 @@ class Edits:
 
     def tree_over(self, base: str) -> str:
         """`base` with the change merged in. Other unsaved work in the same files stays out."""
-        objects, edits = self.repository.objects, self.change.edits
-        before = objects.draft(self._tree(base, {edit.path: edit.before for edit in edits}), base)
-        after = objects.draft(self._tree(base, {edit.path: edit.after for edit in edits}), before)
-        merged = pick_onto(self.repository, objects.commit(base).tree, [objects.commit(after)])
+        edits = {edit.path: edit for edit in self.change.edits}
+        merged = self._merged(base, edits.values())
+        if merged.conflicts:
+            for path in edits.keys() & merged.conflicts:
+                held = committed(self.repository.root, path, base)
+                if (after := transplanted(edits[path], held)) is not None:
+                    edits[path] = FileEdit(path, held, after)
+            merged = self._merged(base, edits.values())
         if not merged.tree:
             raise RelconError(
                 f"the edits to {listing(merged.conflicts)} do not apply to the base",
@@ -45,6 +50,12 @@ class Edits:
         commit = objects.record(self.tree_over(base), base, message)
         repository.set_branch(branch, commit, expected=earlier)
 
+    def _merged(self, base: str, edits: Collection[FileEdit]) -> Merged:
+        objects = self.repository.objects
+        before = objects.draft(self._tree(base, {edit.path: edit.before for edit in edits}), base)
+        after = objects.draft(self._tree(base, {edit.path: edit.after for edit in edits}), before)
+        return pick_onto(self.repository, objects.commit(base).tree, [objects.commit(after)])
+
     def _tree(self, base: str, files: Mapping[str, bytes | None]) -> str:
         objects = self.repository.objects
         listed = run_git(objects.root, "ls-tree", "-z", base, "--", *files, env=LITERAL_PATHS)
@@ -58,10 +69,10 @@ class Edits:
         return objects.tree_with(base, entries)
 
 
-def committed(folder: Path, path: str) -> bytes | None:
-    """A file as a checkout of HEAD would hold it. None if it would not, or there is no git."""
+def committed(folder: Path, path: str, commit: str = "HEAD") -> bytes | None:
+    """A file as a checkout of the commit would hold it. None if it is absent, or git is."""
     try:
-        return run_git(folder, "cat-file", "--filters", f"HEAD:./{path}")
+        return run_git(folder, "cat-file", "--filters", f"{commit}:./{path}")
     except RelconError:
         return None
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from relcon.backport.proposals import Proposal
 from relcon.backport.publishing import Published, publish
-from relcon.changes import Change
+from relcon.changes import Change, FileEdit
 from relcon.errors import RelconError
 from relcon.git.edits import Edits
 from relcon.git.repository import Repository
+from relcon.git.transplants import transplanted
 from relcon.project import Project
 from relcon.release import journal
 from relcon.release.impact import describe
@@ -43,9 +45,10 @@ def plan_submission(
     """By default it is opened on the branch that is checked out; on a detached HEAD, on trunk."""
     repository = Repository.open(project.root, project.config.github.remote)
     written = journal.read(project)
-    if not (change := written.total):
+    if not (change := _without_other_work(written.changes)):
         raise RelconError(
-            "there are no edits to propose", "Make one with `relcon arch` or `matrix`."
+            f"there are no edits to propose in {project.root}",
+            "Make one with `relcon arch` or `matrix`.",
         )
     settings = project.config.backport
     current = base or repository.current_branch()
@@ -56,7 +59,7 @@ def plan_submission(
     if edits.tree_over(onto.commit) == repository.objects.commit(onto.commit).tree:
         raise RelconError(f"{onto.name} already holds these edits")
     summaries = [part for one in written.changes for part in one.summary.split("; ")]
-    reasons = "".join(f"- {summary}\n" for summary in summaries) * (len(summaries) > 1)
+    reasons = "".join(f"- {summary}\n" for summary in summaries) if len(summaries) > 1 else ""
     title = title or _title(summaries)
     body = describe(project, written, summaries)
     proposal = Proposal(branch or _branch(summaries[0], change), onto.name, title, body)
@@ -70,6 +73,27 @@ def submit(project: Project, submission: Submission, *, update: bool = False) ->
     published = publish(project, submission.proposal, update=update)
     journal.clear(project)
     return published
+
+
+def _without_other_work(changes: Iterable[Change]) -> Change:
+    """The changes as one, less what the user edited in the same files between them."""
+    total = Change()
+    for change in changes:
+        so_far = {edit.path: edit.after for edit in total.edits}
+        edits = (_following(edit, so_far.get(edit.path, edit.before)) for edit in change.edits)
+        total = total.then(replace(change, edits=tuple(edits)))
+    return total
+
+
+def _following(edit: FileEdit, before: bytes | None) -> FileEdit:
+    if before == edit.before or edit.before is None or edit.after is None:
+        return edit
+    if (after := transplanted(edit, before)) is None:
+        raise RelconError(
+            f"your own edits to {edit.path} share lines with relcon's",
+            "Commit that file yourself.",
+        )
+    return FileEdit(edit.path, before, after)
 
 
 def _from_root(repository: Repository, project: Project, change: Change) -> Change:
