@@ -202,7 +202,8 @@ def test_names_are_only_ever_text(repo, relcon, pick):
     repo.git("config", "mergetool.both.cmd", 'cat -- "$LOCAL" "$REMOTE" >"$MERGED"')
     repo.git("config", "mergetool.both.trustExitCode", "true")
     (conflict,) = Conflict.all(Repository.open(repo.root))
-    subprocess.run(conflict.checkout.merge_tool_command(), check=True)
+    subprocess.run(conflict.checkout.merge_tool_command(conflict.unresolved()), check=True)
+    (conflict.checkout.path / "left_by_an_interrupted_tool_BASE_12.txt").touch()
     branch = pick("--continue")["branch"]
 
     assert repo.read(branch, path) == "release\ntrunk\n"

@@ -130,7 +130,9 @@ async def test_a_conflict_outlasts_the_console_and_is_resolved_in_the_editor(wor
         monkeypatch.setattr(user.app, "suspend", nullcontext)  # There is no terminal to hand over.
         await user.press("5", "c")
         user.sees("To be resolved: archs")
-        await user.press("e", "c")
+        await user.press("e", "m")
+        user.sees("Every conflict is resolved")
+        await user.press("c")
         user.sees("↑ to push")
         assert "Conflict in" not in user.screen
     assert git(work, "show", "pick/6-to-release/1.0:archs") == "80;86;90"

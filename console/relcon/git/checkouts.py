@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ _PLAIN = (
     "rerere.enabled=false",
     "submodule.recurse=false",
 )
+_MERGE_TOOL_COPIES = [f"*_{side}_[0-9]*" for side in ("BACKUP", "BASE", "LOCAL", "REMOTE")]
+_BACKUPS = ("*.orig", "*~", ".*.sw?", *_MERGE_TOOL_COPIES)
 _ENVIRONMENT = {**DRAFT_IDENTITY, **LITERAL_PATHS, "GIT_LFS_SKIP_SMUDGE": "1"}
 
 
@@ -61,7 +64,7 @@ class Checkout:
 
     def untracked(self) -> list[str]:
         """Without the backups that editors and merge tools leave."""
-        backups = [f"--exclude={pattern}" for pattern in ("*.orig", "*~", ".*.sw?")]
+        backups = [f"--exclude={pattern}" for pattern in _BACKUPS]
         return names(self._git("ls-files", "-z", "--others", "--exclude-standard", *backups))
 
     def stage_edits(self) -> None:
@@ -70,8 +73,9 @@ class Checkout:
     def write_tree(self) -> str:
         return self._git("write-tree").decode().strip()
 
-    def merge_tool_command(self) -> list[str]:
-        return ["git", "-C", str(self.path), "-c", "mergetool.keepBackup=false", "mergetool"]
+    def merge_tool_command(self, paths: Iterable[str]) -> list[str]:
+        options = ("-C", str(self.path), "--literal-pathspecs", "-c", "mergetool.keepBackup=false")
+        return ["git", *options, "mergetool", "--", *paths]
 
     def _cherry_pick(self, commit: Commit, option: str) -> None:
         mainline = ["--mainline=1"] if len(commit.parents) > 1 else []

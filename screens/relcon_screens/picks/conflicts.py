@@ -11,6 +11,7 @@ from relcon.backport.conflicts import Conflict, ConflictHunk
 from relcon.backport.model import Outcome
 from relcon.backport.prerequisites import prerequisites
 from relcon.backport.route import Route, open_repository
+from relcon.git.checkouts import Checkout
 from relcon.project import Project
 from relcon.text import listing
 from relcon_screens.content import lines, marked, plain
@@ -51,7 +52,17 @@ class ConflictBanner(Static):
         self._read(Conflict.hunks, open_first)
 
     def merge(self) -> None:
-        self._read(lambda one: one.checkout.merge_tool_command(), self._desk.run_in_terminal)
+        """Only for unresolved files: the tool would start anew on one resolved in the editor."""
+
+        def start(paths: list[str]) -> None:
+            if paths and self.stopped and self.stopped.worktree:
+                self._desk.run_in_terminal(
+                    Checkout(self.stopped.worktree).merge_tool_command(paths)
+                )
+            else:
+                self._desk.console.tell(_RESOLVED)
+
+        self._read(Conflict.unresolved, start)
 
     def _read(self, ask: Callable[[Conflict], T], then: Callable[[T], object]) -> None:
         if stopped := self.stopped:
