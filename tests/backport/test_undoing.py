@@ -68,6 +68,7 @@ LAYOUTS = {
     "json rows": ("m.json", "[\n", '  {\n    "os": 1,\n    "cuda": "V"\n  }', "\n]\n", ",\n"),
     "json keys": ("m.json", "{\n", '  "V": {\n    "os": 1\n  }', "\n}\n", ",\n"),
     "continued lines": ("i.sh", "apt install \\\n", "  cuda-V", "\nrm x\n", " \\\n"),
+    "continued further": ("Dockerfile", "RUN apt \\\n", "    cuda-V \\\n", "  && rm x\nUSER 1\n"),
     "one-line dict": ("m.py", "A = {", '"V": "9"', "}\n", ", "),
     "one-line rows": ("m.py", "A = [", '("V", "x86")', "]\n", ", "),
     "one-line patterns": ("i.sh", "case $1 in\n  ", "V", ") install ;;\nesac\n", "|"),

@@ -5,39 +5,55 @@ from itertools import pairwise
 
 from relcon.backport.outline import Outline, indent
 
-_ENDS_A_VALUE = re.compile(r"""(?:["'\])}\d]|\b(?:true|false|null))$""")
+_STARTS_A_VALUE = re.compile(r"""\s*["'{\[\d]""")
+_ENDS_A_VALUE = re.compile(r"""(?!//)[^#]*(?:["'\])}\d]|\b(?:true|false|null))""")
 
 
 def bare(line: str) -> str:
     """Without its separator and its line end."""
-    return line.rstrip().removesuffix(",").removesuffix("\\").rstrip()
+    return re.sub(r"(?:,| *\\)?\s*$", "", line, count=1)
 
 
 def mended(result: Outline, *sources: Outline) -> list[str]:
     """Only a line that meets a neighbour which it had in none of the sources is changed."""
     known = {pair for source in sources for pair in pairwise(source.lines)}
+    continuations = {bare(below) for line, below in known if _is_continued(line)}
+    beginnings = {bare(below) for line, below in known if not _is_continued(line)}
     lines = list(result.lines)
     for at, (line, below) in enumerate(pairwise(result.lines)):
-        if (line, below) in known or not line.strip() or indent(below) > indent(line):
+        if (line, below) in known or not line.strip():
             continue
-        is_last = not below.strip() or indent(below) < indent(line)
-        if (ending := _ending(result, at, is_last=is_last)) is not None:
+        if not (_is_continued(line) or _is_continued(result.line(at - 1))):
+            ending = _comma(result, at)
+        elif (bare(below) in continuations) == (bare(below) in beginnings):
+            ending = None
+        else:
+            ending = _backslash(line, is_needed=bare(below) in continuations)
+        if ending is not None:
             lines[at] = bare(line) + ending + line[len(line.rstrip("\r\n")) :]
     return lines
 
 
-def _ending(result: Outline, at: int, *, is_last: bool) -> str | None:
+def _is_continued(line: str) -> bool:
+    return line.rstrip().endswith("\\")
+
+
+def _backslash(line: str, *, is_needed: bool) -> str | None:
     """What the line must end in. None if it is right as it is."""
-    parent, line = result.parent(at), result.lines[at].strip()
-    if parent is None or "#" in line or line.startswith("//"):
+    if is_needed == _is_continued(line):
         return None
-    opener = result.lines[parent].rstrip()
-    if opener.endswith("\\") and line.endswith("\\") == is_last:
-        return "" if is_last else " \\"
-    if not opener.endswith(("[", "{")):
+    return " \\" if is_needed else ""
+
+
+def _comma(result: Outline, at: int) -> str | None:
+    """What the line must end in. None if it is right as it is, or is no entry of a list."""
+    line, parent = result.lines[at], result.parent(at)
+    below = next(filter(str.strip, result.lines[at + 1 :]), "")
+    opener = "" if parent is None else result.lines[parent].rstrip()
+    is_json = result.path.endswith(".json")
+    if not opener.endswith(("[", "{") if is_json else ("[", "= {", ": {")):
         return None
-    if is_last:
-        return "" if result.path.endswith(".json") else None
-    is_value_next = result.lines[at + 1].lstrip().startswith(('"', "'", "{", "[", *"0123456789"))
-    is_data = opener.endswith(("[", "= {", ": {")) or result.path.endswith(".json")
-    return "," if is_data and is_value_next and _ENDS_A_VALUE.search(line) else None
+    if indent(below) < indent(line):
+        return "" if is_json else None
+    is_entry_next = indent(below) == indent(line) and _STARTS_A_VALUE.match(below)
+    return "," if is_entry_next and _ENDS_A_VALUE.fullmatch(line.strip()) else None
