@@ -19,6 +19,8 @@ def away_from_the_user(tmp_path_factory):
     gitconfig.write_text(
         "[user]\nname = Release Engineer\nemail = releng@example.invalid\n"
         "[init]\ndefaultBranch = main\n"
+        # Else each commit, fetch and push starts one more git.
+        "[maintenance]\nauto = false\n[receive]\nautogc = false\n"
         "[protocol]\nallow = never\n"
         '[protocol "file"]\nallow = always\n[protocol "http"]\nallow = always\n'
     )
