@@ -27,7 +27,7 @@ _GUTTERS = re.compile(
       | \ufeff
       | (?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d[\d.,:+Z-]*(?:\ \d\d[OE]\+?)?  # a time; GitLab
       | \#\d+(?:\ \d+\.\d+)?(?=\ |$) | \d+\.\d+(?=\ |$)     # docker buildx
-      | (?!\#\#\[warning|\[ERROR\]|\[\ *\d+(?:%|/\d+)\])    # but not a level or a build's counter:
+      | (?!\#\#\[warning|\[\ *(?:ERROR|RUN|OK|\d+%|\d+/\d+)\ *\])  # but not a level or a counter:
         (?:\#\#)?\[[^\]]{0,80}\](?:[A-Za-z\ ]?:(?=\s))?     # Jenkins, TeamCity, Travis
       | Step\ \#\d+(?:\ -\ "[^"]{0,80}")?:                  # Cloud Build
       | (?:\d+|[a-z][\w.+-]{0,60})>(?!>)                    # MSBuild, Nix

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from relcon.diagnose.framing import is_quoted, is_warning
 from relcon.diagnose.lines import Line
-from relcon.diagnose.signatures import is_quoted, is_warning
 
 TRIGGERS = (" error", "error:", "[error", "fatal", "failed", ": ***", "exit", "finished: ")
 
@@ -16,7 +16,8 @@ _ERROR = re.compile(
 )
 _HARMLESS = re.compile(
     r"fatal: (?:[Nn]ot a git repository|No names found|No tags can|no tag exactly)"
-    r"|dependency resolver does not|Unable to register cu\w+ factory"
+    r"|dependency resolver does not|Unable to register cu\w+ factory|cannot be preloaded"
+    r"|Error: 0$"
 )
 # These two say that something failed, never why. A setup script or a test may expect the first.
 _COMMAND_FAILED = re.compile(
@@ -88,8 +89,7 @@ class Outcome:
             (_ERROR, self.errors),
         ):
             if match := pattern.search(line.text):
-                before = line.text[: match.start()]
-                if is_quoted(before) or is_warning(before) or _HARMLESS.search(line.text):
+                if is_quoted(match) or is_warning(match) or _HARMLESS.search(line.text):
                     return False
                 troubles.add(line)
                 return True

@@ -14,6 +14,7 @@ from relcon.binary.linkage.device_link import source_of
 from relcon.binary.symbols import demangle
 from relcon.config.model import Config
 from relcon.config.records import Record, convert
+from relcon.diagnose.framing import is_quoted, is_warning
 from relcon.errors import RelconError
 from relcon.units import format_size
 
@@ -22,14 +23,6 @@ Fields = dict[str, str]
 
 Role = Literal["cause", "last-resort", "warning", "context"]
 
-# What stands before a message that is only spoken of: commands, code, tests and commits.
-_QUOTED = re.compile(
-    r"(?:^|\s)(?:\++|\$|RUN|Run|//|raise|assert) |^\s*# "
-    r"|\b(?:echo|e?grep|printf) |\b(?:f?printf?|raises)\([^)]*[\"']"
-    r"|\b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b|::\w+\[[^\]]*$|HEAD is now at"
-    r"|(?<!= )\bnote: "
-)
-_WARNING = re.compile(r"(?i:warn(?:ing)?\b ?[:#\] ])|(?:^|\s)W\d{4} |(?:^|: )W \w+/")
 _TEXTS_REMEMBERED = 1024
 _compiled = functools.cache(re.compile)
 
@@ -115,23 +108,14 @@ class Signatures:
             matches = (_compiled(pattern).search(text) for pattern in signature.patterns)
             if not (match := next(filter(None, matches), None)):
                 continue
-            before = text[: match.start()]
             hears_warnings = signature.role in ("warning", "context")
-            if not is_quoted(before) and (hears_warnings or not is_warning(before)):
+            if not is_quoted(match) and (hears_warnings or not is_warning(match)):
                 fields = {"_line": text.strip()} | _captured(match)
                 for pattern in signature.details:
                     fields = _captured(_compiled(pattern).search(text)) | fields
                 kind, fields = _classified(signature, _derived(fields))
                 return Sighting(signature, kind, fields, *match.span()) if kind.id else None
         return None
-
-
-def is_quoted(before: str) -> bool:
-    return bool(_QUOTED.search(before))
-
-
-def is_warning(before: str) -> bool:
-    return bool(_WARNING.search(before))
 
 
 @functools.cache
