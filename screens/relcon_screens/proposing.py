@@ -59,9 +59,11 @@ class Review(Confirm):
 
     def _described(self) -> Content:
         heading, _, rest = str(self.proposal).partition("\n")
-        warning = f"The branch still starts from {self._start}, and brings its commits along."
-        moved = [marked("warning", warning)] * (self.proposal.base != self._start)
-        return lines([plain(heading, "bold"), *moved, rest, "", self._changes])
+        parts = [plain(heading, "bold")]
+        if self.proposal.base != self._start:
+            warning = f"The branch still starts from {self._start}, and brings its commits along."
+            parts.append(marked("warning", warning))
+        return lines([*parts, rest, "", self._changes])
 
 
 def offer(

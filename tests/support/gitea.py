@@ -48,6 +48,7 @@ LEVEL = Warn
 class Gitea:
     url: str
     token: str
+    home: Path
 
     def call(self, verb, path, body=None):
         headers = {"Authorization": f"token {self.token}", "Content-Type": "application/json"}
@@ -57,6 +58,10 @@ class Gitea:
 
     def new_repository(self, folder):
         self.call("POST", "/user/repos", {"name": folder.name, "default_branch": "main"})
+        # These guard protected branches, which no test has, and start Gitea anew for every ref.
+        hooks = self.home / f"data/gitea-repositories/{USER}/{folder.name.lower()}.git/hooks"
+        for name in ("pre-receive", "update"):
+            (hooks / name).unlink()
         return Hosted(self, folder.name, folder / "contributor")
 
 
@@ -121,7 +126,7 @@ def gitea_server(tmp_path_factory):
         f"admin user generate-access-token --username {USER} --scopes all --raw",
     ):
         printed = subprocess.check_output([*program, *command.split()], env=env, text=True)
-    server = Gitea(f"http://127.0.0.1:{port}", token=printed.split()[-1])
+    server = Gitea(f"http://127.0.0.1:{port}", token=printed.split()[-1], home=home)
     with (
         (home / "log.txt").open("wb") as log,
         subprocess.Popen([*program, "web"], env=env, stdout=log, stderr=log) as process,

@@ -34,8 +34,9 @@ def revert_bases(project: Project, item: Item, onto: str) -> list[str]:
     """Trunk, and `onto` if that holds the item too."""
     settings = project.config.backport
     trunk = open_repository(project).trunk(settings.trunk, settings.branches)
-    names = [trunk.name if trunk else onto, *[onto] * (item.state == "present")]
-    return list(dict.fromkeys(names))
+    if not trunk or trunk.name == onto:
+        return [onto]
+    return [trunk.name, onto] if item.state == "present" else [trunk.name]
 
 
 def branch_diff(repository: Repository, outcome: Outcome) -> str:
@@ -77,7 +78,8 @@ class Overview:
 
     def _latest(self) -> Wanted:
         line = self._route.history.trunk.mainline[-RECENT_COMMITS:]
-        return Wanted([line[0].id, *[f"{line[0].id}..{line[-1].id}"] * (len(line) > 1)])
+        oldest, newest = line[0].id, line[-1].id
+        return Wanted([oldest] if oldest == newest else [oldest, f"{oldest}..{newest}"])
 
     def _own_branches(self) -> dict[str, str]:
         """Names by commit: the edits and reverts that relcon made lately, but not its picks."""

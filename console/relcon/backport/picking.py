@@ -114,25 +114,22 @@ def _reuse(repository: Repository, plan: Plan, tip: str) -> Outcome:
     local = _local_tip(repository, plan.branch)
     is_current = repository.is_ancestor(plan.base, tip)
     if plan.wishes.update and not is_current:
-        steps = [
-            replace(_replay(commit), item=planned.get(commit.message.strip(), _replay(commit)).item)
-            for commit in commits
-        ]
-        return advance(
-            repository, Job(replace(plan, steps=tuple(steps)), plan.base, replaces=local)
-        )
+        items = {message: step.item for message, step in planned.items()}
+        steps = tuple(_replay(commit, items.get(commit.message.strip())) for commit in commits)
+        return advance(repository, Job(replace(plan, steps=steps), plan.base, replaces=local))
     if not local:
         repository.set_branch(plan.branch, tip)
     made = [planned.pop(c.message.strip()) for c in commits if c.message.strip() in planned]
     notes = [f"{plan.branch} is kept from an earlier run"]
     notes += [f"it lacks {short(step.source)}: {step.subject}" for step in planned.values()]
-    notes += [f"{plan.onto} has moved since; --update rebuilds the branch"] * (not is_current)
+    if not is_current:
+        notes.append(f"{plan.onto} has moved since; --update rebuilds the branch")
     outcome = plan.outcome(plan.success, made)
     return replace(outcome, branch=plan.branch, commit=tip, notes=(*plan.notes, *notes))
 
 
-def _replay(commit: Commit) -> Step:
-    return Step(commit.id, commit.message, commit.author)
+def _replay(commit: Commit, item: int | None = None) -> Step:
+    return Step(commit.id, commit.message, commit.author, item)
 
 
 def _own_commits(repository: Repository, tip: str, base: str) -> list[Commit]:

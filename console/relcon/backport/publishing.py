@@ -64,7 +64,8 @@ def publish(project: Project, proposal: Proposal, *, update: bool = False) -> Pu
     except ApiError as error:
         raise RelconError(f"{pull.html_url} is open, but {error}") from error
     verb = "Opened" if not earlier else "Updated" if moved else "Already open:"
-    summary = f"{verb} {'draft ' * pull.draft}pull request {pull.html_url}"
+    noun = "draft pull request" if pull.draft else "pull request"
+    summary = f"{verb} {noun} {pull.html_url}"
     if proposal.draft and not pull.draft:
         summary += " (it is not a draft)"
     return Published(branch, summary, pull.number, pr_url=pull.html_url)

@@ -165,11 +165,11 @@ class Revert:
 
     def _part_message(self, part: Part, tree: str) -> str:
         """It never says `This reverts commit`, which would read as undoing the whole change."""
-        what = f"the lines that name {part.matching}" if part.matching else "a part"
+        what = f"the lines that name {part.matching} in" if part.matching else "a part of"
         commits = listing(commit.id for commit in self._commits)
         paragraphs = [
             f'Partly revert "{self._item.title}"' + (f": {part.matching}" if part.matching else ""),
-            f"This undoes only {what} in {self._item.name}, landed as\n{commits}.",
+            f"This undoes only {what} {self._item.name}, landed as\n{commits}.",
             _file_list("Reverted:", diff_trees(self._objects, self._after, tree)),
             _file_list("Not reverted:", diff_trees(self._objects, self._before, tree)),
         ]
@@ -186,5 +186,6 @@ def _covers(pattern: str, file: FileDiff) -> bool:
 
 def _file_list(heading: str, files: Iterable[FileDiff]) -> str:
     lines = [f"  {file.summary}" for file in files]
-    more = [f"  and {len(lines) - _FILES_LISTED} more files"] * (len(lines) > _FILES_LISTED)
-    return "\n".join([heading, *lines[:_FILES_LISTED], *more])
+    if (more := len(lines) - _FILES_LISTED) > 0:
+        lines[_FILES_LISTED:] = [f"  and {more} more files"]
+    return "\n".join([heading, *lines])

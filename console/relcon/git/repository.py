@@ -111,20 +111,20 @@ class Repository:
 
     def branch_names(self) -> list[str]:
         """Local branches and those of the remote, highest version first."""
-        found = {*self._refs("refs/heads/"), *self._refs(f"refs/remotes/{self.remote}/")}
-        return sorted(found - {"HEAD"}, key=_version_order, reverse=True)
+        local, tracked = self._tips()
+        return sorted({*local, *tracked} - {"HEAD"}, key=_version_order, reverse=True)
 
     def release_branches(self, patterns: Sequence[str]) -> list[str]:
         return [name for name in self.branch_names() if _matches(name, patterns)]
 
     def find_branch(self, name: str) -> Branch | None:
         """The local branch, unless it is missing or merely behind the remote's."""
-        local = self._refs("refs/heads/").get(name)
-        tracked = self._refs(f"refs/remotes/{self.remote}/")
+        own, tracked = self._tips()
+        local = own.get(name)
         if not local and name not in tracked:
             name = name.removeprefix(f"{self.remote}/")
         pushed = tracked.get(name)
-        if pushed and (local in (None, pushed) or self.is_ancestor(str(local), pushed)):
+        if pushed and (not local or local == pushed or self.is_ancestor(local, pushed)):
             return Branch(name, pushed)
         return Branch(name, local, unpushed=bool(pushed)) if local else None
 
@@ -188,9 +188,15 @@ class Repository:
         options = ("--no-follow-tags", "--no-recurse-submodules", *force)
         run_git(self.root, "push", *options, "--", remote, f"{commit or ref}:{ref}", env=env)
 
-    def _refs(self, prefix: str) -> dict[str, str]:
-        lines = self._ask("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
-        return dict(line.removeprefix(prefix).split(" ") for line in lines)
+    def _tips(self) -> list[dict[str, str]]:
+        """Commits by name: of the local branches, and then of the remote's."""
+        prefixes = ("refs/heads/", f"refs/remotes/{self.remote}/")
+        listed = self._ask("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+        refs = [line.split(" ") for line in listed.splitlines()]
+        return [
+            {ref.removeprefix(prefix): commit for ref, commit in refs if ref.startswith(prefix)}
+            for prefix in prefixes
+        ]
 
     def _ask(self, *arguments: str) -> str:
         return os.fsdecode(run_git(self.root, *arguments)).strip()

@@ -41,7 +41,6 @@ class _Numbered(Reply, frozen=True, kw_only=True):
     html_url: str
     state: str
     body: str | None = None
-    user: User | None = None
     labels: tuple[Label, ...] | None = None
     milestone: Milestone | None = None
 
@@ -53,18 +52,11 @@ class _Numbered(Reply, frozen=True, kw_only=True):
         return any(label.name.casefold() == name.casefold() for label in self.labels or ())
 
 
-class Merge(Reply, frozen=True):
-    merged_at: datetime | None = None
-
-
 class Issue(_Numbered, frozen=True, kw_only=True):
     """A pull request as the list of issues shows it: without branches or commits."""
 
-    pull_request: Merge | None = None
-
-    @property
-    def merged_at(self) -> datetime | None:
-        return self.pull_request.merged_at if self.pull_request else None
+    pull_request: Reply | None = None
+    """None for a plain issue."""
 
 
 class PullRequest(_Numbered, frozen=True, kw_only=True):
@@ -74,8 +66,6 @@ class PullRequest(_Numbered, frozen=True, kw_only=True):
     merged_at: datetime | None = None
     """None for one that a bot landed: GitHub shows that as closed."""
     merge_commit_sha: str | None = None
-    commits: int | None = None
-    """How many. Only `Hub.pull` knows."""
 
     @property
     def landed_as(self) -> str | None:
@@ -83,26 +73,14 @@ class PullRequest(_Numbered, frozen=True, kw_only=True):
         return self.merge_commit_sha if self.merged_at else None  # Else it is a trial merge.
 
 
-class Signature(Reply, frozen=True):
-    email: str = ""
-    date: datetime | None = None
-
-
 class CommitDetails(Reply, frozen=True):
     message: str
-    author: Signature | None = None
-
-
-class Parent(Reply, frozen=True):
-    sha: str
 
 
 class PullCommit(Reply, frozen=True):
-    """A commit of a pull request's own branch. A rebase keeps its message and its author."""
+    """A commit of a pull request's own branch. A rebase keeps its message."""
 
-    sha: str
     commit: CommitDetails
-    parents: tuple[Parent, ...] = ()
 
 
 class Event(Reply, frozen=True):

@@ -90,7 +90,8 @@ def branch_in_full(project: Project, row: Underway) -> Content:
     parts: list[str | Content] = [plain(row.title, "bold")]
     if row.pull:
         parts += [row.pull.url, plain(f"\nChecks: {row.pull.summary}", "bold")]
-        parts += [plain("Press l for the causes.", "muted")] * row.has_failed
+        if row.has_failed:
+            parts.append(plain("Press l for the causes.", "muted"))
         parts += [_check_state(c.state, f"{c.name}: {c.result}") for c in row.pull.checks]
     elif row.published:
         parts.append(row.published.summary)
