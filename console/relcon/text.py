@@ -40,5 +40,10 @@ def listing(items: Iterable[object], most: int | None = None) -> str:
     return ", ".join(names)
 
 
+def shortened(text: str, width: int) -> str:
+    """At most `width` characters, ending in `…` if some were cut."""
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -110,16 +110,24 @@ class SizesPane(Pane):
         if not (self.page and (row := self.rows.current)):
             return
         view = self.page.view
-        has_code = bool(row.new and row.new.entries)
-        if row.opens or (has_code and not view.kernels):
+        if self._opens(row):
             self._turn(trail=(*view.trail, row.name), kernels=view.kernels or not row.opens)
-        elif self.page.comparison and not self.page.comparison.old.has_kernels and has_code:
+        elif self.page.comparison and not self.page.comparison.old.has_kernels and _has_code(row):
             self.tell("The baseline was saved without kernels. Press d to stop comparing.")
 
     @on(Rows.Moved, "#bytes")
     def _show_detail(self) -> None:
         row = self.rows.current
-        self.detail.show(lines([row.name, plain(_facts(row), "muted")]) if row else "")
+        if not row:
+            self.detail.show("")
+            return
+        hint = ["enter opens it"] if self._opens(row) else []
+        self.detail.show(lines([row.name, plain(" · ".join(_facts(row) + hint), "muted")]))
+
+    def _opens(self, row: Delta) -> bool:
+        """Device code opens into kernels, which are read when they are first asked for."""
+        assert self.page
+        return row.opens or (_has_code(row) and not self.page.view.kernels)
 
     def _turn(self, onto: str | None = None, **changes: Any) -> None:
         """A failure, such as a mistyped baseline, is a notice and leaves the page as it is."""
@@ -142,7 +150,7 @@ class SizesPane(Pane):
             *(Column(_title(name, view), 11, right=True) for name in figures),
             Column("share", _BAR + 5),
         ]
-        trail = [_shortened(name.rpartition("/")[2], 32) for name in view.trail]
+        trail = [_tail(name.rpartition("/")[2], 32) for name in view.trail]
         self.rows.border_title = plain(" ▸ ".join([f"By {view.by}", *trail]))
         self.rows.show(page.rows, "Nothing here. Press v to group in another way.", cursor)
         self.summary.update(self._summary(page))
@@ -178,7 +186,7 @@ class SizesPane(Pane):
         if page.comparison:
             figures.append(_change(row, estimate=estimate))
         room = self.rows.size.width - 13 * len(figures) - _BAR - 12
-        name = _shortened(row.name, room) if "/" in row.name else row.name
+        name = _tail(row.name, room) if "/" in row.name else row.name
         return [name, *figures, plain(f"{share:4.0%} ") + bar(share, _BAR)]
 
 
@@ -203,18 +211,20 @@ def _change(row: Delta, *, estimate: bool) -> str:
     return format_size(row.packed_change, signed=True, estimate=estimate)
 
 
-def _facts(row: Delta) -> str:
+def _has_code(row: Delta) -> bool:
+    return bool(row.new and row.new.entries)
+
+
+def _facts(row: Delta) -> list[str]:
     facts = [f"{row.new.size:,} bytes"] if row.new else ["gone"]
     if row.new and row.new.entries:
         facts.append(counted(row.new.entries, "entry", "entries"))
     if row.old:
         facts.append(f"{row.old.size:,} bytes in the baseline")
-    if row.opens:
-        facts.append("enter opens it")
-    return " · ".join(facts)
+    return facts
 
 
-def _shortened(path: str, width: int) -> str:
+def _tail(path: str, width: int) -> str:
     """The end of a path says more than its start."""
     return path if len(path) <= width else "…" + path[-max(width - 1, 1) :]
 

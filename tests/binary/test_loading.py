@@ -5,6 +5,7 @@ import pytest
 from relcon.binary.inspection import inspect
 from relcon.cuda.arch import spell
 from support.fatbins import compiled, container, cubin, elf, entry, library
+from support.nvcc import gencode, nvcc
 from support.repos import write
 
 LINKED_WRAPPER = b"\xb1\x43\x62\x46\x02".ljust(24, b"\0")
@@ -22,6 +23,16 @@ def saved(tmp_path):
 def test_each_registered_container_stands_alone(saved):
     path = saved(library("sm_80,sm_90", "sm_80", "sm_80,sm_90"))
     assert choices(path) == {"sm_80,sm_90": 2, "sm_80": 1}
+
+
+def test_a_gpu_that_only_one_of_two_sources_was_built_for_runs_in_part(relcon, tmp_path):
+    first = compiled("sm_80,sm_90", "-c", output="a.o", source="__global__ void a() {}")
+    (tmp_path / "b.cu").write_text("__global__ void b() {}")
+    nvcc(tmp_path, "-shared", "-Xcompiler=-fPIC", *gencode("sm_80"), first, "b.cu", "-o", "lib.so")
+
+    runs = {gpu["name"]: gpu["runs"] for gpu in relcon.json("gpus", "lib.so")["gpus"]}
+
+    assert (runs["T4"], runs["A100"], runs["H100"]) == ("none", "native", "partial")
 
 
 def test_a_librarys_own_stock_of_kernels_is_one_choice(saved):

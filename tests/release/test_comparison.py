@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -129,6 +130,17 @@ def test_growth_past_the_allowance_is_a_warning_for_the_artifact_that_grew(relco
     assert "fresh-1.0-py3-none-linux_x86_64.whl has no baseline" in relcon("check").out
     Path("relcon.toml").write_text(target + "max-growth-percent = 100\n")
     assert findings(relcon) == []
+
+
+def test_a_folder_has_not_outgrown_the_wheel_that_it_came_from(relcon):
+    built = release("1.0", "sm_80")
+    shutil.unpack_archive(built, "site", "zip")
+
+    result = relcon.json("check", "site", "--baseline", built, "--select=size-growth")
+
+    assert result["findings"] == []
+    assert result["skipped"][0]["why"] == "only one of site and its baseline is an archive"
+    assert "Only one of them is an archive" in relcon("diff", built, "site").out
 
 
 def test_a_missing_baseline_is_never_a_pass(relcon):

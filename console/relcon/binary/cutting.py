@@ -5,22 +5,23 @@ from pathlib import Path
 
 from relcon import activity
 from relcon.binary.anatomy import dissect
-from relcon.binary.archives.artifact import open_artifact
+from relcon.binary.archives.artifact import Reading, open_artifact
 from relcon.binary.archives.member import Member
 from relcon.binary.archives.spool import Stream
 from relcon.binary.blob import CHUNK, naming
 from relcon.binary.fatbin import CONTAINER_HEADER, Container
-from relcon.binary.model import File
+from relcon.binary.model import File, cost_of
 from relcon.cuda.arch import Arch
 from relcon.errors import RelconError
 
 Bytes = bytes | memoryview
 
 
-def members(path: Path, files: Collection[File]) -> Iterator[tuple[File, Member]]:
+def members(path: Path, files: Collection[File], label: str) -> Iterator[tuple[File, Member]]:
     """The inspected files, to be read again. Those of an archive in the archive do not come."""
     wanted = {(file.path, file.size): file for file in files}
-    with naming(path), open_artifact(path) as archive:
+    reading = Reading(label, total=cost_of(files))
+    with naming(path), open_artifact(path, watch=reading.watch) as archive:
         for member in archive.members:
             if file := wanted.get((member.name, member.size)):
                 yield file, member
@@ -29,8 +30,7 @@ def members(path: Path, files: Collection[File]) -> Iterator[tuple[File, Member]
 def find_containers(path: Path, files: Collection[File]) -> dict[str, list[Container]]:
     """By path, the containers of those sections of each file that list codes, in order."""
     found: dict[str, list[Container]] = {}
-    for file, member in members(path, files):
-        activity.progress("Finding containers", len(found), len(files), "files")
+    for file, member in members(path, files, "Finding containers"):
         with member.open(sparse=True) as content:
             anatomy = dissect(member.name, content)
         if not anatomy or content.checksum != file.checksum:
@@ -65,7 +65,7 @@ def cut(
     yield from stream.pieces(position, member.size)
 
 
-def reported(label: str, pieces: Iterator[Bytes], total: int) -> Iterator[Bytes]:
+def reported(label: str, pieces: Iterator[Bytes], total: int | None) -> Iterator[Bytes]:
     """The same pieces, with progress, and an end if the job is cancelled."""
     done = 0
     for piece in pieces:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relcon.binary.archives.member import Member
-from relcon.binary.cutting import Bytes, cut, find_containers, members, reported
+from relcon.binary.cutting import Bytes, cut, find_containers, members
 from relcon.binary.fatbin import Container
 from relcon.binary.model import File, Inspection, packed_sum
 from relcon.cuda.arch import Arch
@@ -99,7 +99,10 @@ def _samples(path: Path, files: tuple[File, ...]) -> dict[str, _Sample]:
         return {}
     stride = math.ceil(sum(map(_code_size, files)) / _SAMPLE)
     found = find_containers(path, files)
-    return {m.name: _sample(m, found[m.name][::stride]) for _, m in members(path, files)}
+    return {
+        file.path: _sample(member, found[file.path][::stride])
+        for file, member in members(path, files, "Sampling")
+    }
 
 
 def _sample(member: Member, containers: Sequence[Container]) -> _Sample:
@@ -125,14 +128,14 @@ def _measure(path: Path, files: Sequence[File], drop: frozenset[Arch]) -> dict[s
 
     def deflate(label: str, without: frozenset[Arch]) -> dict[str, int]:
         sizes = {}
-        for file, member in members(path, files):
+        for file, member in members(path, files, label):
             pieces = cut(member, found[file.path], without, in_place=False)
-            sizes[file.path] = _deflated(reported(f"{label} {file.path}", pieces, file.size))
+            sizes[file.path] = _deflated(pieces)
         return sizes
 
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(copy_context().run, deflate, "Deflating the rest of", drop)
-        whole, left = deflate("Deflating", frozenset()), job.result()
+        job = pool.submit(copy_context().run, deflate, "Deflating what is left", drop)
+        whole, left = deflate("Deflating the whole", frozenset()), job.result()
     packed = {file.path: file.packed_size or 0 for file in files}
     return {name: round(packed[name] * (1 - left[name] / whole[name])) for name in whole}
 

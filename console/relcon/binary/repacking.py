@@ -91,7 +91,9 @@ def _record(record: bytes, contents: Mapping[str, Content]) -> bytes:
         except csv.Error as error:
             raise Damaged(f"line {index + 1} of RECORD is not CSV: {error}") from error
         if digest and (content := contents.get(path.replace("\\", "/"))):
-            lines[index] = line.replace(digest, _digest(content()))
+            lines[index] = line.replace(
+                digest, _digest(reported(f"Hashing {path}", content(), None))
+            )
     return "".join(lines).encode(errors="surrogateescape")
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from relcon import activity
-from relcon.binary.archives.artifact import has_archive_name, open_archive, open_artifact
+from relcon.binary.archives.artifact import Reading, has_archive_name, open_archive, open_artifact
 from relcon.binary.archives.limits import Allowance, require_depth
 from relcon.binary.archives.member import Archive, Member
 from relcon.binary.blob import Blob, naming
@@ -21,22 +20,22 @@ _WORTH_A_THREAD = MIB
 
 
 class Survey:
-    """Holds what the threads of one pass share: its limits and its progress."""
+    """Holds what the threads of one pass share: its limits, and the requirements found."""
 
     def __init__(self, path: Path, *, kernels: bool) -> None:
         self._path, self._kernels = path, kernels
         self._allowance = Allowance()
         self._requires: dict[str, list[str]] = {}
-        self._done, self._total = 0, 0
 
     def run(self) -> Inspection:
-        path = self._path
-        with naming(path), open_artifact(path, self._allowance, self._watched) as archive:
+        path, reading = self._path, Reading(f"Reading {self._path.name}")
+        with naming(path), open_artifact(path, self._allowance, reading.watch) as archive:
             is_folder = archive.format == "folder"
-            self._total = sum(m.size for m in archive.members) if is_folder else path.stat().st_size
+            size = sum(m.size for m in archive.members) if is_folder else path.stat().st_size
+            reading.total = size
             files = self._read(archive)
         requires = tuple(line for _, lines in sorted(self._requires.items()) for line in lines)
-        return Inspection(path, archive.format, self._total, tuple(files), requires, self._kernels)
+        return Inspection(path, archive.format, size, tuple(files), requires, self._kernels)
 
     def _read(self, archive: Archive) -> list[File]:
         if archive.format == "file":
@@ -45,16 +44,6 @@ class Survey:
         if isinstance(archive.members, list) and not self._kernels:
             return self._in_parallel(archive)
         return self._in_order(archive, depth=1)
-
-    def _watched(self, blob: Blob) -> Blob:
-        label = f"Reading {self._path.name}"
-
-        def read(offset: int, count: int) -> bytes:
-            self._done += count
-            activity.progress(label, min(self._done, self._total), self._total, "B")
-            return blob.peek(offset, count)
-
-        return Blob(blob.size, read)
 
     def _in_parallel(self, archive: Archive) -> list[File]:
         """Inflating runs without the GIL. Small members are all Python, so they share one job."""

@@ -14,7 +14,7 @@ from relcon.config.model import Target
 from relcon.cuda.coverage import Shift
 from relcon.project import Project
 from relcon.release.comparison import Comparison, Delta
-from relcon.text import counted, listing
+from relcon.text import counted, listing, shortened
 from relcon.units import format_size
 
 Status = Literal["added", "removed", "changed"]
@@ -96,7 +96,10 @@ def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOu
     )
     shown: Sequence[By] = by or ("arch", "file")
     tables = [_table(level, changes[level], top) for level in shown]
-    return Report(output, [_heading(both), *tables, *_gpu_lines(gpus)])
+    blocks = [_heading(both), *tables, *_gpu_lines(gpus)]
+    if not both.packed_alike:
+        blocks.append(Line("Only one of them is an archive, so compare raw sizes only.", "note"))
+    return Report(output, blocks)
 
 
 def _figures(delta: Delta) -> tuple[Status, int, int, int, int | None]:
@@ -110,7 +113,7 @@ def _figures(delta: Delta) -> tuple[Status, int, int, int, int | None]:
 def _heading(both: Comparison) -> Line:
     change = f"{format_size(both.size_change, signed=True)}, {both.growth:+.1%}"
     sizes = f"{format_size(both.old.size)} -> {format_size(both.new.size)}"
-    return Line(f"{both.old.path.name} -> {both.new.path.name}: {sizes} ({change})", "heading")
+    return Line(f"{both.old.path} -> {both.new.path}: {sizes} ({change})", "heading")
 
 
 def _table(by: By, changes: Sequence[Delta], top: int) -> Block:
@@ -122,7 +125,7 @@ def _table(by: By, changes: Sequence[Delta], top: int) -> Block:
             *(format_size(row.size) if row else "-" for row in (delta.old, delta.new)),
             format_size(delta.change, signed=True),
             _packed(delta.packed_change, estimate=by != "file"),
-            delta.name if len(delta.name) <= _WIDEST_NAME else f"{delta.name[:_WIDEST_NAME]}…",
+            shortened(delta.name, _WIDEST_NAME),
         ]
         for delta in changes[:cut]
     ]

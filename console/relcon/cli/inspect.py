@@ -13,7 +13,7 @@ from relcon.binary.model import Inspection
 from relcon.cli import options
 from relcon.cli.blocks import Block, Line, Table
 from relcon.cli.report import Output, Report, reporting
-from relcon.text import counted
+from relcon.text import counted, shortened
 from relcon.units import format_size
 
 _WIDEST_NAME = 100
@@ -110,7 +110,7 @@ def _table(found: Inspection, by: By, rows: Sequence[Row]) -> Iterator[Table]:
 def _name(row: Row, by: By) -> str:
     if by != "kernel" or row.name.startswith("["):
         return row.name
-    name = row.name if len(row.name) <= _WIDEST_NAME else row.name[: _WIDEST_NAME - 1] + "…"
+    name = shortened(row.name, _WIDEST_NAME)
     return f"{name} ({count:,} instances)" if (count := len(row.children)) > 1 else name
 
 

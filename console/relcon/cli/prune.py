@@ -105,7 +105,7 @@ def _blocks(result: PruneOutput, pruning: Pruning, plan: Plan) -> Iterator[Block
     yield Line(f"Without {listing(plan.drop)}: {plan.price}.", "good" if harmless else "warning")
     if result.containers_emptied:
         emptied = counted(result.containers_emptied, "container is", "containers are")
-        yield Line(f"{emptied} left with no code: what only they held cannot launch.", "warning")
+        yield Line(f"{emptied} left with no code: those kernels cannot launch.", "warning")
     for file in result.left_alone:
         yield Line(f"Left {file.path} alone: {file.why}.", "warning")
     if not found.is_archive:

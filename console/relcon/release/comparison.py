@@ -64,6 +64,11 @@ class Comparison:
     def growth(self) -> float:
         return self.size_change / (self.old.size or 1)
 
+    @property
+    def packed_alike(self) -> bool:
+        """False for an archive against a folder or a lone binary, whose sizes do not compare."""
+        return self.old.is_archive == self.new.is_archive
+
     @cached_property
     def successors(self) -> dict[str, str]:
         """The new path of each old file that is still there."""

@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from relcon import activity
 from relcon.binary.archives import zip
 from relcon.binary.archives.limits import Allowance
 from relcon.binary.archives.member import Archive, Cost, Member, at_face_value
@@ -20,6 +22,23 @@ _ARCHIVE_NAME = re.compile(
 
 Watch = Callable[[Blob], Blob]
 """Wraps what is read from the disk, to follow the progress."""
+
+
+@dataclass
+class Reading:
+    """Reports the progress of one pass over an artifact."""
+
+    label: str
+    total: int = 0
+    done: int = 0
+
+    def watch(self, blob: Blob) -> Blob:
+        def read(offset: int, count: int) -> bytes:
+            self.done += count
+            activity.progress(self.label, min(self.done, self.total), self.total, "B")
+            return blob.peek(offset, count)
+
+        return Blob(blob.size, read)
 
 
 @contextmanager

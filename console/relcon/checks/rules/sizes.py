@@ -77,7 +77,9 @@ def size_growth(scope: Scope) -> Iterator[Finding | Skipped]:
     yield from _without_baseline(scope)
     allowed = scope.target.max_growth_percent
     for both in _comparisons(scope):
-        if 100 * both.size_change > allowed * both.old.size:
+        if not both.packed_alike:
+            yield Skipped(f"only one of {both.new.path.name} and its baseline is an archive")
+        elif 100 * both.size_change > allowed * both.old.size:
             grown = [*both.changes("file")[:5], *both.changes("arch")[:5]]
             yield Finding(
                 "warning",
