@@ -1,5 +1,6 @@
 """The entry point. It imports a command only to run it, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -100,7 +101,9 @@ def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda number, frame: sys.exit(128 + number))
     try:
-        sys.exit(run())
+        status = run()
+        gc.freeze()  # Else the way out spends a fifth of a second looking for cycles.
+        sys.exit(status)
     except Exception as bug:  # Python's own status would be 1, which scripts take for an answer.
         if os.environ.get("RELCON_DEBUG"):
             raise
