@@ -36,7 +36,7 @@ def test_it_agrees_with_the_linker(relcon, tmp_path, compiler, source, flags, se
     found = findings(relcon, path, status=int(severity == "error"))
 
     assert links(path, compiler) == (severity is None)
-    assert brief(found) == [(severity, "not-pic", "libv.a")] * bool(severity)
+    assert brief(found) == ([(severity, "not-pic", "libv.a")] if severity else [])
     for finding in found:
         assert finding["message"].startswith("libv.a(a_rather_long_member.o)")
         assert relocation in finding["message"]

@@ -132,7 +132,7 @@ def test_cuda_majors_are_told_from_sonames(relcon, tmp_path, needs, mixed):
 
     found = findings(relcon, "app", select="mixed-cuda-majors")
 
-    assert [mixed in finding["message"] for finding in found] == [True] * bool(mixed)
+    assert [mixed in finding["message"] for finding in found] == ([True] if mixed else [])
 
 
 def test_the_major_must_be_that_of_the_wheels_requirements_and_the_target(relcon, tmp_path):
