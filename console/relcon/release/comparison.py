@@ -105,7 +105,8 @@ class Comparison:
         gpus = sorted(dict.fromkeys(everyone), key=lambda gpu: gpu.number)
         whole = shift(self.old.containers, self.new.containers, gpus)
         halved = self.mostly_lost(project, gpus)
-        doubled = _halved(*reversed(self._own_containers(project)), gpus)
+        own_before, own_after = self._own_containers(project)
+        doubled = _halved(own_after, own_before, gpus)
         lost = [gpu for gpu in gpus if gpu in whole.lost or gpu in halved]
         gained = [gpu for gpu in gpus if gpu in (*whole.gained, *doubled) and gpu not in halved]
         return Shift(tuple(lost), whole.to_jit, tuple(gained))
