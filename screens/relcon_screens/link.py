@@ -15,6 +15,8 @@ from relcon.checks.building import latest_causes
 from relcon.checks.link_report import LinkReport, link_report
 from relcon.diagnose.model import Cause
 from relcon.findings import Finding
+from relcon.project import Project
+from relcon.sources.worktree import Worktree
 from relcon.text import counted
 from relcon.units import format_size
 from relcon_screens.content import bar, finding_in_full, lines, marked, plain
@@ -51,14 +53,14 @@ class LinkPane(Pane):
     def load(self) -> None:
         session = self.session
 
-        def read() -> LinkReport | None:
+        def read(project: Project, tree: Worktree) -> LinkReport | None:
             if not (paths := session.artifacts()):
                 return None
-            return link_report(session.project, session.tree, session.target_name, paths)
+            return link_report(project, tree, session.target_name, paths)
 
         def note_causes(causes: Sequence[Cause]) -> None:
             self._causes = [cause.as_finding() for cause in causes]
-            self.work(_READING, read, self._show, self._show_failure)
+            self.work(_READING, session.reading(read), self._show, self._show_failure)
 
         self._causes = []
         self.branches.show((), "Reading the binaries…")

@@ -68,6 +68,7 @@ class Session:
         """A job that reads the tree as it is now, once no other job does.
 
         What is read from a tree is cached and compared by identity, so it must be read only once.
+        An artifact that two panes want is then inspected only once, too.
         """
         project, tree = self.project, self.tree
 

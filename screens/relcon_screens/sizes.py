@@ -13,8 +13,10 @@ from textual.widgets import Static
 
 from relcon.binary.breakdown import By
 from relcon.errors import RelconError
+from relcon.project import Project
 from relcon.release.browsing import Order, Page, View, turn_to, weight
 from relcon.release.comparison import Delta
+from relcon.sources.worktree import Worktree
 from relcon.text import counted
 from relcon.units import format_size
 from relcon_screens.content import bar, gauge, lines, marked, plain
@@ -61,19 +63,19 @@ class SizesPane(Pane):
     def load(self) -> None:
         session, before = self.session, self.page and self.page.view
 
-        def read() -> tuple[list[Path], Page]:
+        def read(project: Project, _: Worktree) -> tuple[list[Path], Page]:
             if not (paths := session.artifacts()):
                 raise RelconError(
                     "no artifact to show", "Set `artifacts` in a target, or run `relcon ARTIFACT`."
                 )
             view = before if before and before.artifact in paths else View(paths[0])
-            return paths, turn_to(session.project, view)
+            return paths, turn_to(project, view)
 
         def show(result: tuple[list[Path], Page]) -> None:
             self._artifacts, page = result
             self._show(page)
 
-        self.work("Sizes", read, show, self._show_failure)
+        self.work("Sizes", session.reading(read), show, self._show_failure)
 
     def action_back(self) -> None:
         if self.page and (trail := self.page.view.trail):
