@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -31,6 +32,8 @@ DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 [security]
 INSTALL_LOCK = true
+[indexer]
+ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
 [cron.update_checker]
@@ -122,11 +125,12 @@ def gitea_server(tmp_path_factory):
     account = f"--username {USER} --email {USER}@example.invalid --must-change-password=false"
     for command in (
         "migrate",
-        f"admin user create {account} --random-password",
-        f"admin user generate-access-token --username {USER} --scopes all --raw",
+        f"admin user create {account} --random-password --access-token --access-token-scopes all",
     ):
         printed = subprocess.check_output([*program, *command.split()], env=env, text=True)
-    server = Gitea(f"http://127.0.0.1:{port}", token=printed.split()[-1], home=home)
+    server = Gitea(
+        f"http://127.0.0.1:{port}", token=re.findall(r"\b[0-9a-f]{40}\b", printed)[0], home=home
+    )
     with (
         (home / "log.txt").open("wb") as log,
         subprocess.Popen([*program, "web"], env=env, stdout=log, stderr=log) as process,

@@ -76,7 +76,7 @@ class Undoing:
             lines = mended(Outline(self._file.path, lines), self._old, self._new)
         return "".join(lines).encode(self._encoding, "surrogateescape")
 
-    def undo_lines(self, numbers: Container[int]) -> None:
+    def undo_lines(self, numbers: Container[int | None]) -> None:
         """A removed line comes back where an added one goes, or else before the added ones."""
         chosen = [line for line in self._file.changed if line.number in numbers]
         self._dropped |= {line.position - 1 for line in chosen if line.sign == "+"}

@@ -57,13 +57,14 @@ def run_git(
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
-        running = git.Git(folder).execute(  # type: ignore[call-overload]
+        running = git.Git(folder).execute(
             [*(["env", *unset] if unset else []), "git", *settings, *arguments],
             istream=source,
             env=env,
             as_process=True,
             start_new_session=True,  # With no terminal, ssh and gpg cannot prompt either.
         )
+    assert running.proc
     output, complaint = _finish(running.proc)
     if running.proc.returncode not in ok:
         raise GitError(arguments[0], complaint.decode(errors="replace"))
