@@ -166,3 +166,11 @@ def test_lists_drift_only_within_a_target(tmp_path):
     ]
     result.findings[0].remedy().apply(tmp_path)
     assert (tmp_path / "b.bat").read_text() == "set MY_SMS=75;80"
+
+
+def test_a_fault_in_every_branch_is_an_error_whichever_is_taken(relcon, tmp_path):
+    ladder = 'if(SMALL)\n  set(CUDAARCHS "{}")\nelse()\n  set(CUDAARCHS "60;90")\nendif()\n'
+    for small, status, severities in (("70", 1, ["error"] * 2), ("80", 0, ["warning"])):
+        (tmp_path / "CMakeLists.txt").write_text(ladder.format(small))
+        found = relcon.json("check", "--cuda", "13.0", status=status)["findings"]
+        assert [finding["severity"] for finding in found] == severities

@@ -12,6 +12,9 @@ from relcon.changes import Splice
 COMMENT = "\x01"
 """Stands in a value's text for each character of a comment."""
 
+INLINE = "$(…)@"
+"""Starts the name that is made up for a part of a value that is chosen in place."""
+
 Action = Literal["set", "default", "append", "remove", "filter", "rewrite", "include"]
 """`default` yields to an earlier value. `filter` gives a list to a function, to pick from another.
 `rewrite` changes the entries in a way that is not followed. `include` names a file to read here."""
@@ -33,10 +36,16 @@ class Reference:
     start: int
     end: int
     name: str = ""
-    minus: str = ""
-    """Text that is cut from the variable's value, as in `${LIST/6.1;/}`."""
+    cuts: tuple[str, ...] = ()
+    """Texts that are cut from the variable's value, as in `${LIST/6.1;/}`."""
+    adds_ptx: bool = False
+    """`+PTX` follows, and so falls to the variable's last entry."""
     fallback: "Value | None" = None
     """What is used if the variable is not set, as in `${LIST:-8.9}`."""
+
+    @property
+    def alters(self) -> bool:
+        return bool(self.cuts) or self.adds_ptx
 
 
 @dataclass(frozen=True)
@@ -173,12 +182,13 @@ def _references(offset: int, text: str) -> Iterator[Reference]:
         start, end = offset + match.start(), offset + match.end()
         name = next(filter(None, match.group("jinja", "braced", "make", "plain", "marked")), "")
         modifier = match["modifier"] or ""
+        reference = Reference(start, end, name, adds_ptx=text.startswith("+PTX", match.end()))
         if default := re.match(r":?[-=]", modifier):
             inner = match.start("modifier") + default.end()
             fallback = Value.of(offset + inner, modifier[default.end() :])
-            yield Reference(start, end, name, fallback=fallback)
+            yield replace(reference, fallback=fallback)
         elif cut := re.fullmatch(r"(?://?|##?|%%?)([\w.+;, \\\"'-]+)/?", modifier):
-            yield Reference(start, end, name, minus=re.sub(r"[\\\"']", "", cut[1]))
+            yield replace(reference, cuts=(re.sub(r"[\\\"']", "", cut[1]),))
         else:  # Trading one separator for another changes no entry.
             harmless = re.fullmatch(r"|//\\?[;, ]/\\?[;, ]|:\?.*", modifier)
-            yield Reference(start, end, name if harmless else "")
+            yield reference if harmless else Reference(start, end)

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -64,7 +65,7 @@ def sides(parts: list[str]) -> tuple[str, str, str]:
                 return right, relation, f"*{_bare(left)}*"
             left, relation, right = right, _MIRROR.get(relation, relation), left
         by_version = word.lower().startswith("version") and relation in _ORDER
-        return left, "v" * by_version + relation, right
+        return left, f"v{relation}" if by_version else relation, right
     if call := _CALL.fullmatch(parts[0]):
         found = {key.rstrip("23"): text for key, text in call.groupdict().items() if text}
         function, literal = found["function"].lower(), _bare(found["literal"])
@@ -88,6 +89,7 @@ def of_variable(value: str, subject: str, relation: str, literal: str) -> bool |
     return _matches([value, "None"] if not value else [value], relation, literal)
 
 
+@lru_cache(maxsize=8192)
 def of_build(
     cuda: Version | None, cpu: str | None, os: str | None, subject: str, relation: str, literal: str
 ) -> bool | None:

@@ -39,7 +39,7 @@ class Shared(RelconError):
         self.site = site
         toolkits = all(replace(build, cuda=None) == Context() for build in builds)
         named = [str(build.cuda if toolkits else build) for build in builds]
-        self.builds = "CUDA " * toolkits + listing(dict.fromkeys(named))
+        self.builds = ("CUDA " if toolkits else "") + listing(dict.fromkeys(named))
         super().__init__(
             f"the list at {site.place} is shared, so {self.builds} would change too",
             "Give this build a branch of its own, or add `--whole-branch` to change them all.",
@@ -96,12 +96,13 @@ class _Editor:
             if build in self._request.others:
                 as_asked = {o.archs for o in now.outcomes} == {o.archs for o in before.outcomes}
             else:
+                moving = {a for o in (*before.outcomes, *now.outcomes) for a in o.trailing_ptx}
                 as_asked = (
-                    now.possible - before.possible <= self._placed
-                    and before.possible - now.possible <= self._remove
+                    now.possible - before.possible <= self._placed | moving
+                    and before.possible - now.possible <= self._remove | moving
                     and (bool(self._request.only) or not now.possible & self._remove - self._placed)
                 )
-            if not as_asked:
+            if not as_asked or (now.gap and not before.gap):
                 return False
         written = frozenset().union(*(site.archs for site in after.sites))
         return self._placed <= written
@@ -128,7 +129,7 @@ class _Editor:
     def _missing(self, build: Context, outcome: Outcome) -> set[Arch]:
         wanted = {arch for arch in self._request.add if not self._rejects(build, arch)}
         left = [arch for arch in outcome.archs - self._remove if not arch.suffix]
-        lost_by_tie = outcome.archs & self._remove - self._request.remove
+        lost_by_tie = outcome.archs & self._remove - self._request.remove - outcome.trailing_ptx
         if left and any(arch.number > max(left).number for arch in lost_by_tie):
             wanted.add(max(left).as_kind(PTX))  # The forward PTX moves to the newest that stays.
         return wanted - outcome.archs
@@ -193,9 +194,8 @@ class _Editor:
                 self._list.sites, key=lambda s: (s.dialect == chosen.dialect, len(s.entries))
             )
             self._revisions[chosen].added += words[chosen]
-            self._revisions[chosen].joint = joint_of(fullest) * (
-                not fullest.assignment.syntax.separator
-            )
+            is_one_string = not fullest.assignment.syntax.separator
+            self._revisions[chosen].joint = joint_of(fullest) if is_one_string else ""
             self._placed |= dialects.sayable(archs, chosen.dialect)
 
     def _awkwardness(self, site: Site, arch: Arch) -> tuple[int, int, int]:

@@ -32,7 +32,9 @@ def _visible(site: Site) -> Iterator[Variable]:
     names = [reference.name for reference in site.assignment.value.references]
     if site.computed and site.dialect == "gencode":  # Turning a list into flags leaves it a list.
         names = [name for name in names if name == site.name]
-    for name in [*names, *[site.name] * (action != "set")] if action != "filter" else ():
+    if action == "filter":
+        return
+    for name in names if action == "set" else [*names, site.name]:
         yield from ((scope[:depth], name) for depth in range(len(scope) + 1) if name)
 
 
@@ -40,7 +42,7 @@ def _origin(sites: Sequence[Site], made_from: set[Variable]) -> Variable:
     """A list that is only handed on, perhaps to several commands, is still the same list."""
     first, references = sites[0], sites[0].assignment.value.references
     handed_on = len(sites) == len(references) == len(made_from) == 1
-    if handed_on and not (first.role or first.asks_toolkit or references[0].minus):
+    if handed_on and not (first.role or first.asks_toolkit or references[0].alters):
         return next(iter(made_from))
     return first.variable
 

@@ -34,6 +34,7 @@ _PROSE += r"|title|label|placeholder|summary|body|expected|epilog|reason|about|p
 _SCALAR = r"min|minimum|max|maximum|count|num|major|minor|limit|threshold|size|index|is|has|len"
 _SCALAR += r"|latest|earliest|oldest|newest|lowest|highest"
 _ALLOW_LIST = r"support(ed)?|known|allowed|valid|unsupported|deprecated|excluded?|skip|named"
+_ALLOW_LIST += r"|(archs|architectures|sms)_(with|without|needing)"
 
 _VENDORED = re.compile(
     r"(^|/)(third[_-]?party|3rd[_-]?party|vendor(ed)?|extern(als?)?|_?deps|submodules)/",

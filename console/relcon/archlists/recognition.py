@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from relcon.archlists import names
-from relcon.archlists.assignment import COMMENT, Assignment, masked
+from relcon.archlists.assignment import COMMENT, INLINE, Assignment, masked
 from relcon.archlists.grouping import grouped
 from relcon.archlists.model import ArchList, Entry, Role, Site
 from relcon.archlists.names import Hint
@@ -21,7 +21,7 @@ _HOLE = "\0"
 _TEMPLATE = re.compile(
     r"""(?:arch[=\s"',]+(?:sm|compute)|code=\W{0,3}(?:sm|compute))_["']?\s?[\0{%]"""
 )
-_PUNCTUATION = re.compile(r"""(?:[\s;,"'\\\[\]()+\0]|(?<!\S)-(?!\S))*""")
+_PUNCTUATION = re.compile(r"""(?:\0\+PTX|[\s;,"'\\\[\]()+\0]|(?<!\S)-(?!\S))*""")
 _OTHER_VENDOR = re.compile(r"gfx\d|^\W*(?:off|false|none)\W*$", re.IGNORECASE)
 _BUILD_PATH = re.compile(r"setup|build|compile|conan|(^|/)(\.?ci|\.github|tools|scripts)/")
 _BUILDS = re.compile(r"nvcc|gencode|CUDA_ARCH(?!__)|CUDAARCHS")
@@ -76,7 +76,7 @@ def recognize(path: str, assignments: Iterable[tuple[Source, Assignment]]) -> li
     for reading in readings:
         name, is_spelled = reading.name, reading in spelled
         if is_spelled or (name in holders and _matters(reading, usual[name] == "gencode")):
-            own = dialects.dialect_of(reading.words * is_spelled, usual[name])
+            own = dialects.dialect_of(reading.words if is_spelled else (), usual[name])
             dialect = "gencode" if reading.template else own
             statements.append(_site(reading, is_spelled, dialect, name in pieces))
     return list(grouped(path, statements))
@@ -214,8 +214,10 @@ def _site(reading: _Reading, spelled: bool, dialect: Dialect, is_piece: bool) ->
 
 def _grows(reading: _Reading) -> bool:
     """Whether the value adds to, or takes from, another list."""
-    others = [name for name in reading.referred if names.hint(name) >= Hint.WEAK]
-    extends = reading.name in reading.referred or (others if reading.flags else reading.referred)
+    others = [name for name in reading.referred if not name.startswith(INLINE)]
+    if reading.flags:
+        others = [name for name in others if names.hint(name) >= Hint.WEAK]
+    extends = reading.name in reading.referred or others
     return reading.assignment.action in ("append", "remove") or bool(extends and reading.name)
 
 

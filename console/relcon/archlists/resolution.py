@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -12,7 +13,7 @@ from relcon.archlists.conditions import Context, decide, is_switch
 from relcon.archlists.model import ArchList, Entry, Site, Variable
 from relcon.archlists.names import Hint
 from relcon.cuda import dialects
-from relcon.cuda.arch import Arch
+from relcon.cuda.arch import PTX, Arch
 from relcon.cuda.facts import Facts
 from relcon.cuda.toolkits import Release, find_release, known_releases
 
@@ -21,7 +22,7 @@ MAX_OUTCOMES = 64
 
 
 _ASKS_IF_SET = re.compile(
-    r"""-[znv] |defined|none|""|''|env|(^|not |and |or )\W*\w+\W*$""", re.IGNORECASE
+    r"""-[znv] |defined|none|""|''|"native"|"all|env|(^|not |and |or )\W*\w+\W*$""", re.IGNORECASE
 )
 
 
@@ -47,6 +48,21 @@ class Held:
     def __add__(self, other: "Held") -> "Held":
         return Held(self.items + other.items, self.through + other.through, self.gap or other.gap)
 
+    def without(self, cut: str) -> "Held":
+        """The cut is textual, so `6.1;` misses an entry that comes last."""
+        joint = next((mark for mark in "; ," if mark in cut), ";")
+        left = joint.join(item.entry.word for item in self.items).replace(cut, "").split(joint)
+        return replace(self, items=tuple(item for item in self.items if item.entry.word in left))
+
+    def with_last_ptx(self) -> "Held":
+        if not self.items:
+            return self
+        *others, last = self.items
+        if last.entry.word.upper().endswith("+PTX"):
+            return replace(self, gap=f"`{last.entry.word}` at {last.site.place} gets +PTX again")
+        ptx = {arch.as_kind(PTX) for arch in last.archs}
+        return replace(self, items=(*others, replace(last, archs=last.archs | ptx)))
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -64,6 +80,13 @@ class Outcome:
     @property
     def ptx_known(self) -> bool:
         return all(item.site.dialect != "numbers" for item in self.held.items)
+
+    @property
+    def trailing_ptx(self) -> set[Arch]:
+        """What `${LIST}+PTX` adds, which moves by itself when the list's last entry changes."""
+        ends = (held for (_, part), held in self.inherited.items() if part and part.adds_ptx)
+        last = (item for held in ends for item in held.items[-1:])
+        return {arch for item in last for arch in item.archs if arch.kind == PTX}
 
 
 @dataclass(frozen=True)
@@ -96,15 +119,17 @@ class Resolution:
 
     def assumption(self, outcome: Outcome) -> str:
         """What must hold for this outcome to be the one."""
-        tests = outcome.assumed.items()
-        return _in_words(t for t in tests if any(t not in o.assumed.items() for o in self.outcomes))
+        return _in_words(filter(self._tells_apart, outcome.assumed.items()))
+
+    def _tells_apart(self, assumed: tuple[str, bool]) -> bool:
+        return any(assumed not in outcome.assumed.items() for outcome in self.outcomes)
 
     def doubt(self, archs: frozenset[Arch]) -> str:
         """What must hold for a build to meet any of these archs; empty if every build does."""
         ways = [outcome for outcome in self.outcomes if outcome.archs & archs]
+        shared = [t for t in ways[0].assumed.items() if all(t in w.assumed.items() for w in ways)]
         if len(ways) < len(self.outcomes):
-            return self.assumption(ways[0])
-        shared = (t for t in ways[0].assumed.items() if all(t in w.assumed.items() for w in ways))
+            return _in_words(filter(self._tells_apart, shared)) or self.assumption(ways[0])
         return _in_words(each for each in shared if not is_switch(each[0]))
 
     @property
@@ -118,9 +143,15 @@ class Resolution:
             if outcome.archs != (first := self.outcomes[0]).archs:
                 differing = (t for t, v in outcome.assumed.items() if first.assumed.get(t) != v)
                 return f"it depends on `{next(differing)}`"
+        return self.gap
+
+    @property
+    def gap(self) -> str:
+        """Why some outcome's entries may not be all."""
         return next((outcome.held.gap for outcome in self.outcomes if outcome.held.gap), "")
 
 
+@lru_cache(maxsize=2048)
 def resolve(arch_list: ArchList, context: Context, facts: Facts) -> Resolution:
     """Every way in which the list can turn out.
 
@@ -201,7 +232,7 @@ class _Run:
         action, current = site.assignment.action, self._lookup(site.name, site)
         if action == "default" and current.items:
             return current
-        held = Held(through=(site,), gap=f"{site.place} computes it" * site.computed)
+        held = Held(through=(site,), gap=f"{site.place} computes it" if site.computed else "")
         parts: list[Entry | Reference] = [*site.entries, *site.assignment.value.references]
         for part in sorted(parts, key=lambda part: part.start):
             held += self._item(site, part) if isinstance(part, Entry) else self._expand(site, part)
@@ -217,7 +248,7 @@ class _Run:
     def _item(self, site: Site, entry: Entry) -> Held:
         archs = dialects.meaning(entry.word, site.dialect, self._release)
         depends_on = "the toolkit" if "all" in entry.word else "the machine that builds"
-        gap = f"`{entry.word}` at {site.place} depends on {depends_on}" * (not archs)
+        gap = f"`{entry.word}` at {site.place} depends on {depends_on}" if not archs else ""
         return Held((Item(site, entry, archs),), gap=gap)
 
     def _expand(self, site: Site, reference: Reference) -> Held:
@@ -227,12 +258,10 @@ class _Run:
             known = any(statement.name == reference.name for statement in self._list.statements)
             if not (among_flags or known or reference.name in self._context.variables):
                 return Held(gap=f"{site.place} takes {reference.name} from outside")
-        if reference.minus:
-            # The cut is textual, so `6.1;` misses an entry that comes last.
-            joint = next((mark for mark in "; ," if mark in reference.minus), ";")
-            text = joint.join(item.entry.word for item in held.items)
-            left = text.replace(reference.minus, "").split(joint)
-            held = replace(held, items=tuple(i for i in held.items if i.entry.word in left))
+        for cut in reference.cuts:
+            held = held.without(cut)
+        if reference.adds_ptx:
+            held = held.with_last_ptx()
         self._inherited[site, reference] = held
         return held
 

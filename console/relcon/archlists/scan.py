@@ -94,6 +94,7 @@ def _read(source: Source) -> tuple[tuple[Assignment, ...], Unparsable | None]:
     assignments: list[Assignment] = []
     fault = None
     try:
+        source.check_line_ends()
         for assignment in host(source) if host else ():
             assignments += unfolded(assignment)
     except Unparsable as error:

@@ -242,24 +242,20 @@ def _effective_output(arch_list: ArchList, resolution: Resolution) -> EffectiveO
 
 
 def _row(site: Site) -> list[str]:
-    marks = [site.role or "", "vendored" * site.vendored, "generated" * site.generated]
-    flags = site.dialect == "gencode" and site.archs
-    value = "minus " * site.removes + (_spelled(site.archs) if flags else site.text)
-    return [
-        site.place,
-        ", ".join(filter(None, marks)),
-        *map(_cut, (site.name, value, site.condition)),
-    ]
+    marks = {str(site.role): True, "vendored": site.vendored, "generated": site.generated}
+    role = ", ".join(mark for mark, holds in marks.items() if holds)
+    value = _spelled(site.archs) if site.dialect == "gencode" and site.archs else site.text
+    cells = (site.name, f"minus {value}" if site.removes else value, site.condition or "")
+    return [site.place, role, *map(_cut, cells)]
 
 
-def _cut(text: str | None) -> str:
-    return text or "" if len(text or "") <= _WIDEST_CELL else f"{str(text)[: _WIDEST_CELL - 1]}…"
+def _cut(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 1]}…"
 
 
 def _effective_blocks(arch_list: ArchList, found: Resolution, target: Target) -> Iterator[Block]:
-    build = str(context_of(target))
-    title = f"{arch_list.name or 'Flags'} in {arch_list.path}" + f", for {build}" * bool(build)
-    yield Line(title, "heading")
+    title, build = f"{arch_list.name or 'Flags'} in {arch_list.path}", str(context_of(target))
+    yield Line(f"{title}, for {build}" if build else title, "heading")
     if found.why:
         yield Line(f"Unresolved: {found.why}", "warning")
     for outcome in {outcome.archs: outcome for outcome in reversed(found.outcomes)}.values():
@@ -269,7 +265,7 @@ def _effective_blocks(arch_list: ArchList, found: Resolution, target: Target) ->
         if found.why and (assumption := found.assumption(outcome)):
             yield Line(f"If {assumption}:")
         if rows := [[place, _spelled(archs)] for place, archs in by_site.items() if archs]:
-            yield Table(["From", "Archs" + " (PTX unknown)" * (not outcome.ptx_known)], rows)
+            yield Table(["From", "Archs" if outcome.ptx_known else "Archs (PTX unknown)"], rows)
 
 
 def _spelled(archs: Iterable[Arch]) -> str:

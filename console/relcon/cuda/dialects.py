@@ -7,6 +7,7 @@ to read a plain number or `compute_86`, and to write.
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal, cast
 
@@ -91,7 +92,7 @@ def parse(
     return Listed(frozenset().union(*meanings), dialect) if words and all(meanings) else None
 
 
-def dialect_of(words: Iterable[str], consumer: Dialect | None = None) -> Dialect:
+def dialect_of(words: Collection[str], consumer: Dialect | None = None) -> Dialect:
     """What the words show; or else the consumer's dialect; or else `numbers`."""
     for word in words:
         if FLAG.search(word):
@@ -103,7 +104,9 @@ def dialect_of(words: Iterable[str], consumer: Dialect | None = None) -> Dialect
                 return "cmake"
             if match["kind"] or match["paired"]:
                 return "bazel" if consumer == "bazel" else "codes"
-    return consumer or "numbers"
+    # Torch takes no `90`, so the project's own code must be respelling those.
+    respelled = consumer == "torch" and words and all(word.isdigit() for word in words)
+    return consumer if consumer and not respelled else "numbers"
 
 
 def keyword(word: str) -> str | None:
@@ -114,10 +117,13 @@ def keyword(word: str) -> str | None:
 
 def overridden(words: Iterable[str]) -> set[str]:
     """Of nvcc's `-arch` flags, only the last counts."""
-    flags = [word for word in words if (flag := FLAG.search(word)) and flag["arch"]]
+    flags = [
+        word for word in words if "arch" in word and (flag := FLAG.search(word)) and flag["arch"]
+    ]
     return set(flags) - set(flags[-1:])
 
 
+@lru_cache(maxsize=4096)
 def meaning(word: str, dialect: Dialect, release: Release | None = None) -> frozenset[Arch]:
     """What one entry embeds. Empty for a keyword that `release` does not settle."""
     if name := keyword(word):
@@ -181,7 +187,7 @@ def _words(same: list[Arch], dialect: Dialect, like: str) -> list[str]:
         case "cmake":
             return [arch.name + ("" if same[1:] else "-real" if SASS in kinds else "-virtual")]
         case "torch":
-            return [dotted + "+PTX" * (PTX in kinds)]
+            return [f"{dotted}+PTX" if PTX in kinds else dotted]
         case "bazel":
             return [str(same[-1])]
         case "codes" if like.startswith("("):

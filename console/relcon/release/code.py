@@ -65,7 +65,7 @@ def code_of_row(project: Project, tree: Worktree, row: Row) -> Code:
     known = {key: value for key, value in build.items() if value}
     targets = [structs.replace(target, **known) for target in targets_of_row(project, row)]
     targets = targets or [Target(row.toolkit, row.cpu, row.platform)]
-    return _either(_of_others_apart(project, tree, target) for target in targets)
+    return _either([_of_others_apart(project, tree, target) for target in targets])
 
 
 def code_of_target(project: Project, tree: Worktree, target: Target) -> Code:
@@ -135,18 +135,15 @@ def _from_lists(lists: Mapping[ArchList, Resolution], why: str = "") -> Code:
         ways=tuple(dict.fromkeys(ways)),
         places=tuple(dict.fromkeys(site.place for site in sites)),
         doubt=next(filter(None, doubts)),
-        complete=not any(o.held.gap for o in outcomes)
-        and not any(f.cut_short for f in lists.values()),
+        complete=not any(found.gap or found.cut_short for found in lists.values()),
     )
 
 
-def _either(codes: Iterable[Code]) -> Code:
-    first, *others = codes
+def _either(codes: list[Code]) -> Code:
+    ambiguous = "several targets may be meant; list the runner in one's `runners`"
     return Code(
-        ways=tuple(way for code in (first, *others) for way in code.ways),
-        places=tuple(dict.fromkeys(place for code in (first, *others) for place in code.places)),
-        doubt="several targets may be meant; list the runner in one's `runners`"
-        if others
-        else first.doubt,
-        complete=all(code.complete and code.ways for code in (first, *others)),
+        ways=tuple(way for code in codes for way in code.ways),
+        places=tuple(dict.fromkeys(place for code in codes for place in code.places)),
+        doubt=ambiguous if len(codes) > 1 else codes[0].doubt,
+        complete=all(code.complete and code.ways for code in codes),
     )

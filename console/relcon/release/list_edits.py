@@ -23,7 +23,7 @@ from relcon.project import Project
 from relcon.release import journal
 from relcon.release.list_choice import chosen_lists, context_of, rows_by_list, sites_on_lines
 from relcon.release.list_losses import Turn
-from relcon.sources.worktree import Worktree
+from relcon.sources.worktree import Source, Worktree
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Planner:
 
         A list cannot show where an entry stood out of order, or how it was spelled.
         """
-        last = self.tree.pending or (journal.read(self.project).changes or [Change()])[-1]
+        last = self._last_change()
         earlier = self.tree.after(last.undone())
         undone: dict[tuple[str, bytes | None], bytes | None] = {}
         if change.paths & last.paths:
@@ -85,6 +85,24 @@ class Planner:
             path, old = each.path, undone.get((each.path, each.before))
             same = old and self._meaning(planned, path) == self._meaning(scan(earlier), path)
             yield replace(each, after=old) if same else each
+
+    def restoring(self, add: frozenset[Arch]) -> Change:
+        """The last edit undone, if all that it did was to remove these archs; else empty.
+
+        A fragment that lost its last entry is no list any more, and can be refilled only so.
+        """
+        last = self._last_change()
+        if last and all(
+            self.tree.read(e.path) == Source(e.path, e.after or b"") for e in last.edits
+        ):
+            with suppress(RelconError):
+                earlier = replace(self, tree=self.tree.after(last.undone()))
+                if earlier.plan(frozenset(), add)[0].edits == last.edits:
+                    return last.undone()
+        return Change()
+
+    def _last_change(self) -> Change:
+        return self.tree.pending or (journal.read(self.project).changes or [Change()])[-1]
 
     def _refuse_computed(self, lists: Sequence[ArchList]) -> None:
         """With nothing to change, the lists are as asked only if all of them can be read."""

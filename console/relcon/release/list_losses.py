@@ -44,9 +44,9 @@ def _losses(facts: Facts, target: Target, turn: Turn, served: Served) -> Iterato
         return
     site = _edited_site(*pairs[-1])
     build = str(context_of(target))
-    where = f" with {build}" * bool(build)
+    where = f" with {build}" if build else ""
     if lost := [gpu for gpu in gpus if any(gpu in each.lost for each in shifts)]:
-        doubt = ", unless the build adds PTX for them" * (not pairs[0][1].ptx_known)
+        doubt = "" if pairs[0][1].ptx_known else ", unless the build adds PTX for them"
         yield Finding(
             "warning",
             f"These cards lose support{where}{doubt}: {listing(lost)}",

@@ -86,7 +86,12 @@ def plan_edit(
     build, or cannot be confirmed by reading the result.
     """
     planner = Planner(project, tree, target, sites, whole_branch)
-    change, turns, left_alone = planner.plan(add, remove)
+    try:
+        change, turns, left_alone = planner.plan(add, remove)
+    except RelconError:
+        if not remove and (restored := planner.restoring(add)):
+            return ListEdit(replace(restored, summary=_summary(add, remove, target)))
+        raise
     change = Change(_summary(add, remove, target), tuple(planner.as_before(change, add, remove)))
     edited, targets = tree.after(change), project.config.targets
     served = {name: target_list(project, edited, targets[name]).archs for name in targets if change}
@@ -117,11 +122,10 @@ def _governing(lists: dict[ArchList, Resolution], target: Target) -> dict[ArchLi
 
 def _why_unsettled(lists: Mapping[ArchList, Resolution], target: Target) -> str:
     if not lists:
-        build = str(context_of(target))
-        return f"no arch list was found{f' for {build}' * bool(build)}; set the target's `archs`"
+        return f"no arch list was found{_for_build(target)}; set the target's `archs`"
     for arch_list, found in lists.items():
         if found.why:
-            keys = "`cuda`, " * (not target.cuda and arch_list.asks_toolkit)
+            keys = "`cuda`, " if arch_list.asks_toolkit and not target.cuda else ""
             return (
                 f"the list at {arch_list.place} is unresolved: {found.why}; "
                 f"settle it with the target's {keys}`cpu`, `os`, `variables` or `archs`"
@@ -138,8 +142,12 @@ def _summary(add: frozenset[Arch], remove: frozenset[Arch], target: Target) -> s
         return " and ".join(filter(None, [listing(shown[:-1]), str(shown[-1])]))
 
     steps = [f"{verb} {named(archs)}" for verb, archs in (("drop", remove), ("add", add)) if archs]
+    return "; ".join(steps).capitalize() + _for_build(target)
+
+
+def _for_build(target: Target) -> str:
     build = str(context_of(target))
-    return "; ".join(steps).capitalize() + f" for {build}" * bool(build)
+    return f" for {build}" if build else ""
 
 
 def _configured(text: str) -> frozenset[Arch]:

@@ -55,7 +55,7 @@ class Pairing:
         """What is surely built beside it."""
         if self.row:
             return code_of_row(self.project, self.tree, self.row).certain
-        targets = self._targets or [Target(cuda=self.toolkit)] * bool(self.toolkit)
+        targets = self._targets or ([Target(cuda=self.toolkit)] if self.toolkit else [])
         return frozenset().union(
             *(code_of_target(self.project, self.tree, t).certain for t in targets)
         )

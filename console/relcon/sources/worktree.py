@@ -34,6 +34,11 @@ class Source:
     def line_of(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
 
+    def check_line_ends(self) -> None:
+        """Raises `Unparsable` for a file that shells and compilers would take as one line."""
+        if self.text.count("\r") > max(1, 2 * self.text.count("\n")):
+            raise Unparsable(self, 0, "its lines end in CR alone; save it with LF or CRLF")
+
     def edited(self, splices: Iterable[Splice]) -> FileEdit:
         bom = _BOM if self.content.startswith(_BOM.encode()) else ""
         after = (bom + spliced(self.text, splices)).encode("utf-8", "surrogateescape")

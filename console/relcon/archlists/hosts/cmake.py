@@ -66,9 +66,10 @@ def read(source: Source) -> Iterator[Assignment]:
 def _assignments(command: _Command, place: Place) -> Iterator[Assignment]:
     if effect := _effect(command):
         name, action, value = effect
+        value, place = _with_matches_traced(value, place)
         to_set = Splice(command.start, command.arguments[:2][-1].start(), "set(")
         syntax = Syntax(
-            " " * ('"' not in value.text), as_set=to_set if action == "append" else None
+            "" if '"' in value.text else " ", as_set=to_set if action == "append" else None
         )
         yield Assignment(re.sub(r"^ENV\{(.*)\}", r"\1", name), value, place, action, syntax)
     elif command.name == "include":
@@ -101,6 +102,15 @@ def _effect(command: _Command) -> tuple[str, Action, Value] | None:
     return None
 
 
+def _with_matches_traced(value: Value, place: Place) -> tuple[Value, Place]:
+    """In a loop that tidies a list, `${CMAKE_MATCH_1}` is each entry, whichever test it met."""
+    subject = re.match(r"\W*(\w+)\W* MATCHES ", "".join(place.guards[-1:]))
+    if not subject or not re.fullmatch(r'"?\$\{CMAKE_MATCH_\d\}"?', value.text):
+        return value, place
+    guards = tuple(guard for guard in place.guards if subject[0] not in guard)
+    return _standing_for(subject[1], value), replace(place, guards=guards)
+
+
 def _standing_for(variable: str, value: Value) -> Value:
     return replace(value, references=(Reference(value.start, value.end, variable),))
 
@@ -117,7 +127,7 @@ def _arguments(command: _Command, place: Place) -> Iterator[Assignment]:
         value = command.value(index + 1, next(rest, None))
         if names.consumer(word) and names.hint(command.name) < names.Hint.WEAK:
             several = command.name != "set_target_properties" and '"' not in value.text
-            syntax = Syntax(separator=" " * several, quote='"')
+            syntax = Syntax(separator=" " if several else "", quote='"')
             yield Assignment(word, value, place.within(value.start), syntax=syntax)
         elif not value.references:
             yield Assignment(word, value, place, "filter")

@@ -24,12 +24,10 @@ def read(source: Source) -> Iterator[Assignment]:
     stages: dict[str, Place] = {}
     for instruction in everything:
         if instruction.keyword == "FROM":
-            image, *rest = [w.text for w in instruction.words if not w.text.startswith("--")] or [
-                ""
-            ]
-            place = (stages.get(image) or _on_image(image, outside, defaults)).within(
-                instruction.start
-            )
+            words = [word.text for word in instruction.words if not word.text.startswith("--")]
+            image, *rest = words or [""]
+            base = stages.get(image) or _on_image(image, outside, defaults)
+            place = base.within(instruction.start)
             stages[rest[-1] if rest else ""] = place
         elif instruction.keyword == "RUN":
             yield from _scripts(instruction, place.within(instruction.start))

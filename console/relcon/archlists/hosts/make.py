@@ -43,8 +43,8 @@ def read(source: Source) -> Iterator[Assignment]:
         elif setting := _ASSIGNMENT.match(line):
             in_rule = False
             value = _value(match.start() + setting.end(), line[setting.end() :])
-            sign = (match.start() + offset for offset in setting.span("sign"))
-            syntax = Syntax(" " * ('"' not in line), as_set=Splice(next(sign), next(sign), ":"))
+            start, end = (match.start() + offset for offset in setting.span("sign"))
+            syntax = Syntax("" if '"' in line else " ", as_set=Splice(start, end, ":"))
             action = _ACTIONS.get(setting["sign"], "set")
             place = branches.place.inside(setting["target"] or "")
             yield Assignment(setting["name"], value, place, action, syntax)
@@ -72,7 +72,7 @@ def _condition(keyword: str, test: str) -> str:
             [side.strip() for side in sides.groups() if side is not None] if sides else (test, "")
         )
         left, right = (right, left) if "$" in right and "$" not in left else (left, right)
-        condition = f"{left} == {right or chr(34) * 2}"
+        condition = f"{left} == " + (right or '""')
         if command := _SHELL_TEST.fullmatch(left):
             holds = right == ("0" if command["status"] else command["word"] or "1")
             inner = command["test"].removeprefix("expr").replace("\\", "")

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from relcon.archlists.assignment import Action, Assignment, Branches, Place, Value, masked
+from relcon.archlists.assignment import (
+    Action,
+    Assignment,
+    Branches,
+    Place,
+    Reference,
+    Syntax,
+    Value,
+    masked,
+)
 from relcon.sources.worktree import Source
 
 _CONTINUATION = re.compile(r"[\\`^][ \t]*\r?\n")
@@ -16,6 +25,10 @@ _SETTING = re.compile(
 _BRACES = re.compile(
     r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?"
 )
+_NIX_OPTION = re.compile(
+    r"""\(?[\w.]*cmakeFeature\s+"(?P<name>\w+)"(?P<sign>)\s+(?P<value>.+?)\)?"""
+)
+_CALL = re.compile(r"\(?[a-z]\w*\.[a-z][\w.]*([ (;].*)?|[a-z]\w*[A-Z]\w*;?")
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
 
 
@@ -35,14 +48,28 @@ def read_lines(start: int, text: str, outside: Place) -> Iterator[Assignment]:
             declared = "".join(_DECLARATION.findall(line))
             continue
         place = outside.when(*branches.place.guards)
-        if setting := _SETTING.fullmatch(line):
+        if setting := _SETTING.fullmatch(line) or _NIX_OPTION.fullmatch(line):
             name = declared if setting["name"] == "default" else setting["name"]
-            value = Value.of(offset + setting.start("value"), setting["value"])
+            value = _value(offset + setting.start("value"), setting["value"])
             alone = not branches.place.guards and not line.startswith("$")
             action: Action = "append" if setting["sign"] == "+" else "set"
-            yield Assignment(name, value, place.within(offset) if alone else place, action)
+            own = place.within(offset) if alone else place
+            yield Assignment(name, value, own, action, Syntax(_separator(value.text)))
         else:
             yield Assignment("", Value.of(offset, line), place)
+
+
+def _value(start: int, text: str) -> Value:
+    if _CALL.fullmatch(text):
+        return Value(start, text, (Reference(start, start + len(text)),))
+    return Value.of(start, text)
+
+
+def _separator(value: str) -> str:
+    """Nix parts the items of a list by blanks alone."""
+    if not value.startswith("["):
+        return ""
+    return " " if value.endswith(";") else ", "
 
 
 def _follow(line: str, branches: Branches) -> None:

@@ -9,7 +9,7 @@ from tree_sitter import Language, Node, Parser
 
 from relcon.archlists import names
 from relcon.archlists.assignment import COMMENT, Action, Assignment, Place, Syntax, Value, masked
-from relcon.archlists.hosts import plain
+from relcon.archlists.hosts import plain, substitutions
 from relcon.changes import Splice
 from relcon.sources.worktree import Source, Unparsable
 
@@ -43,6 +43,7 @@ def read_embedded(start: int, text: str, place: Place, quote: str = '"') -> Iter
 class _Script:
     def __init__(self, start: int, text: str, quote: str) -> None:
         self._start, self._text, self._quote = start, text, quote
+        self._functions: dict[str, str] = {}
         # One byte for each character, so that the parser's offsets are the text's.
         plain_text = masked(_JINJA_STATEMENT, masked(_TEMPLATE, text, "_"))
         if quote == "'":  # The script is itself in double quotes, so its own are escaped.
@@ -86,6 +87,7 @@ class _Script:
                 yield from self._exported(self._value(node, node), place)
             case "function_definition":
                 name = self._spelling(node.child_by_field_name("name"))
+                self._functions[name] = self._spelling(node.named_children[-1])
                 yield from self._walk(node.named_children[-1], place.inside(name))
             case "ERROR":
                 pass  # The conditions around what is in here are lost.
@@ -102,7 +104,7 @@ class _Script:
         value = self._value(rest[0], rest[-1]) if rest else Value(self._start + sign.end_byte, "")
         is_array = bool(rest) and rest[0].type == "array"
         as_set = Splice(self._start + sign.start_byte, self._start + sign.end_byte, "=")
-        syntax = Syntax(" " * is_array, self._quote, as_set)
+        syntax = Syntax(" " if is_array else "", self._quote, as_set)
         action: Action = "append" if sign.type == "+=" else "set"
         if key := re.fullmatch(r"(\w+)\[\W?((?:cu)?1[\d.]+)\W?\]", self._spelling(name)):
             yield Assignment(key[1], value, place.for_toolkit(key[2]), action, syntax)
@@ -111,7 +113,8 @@ class _Script:
                 own = place.for_toolkit(element[1])
                 yield Assignment(self._spelling(name), value.part(*element.span(2)), own)
         else:
-            yield Assignment(self._spelling(name), value, place, action, syntax)
+            assignment = Assignment(self._spelling(name), value, place, action, syntax)
+            yield from substitutions.followed(assignment, self._functions)
 
     def _command(self, node: Node, place: Place) -> Iterator[Assignment]:
         program = self._spelling(node.child_by_field_name("name"))
@@ -171,7 +174,8 @@ class _Script:
             bracket = next((child for child in item.children if child.type == ")"), item)
             written = self._text[item.start_byte : bracket.start_byte].lstrip("(").split("|")
             patterns = [pattern.strip() for pattern in written]
-            condition = " || ".join(f"{subject} == {p}" for p in patterns) * ("*" not in patterns)
+            tests = [] if "*" in patterns else [f"{subject} == {each}" for each in patterns]
+            condition = " || ".join(tests)
             for child in item.named_children:
                 if child.start_byte >= bracket.end_byte:
                     yield from self._walk(child, place.when(condition))

@@ -39,7 +39,7 @@ def read(source: Source) -> Iterator[Assignment]:
         elif match["value"] == "{":
             inline = match["key"]
         elif match["key"] and not (is_ours and match["key"] == "archs"):
-            syntax = Syntax(separator=", " * match["value"].startswith("["))
+            syntax = Syntax(separator=", " if match["value"].startswith("[") else "")
             name = inline if match["key"] == "default" else match["key"]
             value = Value.of(match.start("value"), match["value"])
             yield Assignment(name.strip("\"'"), value, place.within(value.start), syntax=syntax)

@@ -57,8 +57,8 @@ def arch_drift(scope: Scope) -> Iterator[Finding | Skipped]:
     for (first, model), (arch_list, found) in product(list(sure.items())[:1], sure.items()):
         if differing := disagree([model, found]):
             extra, lacking = differing & found.possible, differing - found.possible
-            parts = [f"has {listing(sorted(extra))}"] * bool(extra)
-            parts += [f"lacks {listing(sorted(lacking))}"] * bool(lacking)
+            sides = (("has", extra), ("lacks", lacking))
+            parts = [f"{verb} {listing(sorted(archs))}" for verb, archs in sides if archs]
             site = next(site for site in arch_list.sites if site in found.sites)
             yield Finding(
                 "warning",
@@ -92,9 +92,11 @@ def _judge(
             continue
         origins = use.resolution.origins
         bad = {a for a in origins.keys() - use.excused if all(faulty(r, a) for r in releases)}
+        # Where each branch has a fault of its own, it does not matter which one is taken.
+        avoidable = bool(bad and use.resolution.doubt(frozenset(bad)))
         for site in dict.fromkeys(origins[arch] for arch in sorted(bad)):
             archs = frozenset(arch for arch in bad if origins[arch] is site)
-            finding = _finding(scope, use, site, archs, verb, severity)
+            finding = _finding(scope, use, site, archs, verb, severity, avoidable)
             findings.setdefault(replace(finding, evidence=()), finding)  # Rows share toolkits.
     yield from findings.values()
 
@@ -106,16 +108,23 @@ def _blind_spots(uses: Mapping[ArchList, Sequence[Use]]) -> Iterator[str]:
     if unjudged := [each.place for each in literal if not uses[each]]:
         yield f"no toolkit is known for {listing(unjudged, most=3)}; pass --cuda"
     elif not outcomes:
-        yield "no arch list was found" + " for this toolkit" * bool(uses)
+        yield "no arch list was found for this toolkit" if uses else "no arch list was found"
 
 
 def _finding(
-    scope: Scope, use: Use, site: Site, archs: frozenset[Arch], verb: str, severity: Severity
+    scope: Scope,
+    use: Use,
+    site: Site,
+    archs: frozenset[Arch],
+    verb: str,
+    severity: Severity,
+    avoidable: bool,
 ) -> Finding:
     first, last = use.toolkits[0], use.toolkits[-1]
     is_range = first != last
     codes = ",".join(dict.fromkeys(arch.name for arch in sorted(archs)))
-    flags = f"--site {site.place} --cuda {first}" + " --whole-branch" * is_range
+    flags = f"--site {site.place} --cuda {first}" + (" --whole-branch" if is_range else "")
+    toolkits = f"{first} to {last}" if is_range else str(first)
     doubt = use.resolution.doubt(archs)
     # Projects hold new archs back from old toolkits in code that relcon cannot follow.
     later = (each for cuda, each in known_releases(scope.project.facts).items() if cuda > last)
@@ -123,8 +132,8 @@ def _finding(
     unsure = doubt or (use.row and not site.ptx_known)
     held_back = too_new and unsure and first != context_of(scope.target).cuda
     return Finding(
-        "note" if held_back else "warning" if doubt else severity,
-        f"CUDA {first}{f' to {last}' * is_range} {verb} {listing(headline(archs))}",
+        "note" if held_back else "warning" if doubt and avoidable else severity,
+        f"CUDA {toolkits} {verb} {listing(headline(archs))}",
         site.path,
         site.line,
         f"Run `relcon arch remove {codes} {flags}`.",

@@ -44,7 +44,7 @@ def _judge(use: Use, removal: Removal, toolkits: set[Version]) -> Finding | None
         return None
     older = [t for t in toolkits if t < removal.removed_in and use.applies_to(t) is not False]
     needs_branch = bool(older) and ".so." in use.name
-    where = f" for {removal.removed_in} and later" * bool(older)
+    where = f" for {removal.removed_in} and later" if older else ""
     return Finding(
         "error" if True in verdicts and use.links else "warning",
         f"{use.name} is gone from CUDA {removal.removed_in} on.",

@@ -1,0 +1,128 @@
+"""Lists that a script goes on to change: by a function, an inline test, a suffix or a loop."""
+
+import pytest
+
+from relcon.errors import RelconError
+from support.lists import Tree, text
+
+WHEEL = text("""
+    without() {
+        local kept="$1"; shift
+        for sm in "$@"; do kept="${kept//${sm};/}"; done
+        echo "$kept"
+    }
+    for_arm() {
+        # No Arm server has these.
+        echo "$(without "$1" "7.5" "8.6")"
+    }
+    TORCH_CUDA_ARCH_LIST="7.5;8.0;8.6;9.0"
+    case $CUDA_VERSION in
+      12.8) TORCH_CUDA_ARCH_LIST=$(without "$TORCH_CUDA_ARCH_LIST" 8.0) ;;
+      13.0) TORCH_CUDA_ARCH_LIST="7.5;9.0;$([[ $CPU == aarch64 ]] && echo "11.0;")12.0+PTX" ;;
+    esac
+    [[ $CPU == aarch64 ]] && TORCH_CUDA_ARCH_LIST=$(for_arm "$TORCH_CUDA_ARCH_LIST")
+""")
+
+TRAILING = 'SMS="7.5;8.6;9.0"\nexport TORCH_CUDA_ARCH_LIST="${SMS}+PTX"\n'
+
+
+@pytest.mark.parametrize(
+    ("cuda", "cpu", "archs"),
+    [
+        ("12.6", "x86_64", "75 80 86 90"),
+        ("12.6", "aarch64", "80 90"),
+        ("12.8", "x86_64", "75 86 90"),
+        ("13.0", "x86_64", "75 90 120 /120"),
+        ("13.0", "aarch64", "90 110 120 /120"),
+    ],
+)
+def test_removing_functions_and_inline_tests_are_followed(tmp_path, cuda, cpu, archs):
+    assert Tree(tmp_path, {"wheel.sh": WHEEL}).effective(cuda, cpu=cpu) == [archs]
+
+
+def test_a_function_that_may_do_anything_else_is_not_followed(tmp_path):
+    script = WHEEL.replace("; shift", '; shift; [ -n "$KEEP" ] && return')
+    tree = Tree(tmp_path, {"wheel.sh": script})
+    assert tree.effective("12.8", cpu="x86_64") == ["wheel.sh:12 computes it"]
+
+
+def test_a_list_with_an_inline_test_is_edited_around_it(tmp_path):
+    tree = Tree(tmp_path, {"wheel.sh": WHEEL})
+    assert tree.sites() == ["10 list 75 80 86 90", "13 list 75 90 120 /120", "13 fragment 110"]
+    tree.edit(remove="90", cuda="13.0")
+    assert tree.read("wheel.sh") == WHEEL.replace("7.5;9.0;$", "7.5;$")
+    tree.edit(add="90", cuda="13.0")
+    assert tree.read("wheel.sh") == WHEEL
+
+
+def test_ptx_after_a_variable_goes_with_its_last_entry(tmp_path):
+    tree = Tree(tmp_path, {"build.sh": TRAILING})
+    assert tree.effective() == ["75 86 90 /90"]
+    tree.edit(remove="sm_90")
+    assert tree.read("build.sh") == TRAILING.replace(";9.0", "")
+    assert tree.effective() == ["75 86 /86"]
+    tree.edit(add="90")
+    assert tree.read("build.sh") == TRAILING
+
+
+@pytest.mark.parametrize("edit", [{"remove": "compute_90"}, {"add": "compute_120"}])
+def test_ptx_after_a_variable_is_neither_dropped_nor_doubled(tmp_path, edit):
+    with pytest.raises(RelconError, match="cannot make this edit"):
+        Tree(tmp_path, {"build.sh": TRAILING}).plan(**edit)
+
+
+def test_a_cmake_loop_that_tidies_a_list_keeps_its_entries(tmp_path):
+    script = """
+        if(CMAKE_CUDA_ARCHITECTURES STREQUAL "native")
+          set(CMAKE_CUDA_ARCHITECTURES "${DETECTED}")
+        endif()
+        if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+          set(CMAKE_CUDA_ARCHITECTURES "75;90")
+        endif()
+        foreach(sm IN LISTS CMAKE_CUDA_ARCHITECTURES)
+          if(sm MATCHES "^([0-9]+)a$")
+            list(APPEND PLAIN ${CMAKE_MATCH_1})
+          elseif(sm MATCHES "^([0-9]+)$")
+            list(APPEND PLAIN ${CMAKE_MATCH_1})
+          endif()
+        endforeach()
+        set(CMAKE_CUDA_ARCHITECTURES ${PLAIN})
+        set(ARCHITECTURES_WITH_TMA "90" "100")
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": text(script)})
+    assert tree.sites() == ["5 list 75 90 /75 /90", "15 subset 90 100 /?"]
+    assert tree.effective() == ["75 90 /75 /90"]
+
+
+def test_whole_numbers_for_torch_leave_the_ptx_unknown(tmp_path):
+    table = 'TORCH_CUDA_ARCH_LIST_BY_TOOLKIT = {"12.6": {80, 90}}\n'
+    assert Tree(tmp_path, {"ci/env.py": table}).sites() == ["1 list 80 90 /?"]
+
+
+def test_nix_lists_keep_their_form_and_computed_values_are_shown(tmp_path):
+    package = text("""
+        cudaCapabilities = [ "7.5" "8.6" ];
+        env.TORCH_CUDA_ARCH_LIST = lib.concatStringsSep ";" cudaCapabilities;
+        (lib.cmakeFeature "CMAKE_CUDA_ARCHITECTURES" flags.cmakeCudaArchitecturesString)
+    """)
+    tree = Tree(tmp_path, {"package.nix": package})
+    assert tree.sites() == ["1 list 75 86 /?", "2 unresolved /?", "3 unresolved /?"]
+    tree.edit(remove="75")
+    tree.edit(add="75")
+    assert tree.read("package.nix") == package
+
+
+def test_a_fragment_that_lost_its_last_entry_takes_it_back(relcon, tmp_path):
+    script = "set(CMAKE_CUDA_ARCHITECTURES 80)\nlist(APPEND CMAKE_CUDA_ARCHITECTURES 120-real)\n"
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    relcon.json("arch", "remove", "120", "--site", "CMakeLists.txt:2")
+    assert "holds no arch list" in relcon.refuses("arch", "add", "90", "--site", "CMakeLists.txt:2")
+    relcon.json("arch", "add", "120", "--site", "CMakeLists.txt:2")
+    assert tree.read("CMakeLists.txt") == script
+
+
+def test_lines_that_end_in_cr_alone_are_skipped_with_that_reason(relcon, tmp_path):
+    workflow = "env:\r  CUDAARCHS: 75\rjobs:\r  a: {env: {CUDA: 12.8}}\r"
+    Tree(tmp_path, {".github/workflows/ci.yml": workflow})
+    assert "lines end in CR alone" in relcon("arch", "list").out
+    assert "lines end in CR alone" in relcon("matrix", "list").out
