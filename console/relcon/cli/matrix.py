@@ -73,7 +73,9 @@ def list_rows(selectors: tuple[str, ...]) -> Report[MatrixOutput]:
     project = Project.open()
     matrix = scan(project, Worktree(project.root))
     found = select(matrix.rows, selectors) if selectors else list(matrix.rows)
-    nothing = Line("No matrix rows in workflows, pipelines, Dockerfiles or Python tables.")
+    nothing = Line(
+        "No matrix rows in workflows, pipelines, conda variants, Dockerfiles or Python tables."
+    )
     return Report(
         MatrixOutput(_rows_output(found), [skipped.why for skipped in matrix.skipped]),
         [

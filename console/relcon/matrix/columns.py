@@ -162,7 +162,7 @@ def _pins(values: Values) -> tuple[Pin, ...]:
 
 
 def _runner(facts: Facts, values: Values) -> Cell | None:
-    """Where a row names several, the one with a GPU."""
+    """Of several, the one with the oldest GPU, which is the first to lose support."""
     labels = []
     for key, cell in values.items():
         if names_runner(key):
@@ -171,9 +171,11 @@ def _runner(facts: Facts, values: Values) -> Cell | None:
         elif "matrix" in words_of(key):
             labels += [cell.slice(*m.span(1)) for m in _QUOTED_RUNNER.finditer(cell.text)]
 
-    def rank(label: Cell) -> tuple[bool, bool, bool]:
+    def rank(label: Cell) -> tuple[int, ...]:
         known = find_runner(facts, label.text)
-        return bool(known), seems_to_have_gpu(label.text), label.text.lower() not in _GENERIC_LABELS
+        gpu = known.gpu if known else None
+        telling = seems_to_have_gpu(label.text), label.text.lower() not in _GENERIC_LABELS
+        return bool(gpu), -gpu.number if gpu else 0, bool(known), *telling
 
     return max(labels, key=rank, default=None)
 

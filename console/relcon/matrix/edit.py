@@ -79,7 +79,8 @@ def _confirm(
     unmatched, fresh = Counter(staying.values()), []
     for row in (row for row in after if not isinstance(row, Skipped)):
         unmatched[_identity(row)] -= 1
-        fresh += [row] * (unmatched[_identity(row)] < 0)
+        if unmatched[_identity(row)] < 0:
+            fresh.append(row)
     if harmed := [row.name for row, identity in staying.items() if unmatched[identity] > 0]:
         raise RelconError(
             f"this would also change {listing(harmed, most=4)}, through a value that they share",
@@ -104,6 +105,11 @@ def _identity(row: Row) -> tuple[object, ...]:
 def _movable(rows: Sequence[Row]) -> list[Row]:
     if movable := [row for row in rows if _is_entry(row)]:
         return movable
+    if rows[0].kind in ("variant", "step"):
+        raise RelconError(
+            f"relcon cannot tell what else depends on {rows[0].name}",
+            f"Copy or remove it by hand, at {rows[0].place}.",
+        )
     cuda = rows[0].columns.cuda
     place = f"{cuda.path}:{cuda.line}" if cuda else rows[0].place
     raise RelconError(

@@ -20,8 +20,9 @@ from relcon.sources.worktree import Source
 MAX_ROWS = 2_000
 """In one file, before exclusions. GitHub runs at most 256 for a job."""
 
-Kind = Literal["matrix", "job", "call", "docker", "table"]
-"""An Actions matrix or plain job; a workflow or template call; a Dockerfile; a Python table."""
+Kind = Literal["matrix", "job", "call", "docker", "table", "variant", "step"]
+"""An Actions matrix or plain job; a workflow or template call; a Dockerfile; a Python table;
+a conda variant; a Buildkite step."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from relcon import activity
@@ -10,6 +11,8 @@ from relcon.errors import RelconError
 from relcon.findings import Skipped
 from relcon.matrix.actions import Workflow
 from relcon.matrix.azure import azure_rows
+from relcon.matrix.buildkite import PIPELINES, buildkite_rows
+from relcon.matrix.conda import VARIANTS, conda_rows
 from relcon.matrix.docker import docker_rows
 from relcon.matrix.row import Matrix, Row
 from relcon.matrix.tables import table_rows
@@ -31,7 +34,7 @@ def scan(project: Project, tree: Worktree) -> Matrix:
     """The rows by path, and what could not be read."""
     sources = [
         *tree.search(["jobs", "template"], ["*.yml", "*.yaml"]),
-        *tree.search(["cu"], _DOCKERFILES),
+        *tree.search(["cu"], (*_DOCKERFILES, *VARIANTS, *PIPELINES)),
         *tree.search(_QUOTED_VERSIONS, ["*.py"]),
     ]
     found: list[Row | Skipped] = []
@@ -61,6 +64,7 @@ def again(project: Project, tree: Worktree, row: Row) -> list[Row]:
 def read(project: Project, tree: Worktree, source: Source) -> list[Row | Skipped]:
     """The rows of one file, which need not be the tree's own version of it."""
     try:
+        source.check_line_ends()
         return list(_rows(project, tree, source))
     except Unparsable as error:
         return [Skipped(str(error))]
@@ -77,3 +81,9 @@ def _rows(project: Project, tree: Worktree, source: Source) -> Iterator[Row | Sk
                 yield from Workflow(project.facts, tree, source, root).rows()
             else:
                 yield from azure_rows(project.facts, tree, source, root)
+    elif any(fnmatchcase(source.path, glob) for glob in VARIANTS):
+        for root in yaml.documents(source):
+            yield from conda_rows(project.facts, source, root)
+    elif any(fnmatchcase(source.path, glob) for glob in PIPELINES):
+        for root in yaml.documents(source):
+            yield from buildkite_rows(project.facts, source, root)

@@ -1,0 +1,49 @@
+"""Rows from a Buildkite pipeline: one for each command step that names a toolkit."""
+
+import re
+from collections.abc import Iterator
+
+from relcon.cuda.facts import Facts
+from relcon.findings import Skipped
+from relcon.matrix.cells import Values, flattened
+from relcon.matrix.columns import SCRIPT, read_columns
+from relcon.matrix.entries import entries_of
+from relcon.matrix.row import Layout, Row
+from relcon.sources import yaml
+from relcon.sources.worktree import Source
+
+PIPELINES = ("*buildkite*.yml", "*buildkite*.yaml")
+
+_SETTING = re.compile(r"""(?<![\w-])([A-Za-z]\w+)=\\?["']?([\w.:/*+-]+)""")
+
+
+def buildkite_rows(facts: Facts, source: Source, group: yaml.Node) -> Iterator[Row | Skipped]:
+    steps = group.get("steps")
+    if not isinstance(steps, yaml.Sequence):
+        return
+    for step, entry in zip(steps.items, entries_of(source, steps), strict=True):
+        yield from buildkite_rows(facts, source, step)
+        if not (commands := step.get("commands") or step.get("command")):
+            continue
+        values = _values(source, step, commands)
+        columns = read_columns(facts, values, {})
+        if columns.cuda:
+            label = step.get("label") or step.get("key")
+            name = label.value if isinstance(label, yaml.Scalar) else "step"
+            # relcon does not follow `depends_on`, so a step with a key is not copied or removed.
+            layout = Layout(() if step.get("key") or step.get("id") else (entry,))
+            yield Row(source, step.start, name, "step", values, columns, layout)
+        elif step.get("matrix") and "cuda" in entry.text().lower():
+            place = f"{source.path}:{source.line_of(step.start)}"
+            yield Skipped(f"{place}: relcon does not expand the matrix of a Buildkite step")
+
+
+def _values(source: Source, step: yaml.Node, commands: yaml.Node) -> Values:
+    """The step's variables and queue, and each `NAME=VALUE` of its commands."""
+    values = flattened(source, step.get("env")) | flattened(source, step.get("image"), "image")
+    values |= flattened(source, step.get("agents", "queue"), "runner")
+    for number, command in enumerate(flattened(source, commands).values()):
+        values[f"{number}.{SCRIPT}"] = command
+        for setting in _SETTING.finditer(command.text):
+            values.setdefault(setting[1], command.slice(*setting.span(2)))
+    return values

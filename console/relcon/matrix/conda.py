@@ -1,0 +1,76 @@
+"""Rows from conda's variants: one for each toolkit, with the values that `zip_keys` ties to it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relcon.cuda.facts import Facts
+from relcon.matrix.cells import Cell, Values, flattened
+from relcon.matrix.columns import read_columns
+from relcon.matrix.entries import Entry, entries_of
+from relcon.matrix.row import Layout, Row
+from relcon.sources import yaml
+from relcon.sources.worktree import Source
+
+VARIANTS = (
+    "*conda_build_config.y*ml",
+    "*variants.y*ml",
+    ".ci_support/linux_*",
+    ".ci_support/win_*",
+)
+
+_TOOLKIT = "cuda_compiler_version"
+_SELECTOR = re.compile(r"[^\n#]*#\s*\[(.+)\]")
+
+
+def conda_rows(facts: Facts, source: Source, root: yaml.Node) -> Iterator[Row]:
+    """A key that is not zipped counts only if it has one value. Selectors give the OS and CPU."""
+    lists = {key: node for key, node in root.fields.items() if isinstance(node, yaml.Sequence)}
+    if _TOOLKIT not in lists:
+        return
+    toolkits, tied = lists[_TOOLKIT].items, _zipped(source, root.get("zip_keys"))
+    zipped = [_TOOLKIT, *(key for key in lists if key in tied and key != _TOOLKIT)]
+    aligned = [key for key in zipped if len(lists[key].items) == len(toolkits)]
+    single = {key: node.items[0] for key, node in lists.items() if len(node.items) == 1}
+    for index, toolkit in enumerate(toolkits):
+        values: Values = {}
+        for key, node in ({key: lists[key].items[index] for key in aligned} | single).items():
+            values |= flattened(source, node, key)
+        values |= _platform(source, toolkit)
+        entries = tuple(_entries(source, lists[key])[index] for key in aligned)
+        row = Row(source, toolkit.start, "", "variant", values, read_columns(facts, values, {}))
+        if row.cuda:
+            layout = Layout(entries if aligned == zipped else ())
+            yield replace(row, name=f"variant ({row.cuda})", layout=layout)
+
+
+def _entries(source: Source, values: yaml.Sequence) -> list[Entry]:
+    """With their selectors, which a copy needs too."""
+    entries = entries_of(source, values)
+    if values.flow:
+        return entries
+    selectors = (_SELECTOR.match(source.text, entry.end) for entry in entries)
+    spans = tuple(
+        (e.start, s.end() if s else e.end) for e, s in zip(entries, selectors, strict=True)
+    )
+    return [Entry(source, *span, spans) for span in spans]
+
+
+def _zipped(source: Source, zip_keys: yaml.Node | None) -> set[str]:
+    """The keys in the toolkit's group. A lone group may be written without its own list."""
+    groups = zip_keys.items if isinstance(zip_keys, yaml.Sequence) else ()
+    for group in (*groups, zip_keys):
+        keys = {cell.text for cell in flattened(source, group).values()}
+        if _TOOLKIT in keys and isinstance(group, yaml.Sequence):
+            return keys
+    return set()
+
+
+def _platform(source: Source, toolkit: yaml.Node) -> Values:
+    """What the line's selector demands, if it leaves no choice."""
+    selector = _SELECTOR.match(source.text, toolkit.end)
+    if not selector or re.search(r"\b(or|not)\b", selector[1]):
+        return {}
+    words = {"os": r"\b(linux|win)\b", "cpu": r"\b(aarch64|x86_64)\b"}
+    found = {key: re.compile(w).search(source.text, *selector.span(1)) for key, w in words.items()}
+    return {key: Cell.at(source, *word.span()) for key, word in found.items() if word}
