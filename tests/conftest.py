@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,6 +10,7 @@ pytest_plugins = ["support.gitea", "support.github"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # As the program does. The default costs a console's test a fifth more.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -97,6 +97,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Histories and symbol tables are many objects, with no cycles.
     # Unwinding, unlike the default, ends child processes and removes partial files.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda number, frame: sys.exit(128 + number))
