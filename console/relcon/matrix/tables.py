@@ -2,18 +2,16 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
 
 from relcon.cuda.facts import Facts
 from relcon.matrix.cells import Cell, Values
 from relcon.matrix.columns import cuda_cell, dotted, read_columns, toolkit_of, words_of
 from relcon.matrix.entries import Entry, Span
 from relcon.matrix.row import Layout, Row
-from relcon.sources.worktree import Source, Unparsable
+from relcon.sources.python import Module
+from relcon.sources.worktree import Source
 
 # Parsing is the slow part, so a file must show a toolkit as an item, a key or a record's value.
 _MAY_HOLD_ONE = re.compile(
@@ -57,7 +55,7 @@ class _Item:
 
 def table_rows(facts: Facts, source: Source) -> Iterator[Row]:
     """A row for each record; and for each other version, one that joins the tables that list it."""
-    items = list(_Module(source).items()) if _MAY_HOLD_ONE.search(source.text) else []
+    items = list(_Tables(source).items()) if _MAY_HOLD_ONE.search(source.text) else []
     seen = [item.toolkit for item in items if item.is_record]
     for item in items:
         if not item.is_record and (not item.makes_row or item.toolkit in seen):
@@ -75,9 +73,10 @@ def table_rows(facts: Facts, source: Source) -> Iterator[Row]:
         yield Row(source, item.entry.start, name, "table", values, columns, layout)
 
 
-@dataclass(frozen=True)
-class _Module:
-    source: Source
+class _Tables:
+    def __init__(self, source: Source) -> None:
+        module = Module(source)
+        self.source, self._root, self._span = source, module.root, module.span
 
     def items(self) -> Iterator[_Item]:
         for statement in self._statements():
@@ -89,8 +88,8 @@ class _Module:
 
     def _statements(self) -> Iterator[ast.AST]:
         """A function's locals are tables only in a script that says it makes builds."""
-        module = self._parsed()
-        return ast.walk(module) if _MAKES_BUILDS.search(self.source.path) else iter(module.body)
+        with_locals = _MAKES_BUILDS.search(self.source.path)
+        return ast.walk(self._root) if with_locals else iter(self._root.body)
 
     def _table(self, name: str, node: ast.expr) -> Iterator[_Item]:
         if words_of(name) & _OTHER_VENDOR and not words_of(name) & _CUDA:
@@ -187,23 +186,3 @@ class _Module:
         cell = Cell.at(self.source, *self._span(node))
         quoted = re.fullmatch(r"""(["'])(.*)\1""", cell.text, re.DOTALL)
         return cell.slice(*quoted.span(2)) if quoted else cell
-
-    def _span(self, node: ast.expr) -> Span:
-        start = self._line_starts[node.lineno - 1] + node.col_offset
-        return start, self._line_starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.source.text.split("\n"))]
-
-    def _parsed(self) -> ast.Module:
-        # In ASCII, the byte columns of `ast` are columns of characters.
-        text = re.sub(r"[^\x01-\x7f]", "_", self.source.text)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(text)
-        except SyntaxError as error:
-            line = min(error.lineno or 1, len(self._line_starts))
-            raise Unparsable(self.source, self._line_starts[line - 1], error.msg) from None
-        except (RecursionError, MemoryError):
-            raise Unparsable(self.source, 0, "it nests too deeply") from None

@@ -1,6 +1,6 @@
 """The device code that a row or a target builds, as far as its lists tell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,7 +17,7 @@ from relcon.matrix.columns import cuda_cell
 from relcon.matrix.row import Row
 from relcon.matrix.scan import rows
 from relcon.project import Project
-from relcon.release.list_choice import context_of
+from relcon.release.list_choice import context_of, holds
 from relcon.release.lists import target_list
 from relcon.sources.worktree import Worktree
 from relcon.text import listing
@@ -56,8 +56,9 @@ def code_of_row(project: Project, tree: Worktree, row: Row) -> Code:
     builders = [
         other for other in matrix if follows_a_build and other.columns.cuda == row.columns.cuda
     ]
+    lists = _lists(tree, row.path)
     for holders in ([row], builders):
-        if own := [each for each in _lists(tree, row.path) if _held(each, holders)]:
+        if own := [each for each in lists if any(holds(holder, each) for holder in holders)]:
             return _from_lists(
                 {each: resolve(each, context_of(row), project.facts) for each in own}
             )
@@ -113,15 +114,6 @@ def _lists(tree: Worktree, path: str) -> list[ArchList]:
         for each in scan(tree).lists
         if each.path == path and each.is_literal and not each.is_subset
     ]
-
-
-def _held(arch_list: ArchList, holders: Iterable[Row]) -> bool:
-    """A row's toolkit, such as 12.1, may read like a list."""
-    return any(
-        row.holds(site.path, site.offset) and site.text.strip("\"'") != row.cuda
-        for row in holders
-        for site in arch_list.sites
-    )
 
 
 def _from_lists(lists: Mapping[ArchList, Resolution], why: str = "") -> Code:

@@ -86,7 +86,7 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
     matrix = (
         [row for row in rows(project, tree) if row.toolkit and not row.generated] if lists else []
     )
-    holders = {each: [row for row in matrix if _holds(row, each)] for each in lists}
+    holders = {each: [row for row in matrix if holds(row, each)] for each in lists}
     branches = {each: spoken_for(each, Context(), project.facts).keys() for each in lists}
     for row in matrix:
         span, text = _job(tree, row.path, row.line)
@@ -127,8 +127,12 @@ def _parts(pattern: str) -> tuple[str, int | None]:
     return PurePosixPath(path.replace("\\", "/")).as_posix(), int(line) if line else None
 
 
-def _holds(row: Row, arch_list: ArchList) -> bool:
-    return any(row.holds(site.path, site.offset) for site in arch_list.sites)
+def holds(row: Row, arch_list: ArchList) -> bool:
+    """Whether the list is one of the row's values. Its toolkit, such as 12.1, may read like one."""
+    return any(
+        row.holds(site.path, site.offset) and site.text.strip("\"'") != row.cuda
+        for site in arch_list.sites
+    )
 
 
 @lru_cache(maxsize=256)

@@ -2,10 +2,8 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 from relcon.archlists import names
 from relcon.archlists.assignment import (
@@ -19,7 +17,8 @@ from relcon.archlists.assignment import (
     masked,
 )
 from relcon.changes import Splice
-from relcon.sources.worktree import Source, Unparsable
+from relcon.sources.python import Module
+from relcon.sources.worktree import Source
 
 _SPEAKS = re.compile(
     r"print\w*|log\w*|debug|info|warn\w*|error|exception|critical|exit|fail|skip\w*|assert\w*"
@@ -35,23 +34,13 @@ _LITERAL = re.compile(
 
 
 def read(source: Source) -> Iterator[Assignment]:
-    # One byte for each character, so that the parser's columns are the text's.
-    text = masked(r"[^\x01-\x7f]", source.text, "_")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
-    except SyntaxError as error:
-        before = text.splitlines(keepends=True)[: (error.lineno or 1) - 1]
-        raise Unparsable(source, sum(map(len, before)), error.msg) from None
-    except MemoryError:
-        raise Unparsable(source, 0, "it nests too deeply") from None
-    return _Reader(text).block(module.body, Place(), "")
+    module = Module(source)
+    return _Reader(module).block(module.root.body, Place(), "")
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._line_starts = [0, *accumulate(map(len, text.encode().splitlines(keepends=True)))]
+    def __init__(self, module: Module) -> None:
+        self._text, self._line_starts, self._span = module.text, module.line_starts, module.span
 
     def block(
         self, body: Sequence[ast.stmt], place: Place, function: str, owner: ast.If | None = None
@@ -239,13 +228,6 @@ class _Reader:
         if self._text[end:line_end].strip():  # A comment stays.
             return Splice(start, line_end - len(self._text[end:line_end].lstrip()))
         return Splice(line_start, line_end)
-
-    def _span(self, node: ast.expr | ast.stmt | ast.pattern) -> tuple[int, int]:
-        first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
-        return (
-            self._line_starts[first] + node.col_offset,
-            self._line_starts[last] + (node.end_col_offset or 0),
-        )
 
     def _spelling(self, node: ast.expr | ast.stmt | ast.pattern) -> str:
         return self._text[slice(*self._span(node))]
