@@ -126,3 +126,19 @@ def test_lines_that_end_in_cr_alone_are_skipped_with_that_reason(relcon, tmp_pat
     Tree(tmp_path, {".github/workflows/ci.yml": workflow})
     assert "lines end in CR alone" in relcon("arch", "list").out
     assert "lines end in CR alone" in relcon("matrix", "list").out
+
+
+def test_adding_back_the_entry_that_carried_the_ptx_moves_it_back(relcon, tmp_path):
+    script = 'export TORCH_CUDA_ARCH_LIST="8.0 12.0+PTX"\n'
+    tree = Tree(tmp_path, {"build.sh": script})
+    relcon.json("arch", "remove", "sm_120")
+    assert tree.effective() == ["80 /80"]
+    relcon.json("arch", "add", "sm_120")
+    assert tree.read("build.sh") == script
+
+
+def test_a_list_stays_resolved_when_one_of_its_pieces_is_emptied(tmp_path):
+    makefile = "OLD = -gencode=arch=compute_60,code=sm_60\nNEW = -arch=sm_90\nALL = $(OLD) $(NEW)\n"
+    tree = Tree(tmp_path, {"Makefile": makefile, "wheel.sh": WHEEL})
+    tree.edit(remove="60,110")
+    assert tree.effective("13.0", cpu="aarch64") == ["90 /90", "90 120 /120"]

@@ -65,6 +65,10 @@ class Value:
     def end(self) -> int:
         return self.start + len(self.text)
 
+    @property
+    def is_blank(self) -> bool:
+        return not self.text.strip("\"' ")
+
     def part(self, start: int, end: int) -> "Value":
         """Between two offsets into `text`."""
         first, last = self.start + start, self.start + end

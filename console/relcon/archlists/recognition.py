@@ -177,6 +177,9 @@ def _holders(readings: Sequence[_Reading], spelled: Iterable[_Reading]) -> set[s
     for reading in readings:
         if reading.pure and not reading.entries and holders.intersection(reading.referred) - {""}:
             holders.add(reading.name)
+    # A piece that is left empty is known all the same.
+    pieces = {name for r in readings if r.pure and r.name in holders for name in r.referred}
+    holders |= {r.name for r in readings if r.name in pieces and r.assignment.value.is_blank}
     return holders - {""}
 
 

@@ -62,6 +62,7 @@ def worth_a_look(assignments: Sequence[Assignment]) -> list[Assignment]:
     names = {
         a.name for a in assignments if hint(a.name) > Hint.NONE or _IN_VALUE.search(a.value.text)
     }
+    names |= {a.name for a in assignments if a.value.is_blank}
     names.discard("")
     names |= {a.name for a in assignments if any(r.name in names for r in a.value.references)}
     return [

@@ -89,7 +89,7 @@ class Planner:
     def restoring(self, add: frozenset[Arch]) -> Change:
         """The last edit undone, if all that it did was to remove these archs; else empty.
 
-        A fragment that lost its last entry is no list any more, and can be refilled only so.
+        That also refills a fragment that lost its last entry, and moves a moved PTX back.
         """
         last = self._last_change()
         if last and all(

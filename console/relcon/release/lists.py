@@ -86,12 +86,9 @@ def plan_edit(
     build, or cannot be confirmed by reading the result.
     """
     planner = Planner(project, tree, target, sites, whole_branch)
-    try:
-        change, turns, left_alone = planner.plan(add, remove)
-    except RelconError:
-        if not remove and (restored := planner.restoring(add)):
-            return ListEdit(replace(restored, summary=_summary(add, remove, target)))
-        raise
+    if not remove and (restored := planner.restoring(add)):
+        return ListEdit(replace(restored, summary=_summary(add, remove, target)))
+    change, turns, left_alone = planner.plan(add, remove)
     change = Change(_summary(add, remove, target), tuple(planner.as_before(change, add, remove)))
     edited, targets = tree.after(change), project.config.targets
     served = {name: target_list(project, edited, targets[name]).archs for name in targets if change}
