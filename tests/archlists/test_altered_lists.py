@@ -142,3 +142,18 @@ def test_a_list_stays_resolved_when_one_of_its_pieces_is_emptied(tmp_path):
     tree = Tree(tmp_path, {"Makefile": makefile, "wheel.sh": WHEEL})
     tree.edit(remove="60,110")
     assert tree.effective("13.0", cpu="aarch64") == ["90 /90", "90 120 /120"]
+
+
+def test_entries_that_a_loop_gives_a_suffix_count_as_written(tmp_path):
+    script = """
+        set(CMAKE_CUDA_ARCHITECTURES "75;90")
+        foreach(sm IN LISTS CMAKE_CUDA_ARCHITECTURES)
+          if(sm IN_LIST FAST)
+            list(APPEND SUFFIXED "${sm}a-real")
+          else()
+            list(APPEND SUFFIXED "${sm}-real")
+          endif()
+        endforeach()
+        set(CMAKE_CUDA_ARCHITECTURES ${SUFFIXED})
+    """
+    assert Tree(tmp_path, {"CMakeLists.txt": text(script)}).effective() == ["75 90 /?"]

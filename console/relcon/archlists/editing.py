@@ -181,7 +181,7 @@ class _Editor:
         if not sites:
             return
         if not (own := [site for site in sites if not self._users(site)]):
-            least = min(sites, key=lambda site: len(self._users(site)))
+            least = min(sites, key=lambda site: (len(self._users(site)), not site.archs))
             raise Shared(least, self._users(least))
         like = next((word for site in sites for word in site.words), "")
         words = {

@@ -21,7 +21,7 @@ _HOLE = "\0"
 _TEMPLATE = re.compile(
     r"""(?:arch[=\s"',]+(?:sm|compute)|code=\W{0,3}(?:sm|compute))_["']?\s?[\0{%]"""
 )
-_PUNCTUATION = re.compile(r"""(?:\0\+PTX|[\s;,"'\\\[\]()+\0]|(?<!\S)-(?!\S))*""")
+_PUNCTUATION = re.compile(r"""(?:\0(?:\+PTX|[af]?-real)|[\s;,"'\\\[\]()+\0]|(?<!\S)-(?!\S))*""")
 _OTHER_VENDOR = re.compile(r"gfx\d|^\W*(?:off|false|none)\W*$", re.IGNORECASE)
 _BUILD_PATH = re.compile(r"setup|build|compile|conan|(^|/)(\.?ci|\.github|tools|scripts)/")
 _BUILDS = re.compile(r"nvcc|gencode|CUDA_ARCH(?!__)|CUDAARCHS")
@@ -120,7 +120,7 @@ def _rewritten(readings: Sequence[_Reading]) -> set[str]:
     """The names whose entries get a suffix later, and so no longer mean what they say."""
     rewritten = {r.name for r in readings if r.assignment.action == "rewrite"}
     for reading in reversed(readings):
-        suffixed = re.search(r"\}-(real|virtual)", reading.assignment.value.text)
+        suffixed = re.search(r"\}[af]?-(real|virtual)", reading.assignment.value.text)
         if suffixed or (reading.pure and reading.name in rewritten):
             rewritten.update(reading.referred)
     return rewritten
