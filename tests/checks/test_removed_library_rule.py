@@ -22,6 +22,7 @@ LINK = f"target_link_libraries(lib CUDA::{OLD})"
         ("Makefile", "lib.so: a.o\n\t$(CXX) -o $@ a.o -lnvToolsExt\n", "error"),
         ("Makefile", "HEADERS = nvtx3/nvToolsExt.h\n", None),
         ("build.sh", f"g++ a.o $CUDA_HOME/lib64/lib{OLD}.a\n", "error"),
+        ("Dockerfile", f"FROM builder\nRUN g++ a.o -l{OLD}\n", "error"),
         ("build.sh", "DEPS=(libcudart.so.12)\n", "warning"),
         ("build.sh", "case $CUDA_VERSION in\n12.*) cp libcudart.so.12 out;;\nesac\n", None),
         ("build_cu128.sh", "cp /usr/lib/libcudart.so.12 out\n", None),

@@ -14,7 +14,6 @@ from relcon.changes import Splice
 from relcon.sources.worktree import Source, Unparsable
 
 _BASH = Language(tree_sitter_bash.language())
-_MAY_MATTER = re.compile(r"[=$]|arch|sm|source\s|\.\s|\d\.?\d", re.IGNORECASE)
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|die|usage|fail)\w*")
 _EXPORTS = re.compile(r"(>|tee -a)\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
@@ -35,8 +34,6 @@ def read(source: Source) -> Iterator[Assignment]:
 
 def read_embedded(start: int, text: str, place: Place, quote: str = '"') -> Iterator[Assignment]:
     """A script that stands at `start` in another file. It may be for another kind of shell."""
-    if not _MAY_MATTER.search(text):
-        return iter(())
     script = _Script(start, text, quote)
     if script.fault is None and not _POWERSHELL.search(text):
         return script.assignments(place)
