@@ -1,4 +1,4 @@
-"""A real repository to try relcon in: sources, history, a bare origin, and a wheel built by nvcc."""
+"""A real repository to try relcon in: sources, history, an origin, and a wheel built by nvcc."""
 
 import shutil
 import tempfile

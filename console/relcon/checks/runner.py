@@ -35,6 +35,14 @@ class Request:
     unbuilt_ok: bool = False
     """Skip a target's artifacts when they are not built, instead of refusing to check."""
 
+    @property
+    def reads(self) -> set[Reads]:
+        """Named artifacts are checked alone, unless a target or a toolkit brings its lists in."""
+        if not self.artifacts:
+            return {"artifacts", "target", "worktree"}
+        with_lists = self.target or "cuda" in self.overrides
+        return {"artifacts", "target"} if with_lists else {"artifacts"}
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -84,17 +92,9 @@ def check_change(
 
 def _results(project: Project, request: Request, tree: Worktree) -> Iterator[Finding | Skipped]:
     rules = _chosen_rules(project, request)
-    reads: set[Reads] = {"artifacts", "target", "worktree"}
-    if request.artifacts:
-        reads = (
-            {"artifacts", "target"}
-            if request.target or "cuda" in request.overrides
-            else {"artifacts"}
-        )
-    runnable = [rule for rule in rules if rule.reads in reads]
-    for name in sorted(
-        set(request.select) - {rule.name for rule in runnable} - set(request.ignore)
-    ):
+    runnable = [rule for rule in rules if rule.reads in request.reads]
+    left_out = {rule.name for rule in rules} - {rule.name for rule in runnable}
+    for name in sorted(left_out.intersection(request.select)):
         yield Skipped("it reads the worktree: check without naming artifacts", name)
 
     def reading(what: Reads) -> list[Rule]:
