@@ -19,8 +19,9 @@ endef
 demo: $(DEMO_VENV)/.installed
 	$(DEMO_VENV)/bin/relcon demo $(ARGS)
 
+# More workers than two cores, since the console's tests mostly wait.
 test: $(VENV)/.installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Downloads about 800 MB of public wheels.
 test-real: $(VENV)/.installed

@@ -13,6 +13,11 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000)  # As the program does. The default costs a console's test a fifth more.
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("scenarios", "screens"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def away_from_the_user(tmp_path_factory):
     """No test sees the user's git settings, tokens or cache, or reaches beyond loopback."""
