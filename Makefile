@@ -5,12 +5,14 @@ BIN := $(VENV)/bin
 # Without an installed nvcc, take the one from NVIDIA's wheels.
 NVCC_EXTRA := $(if $(shell command -v nvcc),,nvcc)
 comma := ,
+# Python compiles what it imports, once. That is quicker than having pip compile everything.
+unexport PYTHONDONTWRITEBYTECODE
 
 # $(call install,FOLDER,EXTRAS) makes a virtual environment with relcon in it.
 define install
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("relcon needs Python 3.11 or later: set PYTHON")'
 	$(PYTHON) -m venv $1
-	$1/bin/pip install --quiet --editable '.$(if $(strip $2),[$(subst $() ,$(comma),$(strip $2))])'
+	$1/bin/pip install --quiet --no-compile --editable '.$(if $(strip $2),[$(subst $() ,$(comma),$(strip $2))])'
 	touch $@
 endef
 
@@ -21,7 +23,7 @@ demo: $(DEMO_VENV)/.installed
 
 # More workers than two cores, since the console's tests mostly wait.
 test: $(VENV)/.installed
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Downloads about 800 MB of public wheels.
 test-real: $(VENV)/.installed
