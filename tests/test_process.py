@@ -1,19 +1,12 @@
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from relcon import process
 from relcon.activity import Watcher, watched_by
 from relcon.errors import Cancelled, RelconError
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-    except OSError:
-        return False
+from support.processes import ends
 
 
 def test_output_status_and_the_command_log():
@@ -34,13 +27,13 @@ def test_cancelling_ends_grandchildren_that_ignore_sigterm():
     script = "sh -c 'trap \"\" TERM; echo $$; exec sleep 600' & wait"
     with watched_by(watcher), pytest.raises(Cancelled):
         process.stream(["sh", "-c", script], cancel)
-    assert any(not is_running(pids[0]) for _ in range(1_000_000))
+    assert ends(pids[0])
 
 
 def test_a_daemon_that_keeps_the_pipe_does_not_hold_the_caller():
     status, output = process.capture(["sh", "-c", "sleep 600 & echo $!"])
     assert status == 0
-    assert is_running(int(output))
+    assert not ends(int(output), patience=0)
     os.kill(int(output), signal.SIGKILL)
 
 

@@ -3,7 +3,6 @@
 import os
 import sys
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
@@ -19,6 +18,7 @@ from relcon.release.staleness import is_stale
 from relcon.sources.worktree import Worktree
 from support.builds import fake_toolkit, project
 from support.nvcc import need
+from support.processes import ends
 from support.repos import git, write
 
 MAKEFILE = (
@@ -138,8 +138,7 @@ def test_a_cancel_ends_the_whole_group_and_keeps_the_log(tmp_path):
     with pytest.raises(Cancelled):
         watched_build(tmp_path, watcher=watcher)
     (log,) = (tmp_path / ".git/relcon").rglob("*.log")
-    status = Path("/proc", log.read_text().split()[0], "stat")
-    assert not status.exists() or status.read_text().split()[2] in "ZX"
+    assert ends(int(log.read_text().split()[0]))
     assert history.builds_of(Project.open(tmp_path), "lib") == []
 
 
