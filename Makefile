@@ -29,13 +29,13 @@ test: $(VENV)/.installed
 test-real: $(VENV)/.installed
 	$(BIN)/pytest -m real $(ARGS)
 
-lint: $(VENV)/.installed
+lint: $(VENV)/.linters
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-install: $(VENV)/.installed
+test-install: $(VENV)/.linters
 	PYTHON=$(BIN)/python .ci/test-install
 
 bench: $(VENV)/.installed
@@ -47,7 +47,10 @@ docs: $(VENV)/.installed
 	PYTHONPATH=tests $(BIN)/python -m support.reference
 
 $(VENV)/.installed: pyproject.toml
-	$(call install,$(VENV),dev $(NVCC_EXTRA))
+	$(call install,$(VENV),test $(NVCC_EXTRA))
+
+$(VENV)/.linters: $(VENV)/.installed
+	$(call install,$(VENV),lint)
 
 $(DEMO_VENV)/.installed: pyproject.toml
 	$(call install,$(DEMO_VENV),$(NVCC_EXTRA))

@@ -12,9 +12,15 @@ from support.repos import write
 PANES = ["Archs", "Build", "Sizes", "Link", "Picks", "Checks"]
 
 
-@pytest.mark.parametrize("size", [(80, 24), (200, 60)])
-async def test_every_pane_opens_with_help_outside_any_repository(tmp_path, size):
-    async with console(tmp_path, size=size) as user:
+async def test_every_pane_opens_on_a_large_terminal(tmp_path):
+    async with console(tmp_path, size=(200, 60)) as user:
+        for key, name in enumerate(PANES, 1):
+            await user.press(str(key))
+            user.sees(f"[{key} {name}]", "Commands")
+
+
+async def test_every_pane_opens_with_help_outside_any_repository(tmp_path):
+    async with console(tmp_path, size=(80, 24)) as user:
         for key, name in enumerate(PANES, 1):
             await user.press(str(key))
             user.sees(f"[{key} {name}]", "? Help")
