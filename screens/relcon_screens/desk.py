@@ -28,6 +28,7 @@ from relcon_screens.checks import ChecksPane
 from relcon_screens.dialogs import Choose, Confirm, Dialog, Notice
 from relcon_screens.editing import Editing
 from relcon_screens.help import EveryAction, help_text
+from relcon_screens.keys import bind
 from relcon_screens.link import LinkPane
 from relcon_screens.pane import Pane
 from relcon_screens.picks import PicksPane
@@ -48,8 +49,7 @@ _PANES: dict[str, type[Pane]] = {
 }
 
 
-def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = False) -> Binding:
-    return Binding(key, action, label, show=show, tooltip=tooltip, id=f"app.{action}")
+_key = partial(bind, "app")
 
 
 class Desk(Screen[None]):

@@ -9,6 +9,13 @@ from textual.keys import format_key
 import relcon_screens
 
 
+def bind(
+    group: str, key: str, action: str, label: str, tooltip: str, *, show: bool = False
+) -> Binding:
+    """A binding whose id is its group and its action."""
+    return Binding(key, action, label, show, tooltip=tooltip, id=f"{group}.{action}")
+
+
 def declared_bindings() -> dict[str, Binding]:
     """Every binding of the console, by id."""
     bindings: dict[str, Binding] = {}

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
@@ -21,6 +21,7 @@ from relcon.text import counted
 from relcon.units import format_size
 from relcon_screens.content import bar, gauge, lines, marked, plain
 from relcon_screens.dialogs import Choose, Prompt
+from relcon_screens.keys import bind
 from relcon_screens.pane import Pane
 from relcon_screens.widgets.reader import Reader
 from relcon_screens.widgets.rows import Column, Rows
@@ -31,8 +32,7 @@ _GROUPS: tuple[By, ...] = ("file", "arch", "section", "kernel")
 _BAR = 12
 
 
-def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = True) -> Binding:
-    return Binding(key, action, label, show=show, tooltip=tooltip, id=f"sizes.{action}")
+_key = partial(bind, "sizes", show=True)
 
 
 class SizesPane(Pane):

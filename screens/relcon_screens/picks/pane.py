@@ -3,7 +3,6 @@ from functools import partial
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Container, Vertical
 
 from relcon.backport import overview
@@ -13,6 +12,7 @@ from relcon.backport.route import Route
 from relcon.release.causes import explain_pull
 from relcon.text import listing
 from relcon_screens.dialogs import Choose, Confirm, Notice, Prompt
+from relcon_screens.keys import bind
 from relcon_screens.pane import Pane
 from relcon_screens.picks.branches import BranchRows, Underway, branch_in_full, causes_in_full
 from relcon_screens.picks.conflicts import ConflictBanner
@@ -25,8 +25,7 @@ from relcon_screens.widgets.rows import Rows
 _FETCH, _LOGS = "Fetch", "Read logs"
 
 
-def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = False) -> Binding:
-    return Binding(key, action, label, show, tooltip=tooltip, id=f"picks.{action}")
+_key = partial(bind, "picks")
 
 
 _CONFLICT_KEYS = [
