@@ -90,13 +90,6 @@ def judge(containers: Containers, gpu: Gpu) -> Verdict:
     return Verdict(gpu, counts)
 
 
-def without(containers: Containers, dropped: Collection[Arch]) -> Containers:
-    left = Counter[frozenset[Arch]]()
-    for archs, count in containers.items():
-        left[archs.difference(dropped)] += count
-    return left
-
-
 def shift(before: Containers, after: Containers, gpus: Iterable[Gpu]) -> Shift:
     lost, to_jit, gained = [], [], []
     for gpu in gpus:
