@@ -14,7 +14,7 @@ from relcon import activity
 from relcon.git.command import run_git
 from relcon.git.objects import Commit, ObjectStore
 
-_WORTH_A_PROCESS = 250
+_WORTH_A_PROCESS = 50
 """Commits. One `git diff-tree` takes one core."""
 
 _COMMIT = re.compile(rb"(?m)^([0-9a-f]{40,})\n")
