@@ -172,3 +172,13 @@ def test_the_remedy_names_the_successor_in_the_same_spellings(tmp_path):
     ).findings
     assert alone.remedy().edits[0].after == b"CUDA 13.0.0: whl/cu130\nCUDA 12.9 and 13.0\n"
     assert (listed.remedy, listed.fix) == (None, "Delete it.")
+
+
+@pytest.mark.parametrize("pipeline", ["Jenkinsfile", ".ci/jenkins/a.yaml", ".circleci/config.yml"])
+def test_a_pipeline_with_no_reader_may_still_build_the_toolkit(relcon, tmp_path, pipeline):
+    naming = {"README.md": "Built with CUDA 12.9", pipeline: "image: nvidia/cuda:12.9.1-devel\n"}
+    commit(tmp_path, "Start", building("12.8", "12.9") | naming)
+    commit(tmp_path, "Drop a toolkit", building("12.8"))
+    report = relcon.json("check", *only("stale-version"))
+    assert report["findings"] == []
+    assert f"but {pipeline}:1 may still build it" in str(report["skipped"])

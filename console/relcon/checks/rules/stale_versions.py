@@ -8,6 +8,7 @@ from itertools import product
 
 from packaging.version import Version
 
+from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import before
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change, Splice
@@ -25,6 +26,7 @@ from relcon.release.model import Release
 from relcon.text import listing
 
 _FRONT_PAGES = ("README*", "INSTALL*", "RELEASE.*", "docs/install*", "docs/*/install*")
+_OTHER_CI = re.compile(r"(?i)jenkins|(^|/)\.(circleci|teamcity|travis|drone|tekton|woodpecker)\b")
 
 
 @rule("stale-version", reads="worktree")
@@ -32,8 +34,8 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
     """A script, configuration or page still names a CUDA version whose last matrix row was removed,
     in a pending edit, in the worktree or in a recent commit. Changelogs, tests and bounds such as
     `>= 12.9` do not count, and a comment is only a note. So is a README or an install page that
-    offers a toolkit which no row builds, where no removal is on record. Where a matrix that relcon
-    cannot read may still build the version, it says that instead.
+    offers a toolkit which no row builds, where no removal is on record. Where a matrix or a
+    pipeline that relcon cannot read may still build the version, it says that instead.
     """
     project, tree = scope.project, scope.tree
     matrix = scope.release.matrix
@@ -48,7 +50,7 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
                 place.line,
                 fix="If it is meant to go, take it out here too; its leftovers are then listed.",
             )
-        elif unread := _hiding(matrix, former):
+        elif unread := _hiding(matrix, former) or _in_other_ci(tree, version):
             yield Skipped(f"CUDA {version} has no row left, but {unread.place} may still build it")
         else:
             yield from _leftovers(tree, version, built)
@@ -141,6 +143,12 @@ def _hiding(matrix: Matrix, former: list[Row]) -> Unread | None:
     groups = {(row.path, row.group) for row in matrix.rows}
     vanished = {row.path for row in former if (row.path, row.group) not in groups}
     return next((one for one in matrix.skipped if one.path in vanished or one.from_elsewhere), None)
+
+
+def _in_other_ci(tree: Worktree, version: Version) -> Text | None:
+    """Return where a pipeline that relcon has no reader for names the toolkit."""
+    named = (one for one in mentions(tree, version) if _OTHER_CI.search(one.path))
+    return next((one.spellings[0] for one in named if not one.in_comment), None)
 
 
 def _leftovers(tree: Worktree, version: Version, built: set[Version]) -> Iterator[Finding]:
