@@ -38,6 +38,7 @@ _BRACES = re.compile(
     r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?"
 )
 _ONE_LINE = re.compile(r"(?i)((?:else)?if\s*\(.*?\)\s*\{|else\s*\{)\s*([^{}]*?)\s*\}\s*")
+_MESON_BRANCH = re.compile(r"(?P<word>if|elif|else|endif)\b(?P<test>[^#]*).*")
 _CALL = re.compile(r"\(?[a-z]\w*\.[a-z][\w.]*([ (;].*)?|[a-z]\w*[A-Z]\w*;?")
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
 _BEFORE_SEMICOLON = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;])*""")
@@ -45,12 +46,14 @@ _ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,\[\]()@]+""")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    """`if (...) {` is followed. Outside any, a line that is not PowerShell's stands for itself."""
+    """An `if` is followed. Outside any, a line that is not PowerShell's stands for itself."""
     nesting, declared = Nesting(), ""
     is_powershell = text.path.endswith(".ps1") or "$env:" in text.text
     for line in _lines(text.without(r"[\\`^][ \t]*\r?\n", " ")):
         if _IGNORED.match(line.text):
             nesting.add([idle(line)])
+        elif text.path.endswith("meson.build") and (branch := _MESON_BRANCH.fullmatch(line.text)):
+            _follow_meson(branch["word"], line.group(branch, "test"), nesting)
         elif line.text.startswith("}") or line.text.endswith("{"):
             _follow(line, nesting)
             declared = "".join(_DECLARATION.findall(line.text))
@@ -105,3 +108,14 @@ def _follow(line: Text, nesting: Nesting) -> None:
         nesting.close()
     if braces["open"]:
         nesting.open(If(line.slice(0, 0), test or constant(line, True), []))
+
+
+def _follow_meson(keyword: str, rest: Text, nesting: Nesting) -> None:
+    comparison = rest.without(r"\.version_compare\(\s*'(?=[<>=!])|(?<=\d)'\s*\)", " ")
+    test = infix.parse(comparison if "version_compare" in rest.text else rest)
+    if keyword == "if":
+        nesting.open(If(rest.slice(0, 0), test, []))
+    elif keyword == "endif":
+        nesting.close()
+    else:
+        nesting.otherwise(test if keyword == "elif" else None)
