@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Set
 from functools import cache, lru_cache
+from posixpath import basename
 
 from packaging.version import Version
 
@@ -33,6 +34,8 @@ _READ_BY = {
     ),
 }
 """The files at the root that a command reads without naming them."""
+_ARCH_FLAG = r"gencode|generate-code|compute_|sm_"
+_EDIT_IN_PLACE = re.compile(r"\b(?:sed|perl)\b.*?\s-(?:[a-zE]*i|-in-place)(?:.*\\\r?\n)*.*")
 
 
 @lru_cache(maxsize=4)
@@ -70,7 +73,8 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
             or any(_reads(tree, text, path) for text in commands)
         ]
         for arch_list in {*own, *in_an_image, *by_script}:
-            reached[arch_list].append(row)
+            if not any(_rewrites(tree, text, arch_list) for text in commands):
+                reached[arch_list].append(row)
     for arch_list in (each for each in lists if images and not reached[each]):
         site = arch_list.sites[0]
         if image := image_row(tree, arch_list, matrix.around(site.source, site.at.start), images):
@@ -194,10 +198,28 @@ def _commands(matrix: Matrix, row: Row) -> tuple[Text, ...]:
 @lru_cache(maxsize=4096)
 def _reads(tree: Worktree, commands: Text, path: str) -> bool:
     """Tell whether these commands, or a script that they run, read the file."""
-    scripts = files_reached(tree, [commands], only=_is_script)
-    code = "\n".join(map(uncommented, [commands, *map(Text.at, scripts)]))
+    code = _code(tree, commands)
     implied = (path in files and re.search(tool, code) for tool, files in _READ_BY.items())
     return bool(re.search(rf"(?<![\w-]){re.escape(path)}(?![\w.-])", code)) or any(implied)
+
+
+def _rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
+    """Tell whether the commands edit a list's file first, so that they build with another list."""
+    edits = [edit for edit in _edits_in_place(tree, commands) if basename(arch_list.path) in edit]
+    names = {site.name for site in arch_list.sites if site.name and not site.among_flags}
+    return any(re.search("|".join([_ARCH_FLAG, *map(re.escape, names)]), edit) for edit in edits)
+
+
+@lru_cache(maxsize=4096)
+def _edits_in_place(tree: Worktree, commands: Text) -> list[str]:
+    return _EDIT_IN_PLACE.findall(_code(tree, commands))
+
+
+@lru_cache(maxsize=256)
+def _code(tree: Worktree, commands: Text) -> str:
+    """Return the commands, with the scripts that they run."""
+    scripts = files_reached(tree, [commands], only=_is_script)
+    return "\n".join(map(uncommented, [commands, *map(Text.at, scripts)]))
 
 
 def _is_script(path: str) -> bool:
