@@ -282,3 +282,29 @@ def test_a_step_whose_shell_is_python_is_read_as_python(tmp_path):
     """
     tree = Tree(tmp_path, {".github/workflows/a.yml": step})
     assert tree.plan(remove="86").change.edits[0].after.rstrip().endswith(b'= "8.0")]')
+
+
+def test_a_list_that_starts_from_a_build_tools_variable_is_followed(tmp_path):
+    lists = """
+        set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}")
+        list(APPEND CMAKE_CUDA_ARCHITECTURES
+             75-real # Turing
+             80-real)
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": lists})
+    assert tree.effective("12.8") == ["75 80"]
+    assert [site.text for site in tree.scan().sites] == ["75-real 80-real"]
+
+
+@pytest.mark.parametrize(("cuda", "archs"), [("13.0", "75 90"), ("12.8", "60 90"), ("12.4", "50")])
+def test_mesons_branches_are_followed(tmp_path, cuda, archs):
+    meson = """
+        if nvcc.version().version_compare('>=13.0')
+          cuda_arch_list = '75,90'
+        elif not nvcc.version().version_compare('< 12.6')  # Pascal's last.
+          cuda_arch_list = '60,90'
+        else
+          cuda_arch_list = '50'
+        endif
+    """
+    assert Tree(tmp_path, {"meson.build": meson}).effective(cuda) == [f"{archs} /?"]

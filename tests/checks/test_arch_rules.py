@@ -273,3 +273,30 @@ def test_one_fix_serves_every_toolkit_with_the_fault(relcon, tmp_path, built, li
 
     assert (tmp_path / "CMakeLists.txt").read_text().count("CMAKE_CUDA_ARCHITECTURES") == lists
     assert relcon.json("check")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_judged"),
+    [
+        ("sed -i '/compute_120/d' Makefile", False),
+        ("perl -pi -e 's/sm_120/sm_90/' \\\n  Makefile", False),
+        ("sed -i 's/-O2/-O3/' Makefile", True),
+        ("sed -i '/compute_120/d' other.mk", True),
+        ("sed -n '/compute_120/p' Makefile", True),
+    ],
+)
+def test_a_row_whose_job_rewrites_a_list_is_not_judged_by_it(tmp_path, edit, is_judged):
+    files = {
+        "Makefile": "NVCCFLAGS += -O2 -gencode arch=compute_120,code=sm_120\n",
+        "ci/prepare.sh": edit + "\n",
+        ".github/workflows/wheels.yml": WORKFLOW.format("ci/prepare.sh && make"),
+    }
+    found = said(checked(tmp_path, files))
+    assert ("error Makefile:1 CUDA 12.6 cannot build sm_120" in found) == is_judged
+
+
+def test_paths_that_were_not_followed_are_a_skip(tmp_path):
+    options = "".join(f"if(WITH_{n})\n  list(APPEND CUDAARCHS 8{n})\nendif()\n" for n in "0679" * 2)
+    options = options.replace("WITH_", "ALSO_", 4)
+    skipped = checked(tmp_path, {"a.cmake": "set(CUDAARCHS 90)\n" + options}, "13.0").skipped
+    assert "the list at a.cmake:1 leave more than 64 ways open" in skipped[0].why

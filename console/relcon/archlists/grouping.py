@@ -1,19 +1,21 @@
 """Which statements together make up one list.
 
 A variable that goes into another is part of that one's list. It stays a list of its own where the
-taker may be for something else: it filters it, it has a vaguer name, or it cannot be evaluated.
+taker may be for something else: it selects from it, has a vaguer name, or cannot be evaluated.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 
+from relcon.archlists.filters import Filter
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.names import Hint, hint
 from relcon.archlists.recognition import Interpretation, Recognition
-from relcon.archlists.resolution import can_follow
+from relcon.archlists.resolution import asks_toolkit, can_follow, undecided_tests
 from relcon.buildfiles.evaluator import Variable
 from relcon.buildfiles.flow import Flow, Place
-from relcon.buildfiles.syntax import MATCH, For, If, Name, walk
+from relcon.buildfiles.syntax import MATCH, For, If, Name
+from relcon.buildfiles.values import Text
 from relcon.gpu.dialects import OF_FLAGS
 
 Graph = Mapping[Variable, Set[Variable]]
@@ -31,10 +33,15 @@ class Grouping:
         self._sites: dict[Variable, list[Site]] = {}
         self._made_from = defaultdict[Variable, set[Variable]](set)
         self._loosely = defaultdict[Variable, set[Variable]](set)
+        self._filters: list[tuple[Variable, Variable, Filter]] = []
+        self._filtered: dict[Variable, Text] = {}
         self._holders = frozenset(self._link() if spelled else ())
 
     def lists(self) -> list[ArchList]:
         """Return one list for each variable that is no part of another."""
+        for taker, part, tests in self._filters:
+            if taker not in (sources := self._closure(part)) and sources & self._spelled:
+                self._follow_filter(taker, part, tests)
         for taker in self._holders:
             if self._converts(taker) and not can_follow(self._list([taker])):
                 self._made_from[taker] &= self._flags
@@ -58,7 +65,9 @@ class Grouping:
                 taker, is_flags = reading.where.variable, part in self._flags
                 if not (is_flags or reading.is_pure or reading.is_template):
                     continue
-                is_loose = not is_flags and (_filters(reading) or _is_vaguer(taker, part))
+                tests = reading.filter
+                self._filters += [(taker, part, tests)] if tests.varies and not is_flags else []
+                is_loose = not is_flags and (tests.selects or _is_vaguer(taker, part))
                 (self._loosely if is_loose else self._made_from)[taker].add(part)
                 self._flags |= {taker} if is_flags else set()
                 pending += [] if taker in holders else [taker]
@@ -68,6 +77,18 @@ class Grouping:
             back = (part for part in self._loosely[taker] if taker in _reach(part, everything))
             self._made_from[taker].update(back)
         return holders
+
+    def _follow_filter(self, taker: Variable, part: Variable, tests: Filter) -> None:
+        """Take a filter as a step of the list if it goes by the toolkit, and can be evaluated."""
+        was_linked = part in self._made_from[taker]
+        self._made_from[taker].add(part)
+        filtered = self._list([taker])
+        undecided, by_toolkit = tests.is_among(undecided_tests(filtered)), asks_toolkit(filtered)
+        if undecided or not (by_toolkit or was_linked):
+            self._made_from[taker].remove(part)
+        if undecided or by_toolkit:
+            sources = (each for each in self._closure(part) if hint(each[1]) != Hint.CERTAIN)
+            self._filtered |= dict.fromkeys(sources, tests.at)
 
     def _parts(self, reading: Interpretation) -> Iterator[Variable]:
         if reading.term.removes or (reading.is_computed and not reading.flags):
@@ -119,7 +140,10 @@ class Grouping:
             dialect = next((each for each in written if each in OF_FLAGS), "gencode")
         elif dialect == "numbers" and sinks[0] not in self._spelled:
             dialect = written[0]
-        return ArchList(self._path, self._flow, tuple(sinks), tuple(sites), dialect, self._holders)
+        filter = self._filtered.get(sinks[0])
+        return ArchList(
+            self._path, self._flow, tuple(sinks), tuple(sites), dialect, self._holders, filter
+        )
 
 
 def _surest(roots: list[Variable]) -> list[Variable]:
@@ -129,17 +153,6 @@ def _surest(roots: list[Variable]) -> list[Variable]:
 
 def _is_vaguer(taker: Variable, part: Variable) -> bool:
     return hint(part[1]) == Hint.CERTAIN > hint(taker[1])
-
-
-def _filters(reading: Interpretation) -> bool:
-    """Tell whether it takes an item of a loop only after a test on that item."""
-    term = reading.term
-    if term.parent and term.is_looped:
-        return term.parent.filters
-    loops = (each.statement for each in reading.where.ancestors)
-    items = {loop.name for loop in loops if isinstance(loop, For)}
-    tests = (node for guard in reading.where.guards for node in walk(guard))
-    return any(isinstance(node, Name) and node.name in items for node in tests)
 
 
 def _matched(place: Place) -> list[str]:

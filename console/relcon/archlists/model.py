@@ -215,6 +215,8 @@ class ArchList:
     dialect: Dialect
     holders: frozenset[Variable] = field(repr=False)
     """All the variables of its program that hold a list, this one or another."""
+    filter: Text | None = None
+    """A test that may hold entries back from the build, and that relcon cannot follow."""
 
     @cached_property
     def name(self) -> str:
@@ -256,7 +258,7 @@ class ArchList:
 
     def up_to(self, variable: Variable) -> "ArchList":
         """Return the list as far as one of its variables."""
-        return replace(self, sinks=(variable,))
+        return replace(self, sinks=(variable,), filter=None)
 
 
 def names_in(nodes: Iterable[Expression]) -> set[str]:
@@ -280,4 +282,4 @@ def _rules_out_another(guard: Expression, subjects: set[str]) -> bool:
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"\s+(\\\s+)?", " ", text).strip()
+    return re.sub(r"\s+(\\\s+|(#.*\n\s*)+)?", " ", text).strip()

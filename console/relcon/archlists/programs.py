@@ -91,6 +91,12 @@ class ListProgram:
         return {each.name for site in self._list.statements for each in site.term.references}
 
     @cached_property
+    def _given(self) -> set[str]:
+        """A build tool's variables, such as `$ENV{CUDAARCHS}`, to which the file only adds."""
+        only_adds = all(s.role == "fragment" and not s.among_flags for s in self._list.sites)
+        return {name for name in self._referred if only_adds and hint(name) == Hint.CERTAIN}
+
+    @cached_property
     def _other_flags(self) -> set[str]:
         """The variables that stand beside the arch flags, and have nothing to do with them."""
         if self._list.dialect not in OF_FLAGS:
@@ -107,7 +113,7 @@ class ListProgram:
         defaults = {each.name for each in references if isinstance(each, Default)}
         asked_about = {
             name
-            for name in self._tested
+            for name in self._tested | self._given
             if hint(name) == Hint.CERTAIN or (hint(name) == Hint.STRONG and name in self._referred)
         }
         handed_over = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from relcon.archlists import names
+from relcon.archlists.filters import Filter
 from relcon.archlists.model import ListEntry, Role, Site
 from relcon.archlists.names import Hint
 from relcon.archlists.settings import TEMPLATE, Selection
@@ -44,8 +45,11 @@ class Interpretation:
     where: Place
     term: Term
     name: str
-    calls_outside: bool
-    """It calls a function that the files do not define."""
+    flow: Flow
+
+    @cached_property
+    def filter(self) -> Filter:
+        return Filter.of(self.flow, self.where, self.term)
 
     @property
     def source(self) -> Source:
@@ -73,9 +77,10 @@ class Interpretation:
         rest = (FLAG if self.flags else WORD).sub(" ", self.term.text.text)
         return bool(_PUNCTUATION.fullmatch(rest))
 
-    @property
+    @cached_property
     def is_computed(self) -> bool:
-        return self.term.computed or self.calls_outside
+        """Whether an operation that is not modelled, or an outside function, goes into it."""
+        return self.term.computed or not all(map(self.flow.results, self.term.calls))
 
     @property
     def words(self) -> list[str]:
@@ -100,9 +105,7 @@ class Recognition:
 
     def __init__(self, flow: Flow) -> None:
         self.readings = [
-            Interpretation(
-                place, term, place.statement.name, not all(map(flow.results, term.calls))
-            )
+            Interpretation(place, term, place.statement.name, flow)
             for place in flow.places
             if isinstance(place.statement, Assign | For)
             for term in Term(place.statement.value)
@@ -156,8 +159,14 @@ class Recognition:
             for name in reading.referred
             if name and hints.get(name, Hint.FOREIGN) != Hint.FOREIGN
         ]
-        suffixed = {name for name, into in flows if _GETS_A_SUFFIX.search(into.term.text.text)}
-        suffixed |= {
+        # An entry that gets a suffix, or is tested, has to stay a bare number.
+        bare = {
+            name
+            for name, into in flows
+            if _GETS_A_SUFFIX.search(into.term.text.text)
+            or (name in into.filter.items and into.filter.varies)
+        }
+        bare |= {
             name
             for reading in self.readings
             if reading.term.is_looped and reading.term.parent
@@ -170,9 +179,9 @@ class Recognition:
                 hints[name] = max(hints[name], Hint.STRONG if fills_a_flag else hints[into.name])
                 if not fills_a_flag:
                     consumers[name] = consumers[name] or consumers[into.name]
-                if into.name in suffixed and isinstance(into.where.statement, For):
-                    suffixed.add(name)
-        consumers |= dict.fromkeys(suffixed)  # Their entries no longer mean what they say.
+                if into.name in bare and isinstance(into.where.statement, For):
+                    bare.add(name)
+        consumers |= dict.fromkeys(bare)
 
     def _spells_archs(self, reading: Interpretation) -> bool:
         """Tell whether the value is, or computes, archs for nvcc."""

@@ -183,6 +183,12 @@ def can_follow(arch_list: ArchList) -> bool:
     return bool(found.outcomes) and not (found.gap or found.cut_short)
 
 
+def undecided_tests(arch_list: ArchList) -> set[str]:
+    """Return the tests on the way to the finished value that the toolkit does not settle."""
+    traces = program_of(arch_list).run(_ANY_BUILD).traces
+    return {test.text for trace in traces for test in trace.assumed}
+
+
 @lru_cache(maxsize=8192)
 def asks_toolkit(arch_list: ArchList) -> bool:
     is_direct = any(site.asks_toolkit for site in arch_list.sites)
@@ -269,8 +275,9 @@ class _Reader:
                 for entry in site.entries:
                     if piece.within(entry.at.source, entry.at.start, entry.at.end):
                         spelled = dialects.meaning(entry.word, site.dialect, self._release)
+                        is_as_written = entry.word == word.text and site.dialect != "numbers"
                         return ResolvedEntry(
-                            site, entry, archs, archs if entry.word == word.text else spelled
+                            site, entry, archs, archs if is_as_written else spelled
                         )
         return ResolvedEntry(self._last_site, None, archs, archs)
 
@@ -279,6 +286,8 @@ class _Reader:
         return [self._list.sites[0], *(site for site in self._through if site.role)][-1]
 
     def _gap(self, items: Sequence[ResolvedEntry]) -> str:
+        if self._list.filter:
+            return f"{self._list.filter.place} filters it"
         for piece in filter(self._may_hide_archs, unknowns_in(self._use.value)):
             if piece.variable and not any(name == piece.variable for _, name in self._list.holders):
                 return f"{piece.place} takes {piece.variable} from outside"
@@ -317,4 +326,5 @@ class _Reader:
 
 
 def _in_words(tests: Iterable[tuple[Undecided, bool]]) -> str:
-    return " and ".join(test.text if holds else f"not ({test.text})" for test, holds in tests)
+    words = (test.text if holds else f"not ({test.text})" for test, holds in tests)
+    return " and ".join(dict.fromkeys(words))

@@ -54,8 +54,8 @@ class Term:
     arms: list["Term"] = field(default_factory=list)
     computed: bool = False
     """An operation that relcon does not model goes into it."""
-    filters: bool = False
-    """It keeps only some items of what it is given."""
+    filters: list[tuple[str, Expression]] = field(default_factory=list)
+    """The tests by which it keeps only some items, each after the name of the item."""
 
     def __post_init__(self) -> None:
         self._read(self.node)
@@ -99,7 +99,8 @@ class Term:
                 self._read_operation(node)
             case Each():
                 self._arm(node.items, is_looped=True)
-                self.filters |= isinstance(node.body, Choice)
+                if isinstance(node.body, Choice):
+                    self.filters.append((node.name, node.body.test))
                 self._read(node.body)
                 self.references = [each for each in self.references if each.name != node.name]
             case _:

@@ -63,6 +63,7 @@ _SETS_NOTHING = re.compile(
     r"(add|target|set|include|link|enable|cuda_add|pybind11)_\w+|mark_as_advanced|project|install"
     r"|find_package|cmake_(minimum_required|policy|print_\w+)"
 )
+_PROBES = re.compile(r"check_\w*(compiler|linker|cuda|nvcc)_flag|try_(compile|run)")
 _RESULT_FOLLOWS = re.compile(r"\w*(OUT|OUTPUT|RESULT|VAR|VARIABLE|EXPR)")
 
 
@@ -299,7 +300,9 @@ def _call(command: _Command) -> Iterator[Statement]:
             end = index + 1 if takes_one else next(others, None)
             value = command.one(index) if takes_one else _joined(command.items(index, end))
             arguments.append(Keyword(command.span(index, end), words[index - 1], value))
-    yield Run(at, Call(at, command.name, arguments))
+    yield (
+        idle(at) if _PROBES.fullmatch(command.name) else Run(at, Call(at, command.name, arguments))
+    )
     for index, word in enumerate(words) if not _SETS_NOTHING.fullmatch(command.name) else ():
         is_result = index in (0, len(words) - 1) or _RESULT_FOLLOWS.fullmatch(words[index - 1])
         if is_result and command.arguments[index].text.isidentifier():
@@ -324,13 +327,16 @@ def _loop(command: _Command) -> For:
 def _condition(command: _Command) -> Expression:
     at = command.span(0)
     tokens: list[tuple[infix.Lexeme, int, int]] = []
-    for argument in command.arguments:
+    for argument, after in zip(command.arguments, [*command.words[1:], ""], strict=False):
         word, before = argument.text, tokens[-1][0] if tokens else ""
         token: infix.Lexeme = word.lower()
         operators = (*_TESTS, *_ASKS_THE_MACHINE, "defined", "and", "or", "not", "(", ")")
         if token not in operators or word.islower():
             # A word is a variable's name. On the right it must look like one, as `native` does not.
-            is_name = re.fullmatch(r"[A-Za-z_][\w{}]*", word) and not _CONSTANT.fullmatch(word)
+            # Only a word that is not compared may be put together, as `HAVE_${arch}` is.
+            is_compared = before in _TESTS or after.lower() in _TESTS
+            name = r"[A-Za-z_]\w*" if is_compared else r"[A-Za-z_][\w${}]*"
+            is_name = re.fullmatch(name, word) and not _CONSTANT.fullmatch(word)
             is_text = before == "matches" or (
                 before in _TESTS and before != "in_list" and "_" not in word
             )

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from relcon.archlists.model import Site
 from relcon.archlists.scan import scan
+from relcon.buildfiles.evaluator import MAX_PATHS
 from relcon.changes import Change
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped, Unjudged
@@ -110,7 +111,8 @@ def _judge(scope: Scope, fault: _Fault, uses: Uses) -> Iterator[Finding | Skippe
     yield from (Skipped(str(unread)) for unread in scan(scope.tree).skipped)
     yield from map(Skipped, _blind_spots(uses))
     findings: dict[Finding, Finding] = {}
-    oldest_first = (sorted(each, key=lambda use: use.toolkits) for each in uses.values())
+    judged = (its_uses for arch_list, its_uses in uses.items() if not arch_list.filter)
+    oldest_first = (sorted(each, key=lambda use: use.toolkits) for each in judged)
     for siblings, use in ((each, use) for each in oldest_first for use in each):
         known = (_release(scope.project.facts, cuda) for cuda in use.toolkits)
         if not (releases := list(filter(None, known))):
@@ -246,6 +248,8 @@ def _blind_spots(uses: Uses) -> Iterator[str]:
     literal = [each for each in uses if each.is_literal] or list(uses)
     outcomes = [way for each in literal for use in uses[each] for way in use.resolution.outcomes]
     yield from (f"part of a list is unknown: {way.gap}" for way in outcomes if way.gap)
+    for each in (each for each in literal if any(use.resolution.cut_short for use in uses[each])):
+        yield f"the conditions of the list at {each.place} leave more than {MAX_PATHS} ways open"
     if unjudged := [each.place for each in literal if not uses[each]]:
         yield f"no toolkit is known for {listing(unjudged, most=3)}; pass --cuda"
     elif not outcomes:

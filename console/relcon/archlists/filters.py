@@ -1,0 +1,68 @@
+"""The tests that each entry must pass, where a loop copies one list into another."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+from relcon.archlists.model import names_in
+from relcon.archlists.terms import Term
+from relcon.buildfiles.flow import Flow, Place
+from relcon.buildfiles.syntax import Call, Expression, For, Operation, walk
+from relcon.buildfiles.values import Text
+
+
+@dataclass(frozen=True)
+class Filter:
+    items: frozenset[str]
+    """The loops' variables."""
+    guards: Sequence[Expression]
+    """The tests around the copy, inside the loop."""
+    skips: Sequence[Expression] = ()
+    """The tests around a `continue` or a `break`."""
+
+    @classmethod
+    def of(cls, flow: Flow, copy: Place, term: Term) -> "Filter":
+        """Return the tests on the way into a term of the statement `copy`."""
+        if (parent := term.parent) and term.is_looped:
+            items = frozenset(item for item, _ in parent.filters)
+            return cls(items, [test for _, test in parent.filters])
+        loops = [each for each in copy.ancestors if isinstance(each.statement, For)]
+        outside = len(loops[-1].guards) if loops else len(copy.guards)
+        jumps = (jump for loop in loops for jump in flow.jumps_out_of(loop))
+        return cls(
+            frozenset(loop.variable[1] for loop in loops),
+            copy.guards[outside:],
+            [test for jump in jumps for test in jump.guards[outside:]],
+        )
+
+    @property
+    def selects(self) -> bool:
+        """Whether the copy is made for chosen items, as for the kernels that need a newer GPU."""
+        return not self.items.isdisjoint(names_in(self.guards))
+
+    @property
+    def varies(self) -> bool:
+        """Whether an item's fate depends on more than the item."""
+        asks_outside = (
+            isinstance(node, Call) or (isinstance(node, Operation) and not node.name)
+            for node in self._nodes()
+        )
+        reads_more = bool(names_in([*self.guards, *self.skips]) - self.items) or any(asks_outside)
+        return reads_more and any(self._on_the_item())
+
+    @property
+    def at(self) -> Text:
+        return next(self._on_the_item()).at
+
+    def is_among(self, tests: Set[str]) -> bool:
+        """Tell whether one of these tests, as they are spelled, is one that it puts to an item."""
+        return any(" ".join(node.at.text.split()) in tests for node in self._on_the_item())
+
+    def _nodes(self) -> Iterator[Expression]:
+        return (node for test in (*self.guards, *self.skips) for node in walk(test))
+
+    def _on_the_item(self) -> Iterator[Expression]:
+        """Yield the parts of the tests that name the item, also inside a word: `HAVE_${arch}`."""
+        for node in self._nodes():
+            if self.items & {*names_in([node]), *re.findall(r"\w+", node.at.text)}:
+                yield node

@@ -1,0 +1,111 @@
+"""Lists that are copied through a test on each entry."""
+
+import pytest
+
+from relcon.checks.runner import CheckRequest, check
+from relcon.project import Project
+from relcon.release.model import Release
+from support.lists import Tree
+
+BY_TOOLKIT = {
+    "CMakeLists.txt": """
+        set(ALL_CUDA_ARCHS 50 70 80 90)
+        set(ARCHS "")
+        foreach(a ${ALL_CUDA_ARCHS})
+          if(CUDAToolkit_VERSION VERSION_LESS 13.0 OR a GREATER_EQUAL 75)
+            list(APPEND ARCHS ${a})
+          endif()
+        endforeach()
+        set(CMAKE_CUDA_ARCHITECTURES ${ARCHS})
+    """,
+    "setup.py": """
+        CUDA_ARCHS = [50, 70, 80, 90]
+        lowest = 75 if cuda_version >= (13, 0) else 50
+        archs = [a for a in CUDA_ARCHS if a >= lowest]
+        flags = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in archs]
+    """,
+}
+BY_THE_COMPILER = {
+    "build.sh:3": """
+        CUDA_ARCHS="50 70 80 90"
+        for a in $CUDA_ARCHS; do
+          if nvcc --list-gpu-arch | grep -q compute_$a; then
+            FLAGS="$FLAGS -gencode arch=compute_$a,code=sm_$a"
+          fi
+        done
+    """,
+    "CMakeLists.txt:4": """
+        set(CANDIDATE_CUDA_ARCHS 50 70 80 90)
+        foreach(a ${CANDIDATE_CUDA_ARCHS})
+          check_compiler_flag(CUDA -arch=sm_${a} HAVE_${a})
+          if(HAVE_${a})
+            list(APPEND CMAKE_CUDA_ARCHITECTURES ${a})
+          endif()
+        endforeach()
+    """,
+    "setup.py:4": """
+        CUDA_ARCHS = [50, 70, 80, 90]
+        flags = []
+        for a in CUDA_ARCHS:
+            if a not in nvcc_archs():
+                continue
+            flags += [f"-gencode=arch=compute_{a},code=sm_{a}"]
+    """,
+    "Makefile:3": """
+        CUDA_ARCHS := 50 70 80 90
+        KNOWN := $(shell nvcc --list-gpu-arch | sed s/compute_//)
+        FLAGS := $(foreach a,$(filter $(KNOWN),$(CUDA_ARCHS)),-gencode arch=compute_$a,code=sm_$a)
+    """.replace("$a", "$(a)"),
+}
+
+
+def unsupported(tree):
+    config = {"relcon.toml": "[targets.wheel]\ncuda = '13.0'\n"}
+    release = Release.of(Project.open(Tree(tree.root, config).root))
+    return check(release, CheckRequest.on_sources({}, select=["arch-unsupported"]))
+
+
+def sass(effective):
+    return [each.partition(" /")[0] for each in effective]
+
+
+@pytest.mark.parametrize("path", BY_TOOLKIT)
+def test_a_filter_by_toolkit_is_a_step_of_the_list(tmp_path, path):
+    tree = Tree(tmp_path, {path: BY_TOOLKIT[path]})
+    assert sass(tree.effective("12.8")) == ["50 70 80 90"]
+    assert sass(tree.effective("13.0")) == ["80 90"]
+    tree.edit(add="120", remove="80")
+    assert sass(tree.effective("13.0")) == ["90 120"]
+    assert not unsupported(tree).findings
+
+
+@pytest.mark.parametrize("place", BY_THE_COMPILER)
+def test_what_an_undecided_filter_lets_through_is_unknown(tmp_path, place):
+    path = place.partition(":")[0]
+    tree = Tree(tmp_path, {path: BY_THE_COMPILER[place]})
+    checked = unsupported(tree)
+    assert not checked.findings
+    assert f"part of a list is unknown: {place} filters it" in [s.why for s in checked.skipped]
+    tree.edit(add="120")
+    assert tree.read(path).splitlines()[0].strip('")]').endswith(" 120")
+
+
+@pytest.mark.parametrize("test", ["a GREATER_EQUAL 80", "a IN_LIST FAST"])
+def test_a_selection_for_some_kernels_leaves_the_list_whole(tmp_path, test):
+    lists = f"""
+        set(OUR_CUDA_ARCHS 50 70 80 90)
+        set(FAST 80 90)
+        foreach(a ${{OUR_CUDA_ARCHS}})
+          if({test})
+            list(APPEND FLASH_CUDA_ARCHS ${{a}})
+          endif()
+        endforeach()
+    """
+    (finding,) = unsupported(Tree(tmp_path, {"CMakeLists.txt": lists})).findings
+    assert finding.message == "CUDA 13.0 cannot build sm_50, sm_70"
+
+
+def test_a_build_tool_gets_its_own_variable_whole(tmp_path):
+    lists = BY_THE_COMPILER["CMakeLists.txt:4"].replace("CMAKE_CUDA_ARCHITECTURES", "USABLE")
+    lists = lists.replace("CANDIDATE_CUDA_ARCHS", "CMAKE_CUDA_ARCHITECTURES")
+    assert unsupported(Tree(tmp_path, {"CMakeLists.txt": lists})).findings
