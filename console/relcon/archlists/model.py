@@ -121,7 +121,7 @@ class Site:
         sets_a_global = isinstance(self.statement, Assign) and self.statement.reach == "global"
         if (function := self.where.function) and sets_a_global and not self.where.pin:
             words.append(f"{function.scope_name} runs")
-        return _one_line(" and ".join(dict.fromkeys(words))) or None
+        return _one_line(" and ".join(filter(None, dict.fromkeys(words)))) or None
 
     @cached_property
     def asks_toolkit(self) -> bool:

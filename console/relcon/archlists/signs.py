@@ -5,7 +5,10 @@ import re
 from relcon.archlists.names import Hint, hint
 from relcon.buildfiles.source import Source
 
-WORDS = ("arch", "sm_", "sms", "compute_", "capabilit", "gencode", "+ptx", "-real", "-virtual")
+WORDS = (
+    *("arch", "sm_", "sms", "cuda_cc", "compute_", "capabilit"),
+    *("gencode", "+ptx", "-real", "-virtual"),
+)
 """A file that holds none of these holds no list."""
 
 _NUMBER = r"(?:sm_?|compute_)?(?:[235-9]|1[0-3])\.?\d[af]?(?![\w.])"

@@ -8,16 +8,19 @@ from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
     Assign,
     Block,
+    Compare,
     Expression,
     If,
     Jump,
     Name,
     Operation,
+    Relation,
     Run,
     Statement,
     StatementLayout,
     constant,
     idle,
+    literal,
 )
 from relcon.buildfiles.templates import template
 from relcon.buildfiles.values import Text
@@ -37,7 +40,13 @@ _NIX_OPTION = re.compile(
 _BRACES = re.compile(
     r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?"
 )
-_ONE_LINE = re.compile(r"(?i)((?:else)?if\s*\(.*?\)\s*\{|else\s*\{)\s*([^{}]*?)\s*\}\s*")
+_SWITCH = re.compile(r"(?i)switch\s*(?:-(?P<way>\w+)\s*)?\((?P<subject>.*)\)\s*\{")
+_CASE = re.compile(r"""(?i)(?:(["']?)(?P<label>(?<=["'])[^"']*|[\d.]+)\1|default)\s*\{""")
+_ONE_LINE = re.compile(
+    r"""(?i)((?:(?:else)?if\s*\(.*?\)|else|default|["'][^"']*["']|[\d.]+)\s*\{)"""
+    r"\s*([^{}]*?)\s*\}\s*"
+)
+_SWITCH_RELATIONS: dict[str, Relation] = {"wildcard": "like", "regex": "matches"}
 _MESON_BRANCH = re.compile(r"(?P<word>if|elif|else|endif)\b(?P<test>[^#]*).*")
 _CALL = re.compile(r"\(?[a-z]\w*\.[a-z][\w.]*([ (;].*)?|[a-z]\w*[A-Z]\w*;?")
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
@@ -54,6 +63,8 @@ def parse(text: Text) -> Sequence[Statement]:
             nesting.add([idle(line)])
         elif text.path.endswith("meson.build") and (branch := _MESON_BRANCH.fullmatch(line.text)):
             _follow_meson(branch["word"], line.group(branch, "test"), nesting)
+        elif (case := _CASE.fullmatch(line.text)) and nesting.around:
+            _follow_case(line, case, nesting)
         elif line.text.startswith("}") or line.text.endswith("{"):
             _follow(line, nesting)
             declared = "".join(_DECLARATION.findall(line.text))
@@ -108,6 +119,23 @@ def _follow(line: Text, nesting: Nesting) -> None:
         nesting.close()
     if braces["open"]:
         nesting.open(If(line.slice(0, 0), test or constant(line, True), []))
+
+
+def _follow_case(line: Text, case: re.Match[str], nesting: Nesting) -> None:
+    """Read an arm of PowerShell's `switch` as one of a chain of `if`s."""
+    around = nesting.around[-1]
+    opening = Text.at(line.source, around.at.start, line.start)
+    if not (switch := _SWITCH.match(opening.text)):
+        return _follow(line, nesting)
+    test = None
+    if case["label"] is not None:
+        subject, label = opening.group(switch, "subject").strip(), line.group(case, "label")
+        relation = _SWITCH_RELATIONS.get((switch["way"] or "").lower(), "==")
+        at = label.reading(f"{subject.text} {relation} {label.text}")
+        test = Compare(at, relation, infix.parse(subject), literal(label))
+    if any(isinstance(earlier, If) for earlier in around.body):
+        return nesting.otherwise(test, reopen=True)
+    return nesting.open(If(line.slice(0, 0), test or constant(line, True), []))
 
 
 def _follow_meson(keyword: str, rest: Text, nesting: Nesting) -> None:
