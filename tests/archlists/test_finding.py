@@ -42,8 +42,9 @@ FOUND = {
         set(CUDA_SUPPORTED_ARCHS "7.5;8.0;8.9")
         pick_archs(FP8_SMS "8.9;9.0a" "${ALL_SMS}")
         set_source_files_properties(a.cu PROPERTIES COMPILE_OPTIONS "-arch=compute_90")
+        set(CUDA_ALLOW_ARCH "70;80")
         """,
-        ["1 subset 75 80 89 /?", "2 subset 89 90a /?", "3 subset /90"],
+        ["1 subset 75 80 89 /?", "2 subset 89 90a /?", "3 subset /90", "4 subset 70 80 /?"],
     ),
     "numbers that a loop turns into flags": (
         "CMakeLists.txt",

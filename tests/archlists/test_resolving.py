@@ -308,3 +308,37 @@ def test_mesons_branches_are_followed(tmp_path, cuda, archs):
         endif
     """
     assert Tree(tmp_path, {"meson.build": meson}).effective(cuda) == [f"{archs} /?"]
+
+
+@pytest.mark.parametrize(
+    ("way", "labels"), [("", ("12.6", "12.9")), ("-Wildcard", ("12.[0-6]*", "12.*"))]
+)
+def test_powershells_switch_is_followed(tmp_path, way, labels):
+    script = """
+        switch %s ( $CUDA_VERSION ) {
+            "%s" { $CUDA_CC = 50,60,90 } # Maxwell's last.
+            # Blackwell
+            '%s' {
+                $CUDA_CC = 75,120
+            }
+            default { $CUDA_CC = 80,90 }
+        }
+    """
+    tree = Tree(tmp_path, {"deploy.ps1": script % (way, *labels)})
+    found = [tree.effective(cuda) for cuda in ("12.6", "12.9", "13.0")]
+    assert found == [["50 60 90 /?"], ["75 120 /?"], ["80 90 /?"]]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("make.inc", "GPU=0\nifeq ($(GPU),1)\nCUDAARCHS = 80-real\nendif\n"),
+        ("a.cmake", "set(FOUND NO)\ninclude(Detect)\nif(FOUND)\nset(CUDAARCHS 80-real)\nendif()\n"),
+        (
+            "a.cmake",
+            'set(WAY CACHE STRING "")\nif(WAY STREQUAL "CUDA")\nset(CUDAARCHS 80-real)\nendif()\n',
+        ),
+    ],
+)
+def test_a_list_that_the_file_switches_off_is_for_the_caller_to_switch_on(tmp_path, path, content):
+    assert Tree(tmp_path, {path: content}).effective("12.8") == ["80"]

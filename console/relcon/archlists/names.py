@@ -36,7 +36,7 @@ _PROSE = r"help|desc(ription)?|docs?|msg|message|usage|examples?|comment|err(or)
 _PROSE += r"|title|label|placeholder|summary|body|expected|epilog|reason|about|prompt|pattern|regex"
 _SCALAR = r"min|minimum|max|maximum|count|num|major|minor|limit|threshold|size|index|is|has|len"
 _SCALAR += r"|latest|earliest|oldest|newest|lowest|highest|first|last"
-_ALLOW_LIST = r"support(ed)?|known|allowed|valid|unsupported|deprecated|excluded?|skip|named"
+_ALLOW_LIST = r"support(ed)?|known|allow(ed)?|valid|unsupported|deprecated|excluded?|skip|named"
 _ALLOW_LIST += r"|(archs|architectures|sms)_(with|without|needing|all|all_major)"
 
 

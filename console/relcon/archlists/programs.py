@@ -34,7 +34,8 @@ class ListProgram:
         environment = self.narrowed(environment)
         for detail in (SliceDepth.TESTS, SliceDepth.CALLS):
             with suppress(TooLarge):
-                if (paths := self._program(detail).run(environment)).complete:
+                paths = self._program(detail).run(environment)
+                if paths.complete and (_sets_it(paths) or not self._is_switched_off(detail)):
                     return paths
         return self._program(SliceDepth.VALUES).run(environment)
 
@@ -49,6 +50,11 @@ class ListProgram:
             if not isinstance(value, Text) or value.known
         }
         return replace(environment, variables=given)
+
+    def _is_switched_off(self, detail: SliceDepth) -> bool:
+        """Tell whether no build gets to the list, as after `GPU=0`. Callers override such lines."""
+        paths = self._program(detail).run(Environment())
+        return paths.complete and not _sets_it(paths)
 
     def _sliced(self, detail: SliceDepth) -> Program:
         # One command that is handed the list changes nothing for the others.
@@ -129,6 +135,10 @@ class ListProgram:
 @lru_cache(maxsize=8192)
 def program_of(arch_list: ArchList) -> ListProgram:
     return ListProgram(arch_list)
+
+
+def _sets_it(paths: Paths) -> bool:
+    return any(trace.uses for trace in paths.traces)
 
 
 def _without_position(value: Value) -> Value:

@@ -172,7 +172,7 @@ def _set(command: _Command) -> Assign:
     )
     if not at.text:
         value = constant(at, None)
-    elif "CACHE" in words[2:] and not {"FORCE", "INTERNAL"} & set(words):
+    if command.name == "set" and "CACHE" in words[1:] and not {"FORCE", "INTERNAL"} & set(words):
         value = Default(at, name.name, value)
     is_list = '"' not in at.text[:1] or len(command.arguments[1:end]) > 1
     layout = StatementLayout(

@@ -32,7 +32,7 @@ from relcon.buildfiles.templates import closing, replacement
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import toolkit_of_function
 
-FILES = r"(^|/)(GNU)?makefile([._-][\w.-]+)?|\.(mk|make|mak)"
+FILES = r"(^|/)((GNU)?makefile|make\.(inc|sys|config|defs))([._-][\w.-]+)?|\.(mk|make|mak)"
 
 _LINE = re.compile(r"^[ \t]*define\b(?s:.*?)^[ \t]*endef|(?:\\\r?\n|[^\r\n])+", re.MULTILINE)
 _CONDITIONAL = re.compile(r"(?P<else>else\b)?\s*(?:(?P<if>ifn?(?:eq|def))\b\s*(?P<test>.*))?")
