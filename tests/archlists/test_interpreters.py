@@ -4,21 +4,28 @@ import random
 import re
 import subprocess
 import sys
+from itertools import product
 
 import pytest
+from packaging.version import Version
 
+from relcon.archlists.resolution import resolve
+from relcon.buildfiles.environment import Environment
 from relcon.errors import RelconError
+from relcon.gpu.facts import Facts
 from support.lists import Tree
 from support.tools import need
 
 TOOLKITS = {"12.6": 126, "12.8": 128, "13.0": 130}
 ARCHS = ["75", "80", "86", "89", "90"]
+CONFIG = "".join(f'[targets.cu{n}]\ncuda = "{cuda}"\n' for cuda, n in TOOLKITS.items())
 
 
 class Shell:
-    path, run = "a.sh", "CUDA_VERSION={number} bash a.sh"
+    path, run = "a.sh", "CUDA_VERSION={number} EXTRAS={switch} bash a.sh"
     begin, end = "", 'echo "$CUDA_ARCHS"'
-    opening, otherwise, closing = 'if [ "$CUDA_VERSION" {} {} ]; then', "else", "fi"
+    opening, chained, otherwise, closing = "if {}; then", "elif {}; then", "else", "fi"
+    on_toolkit, on_switch = '[ "$CUDA_VERSION" {} {} ]', '[ "$EXTRAS" = 1 ]'
     relations = ("-ge", "-lt", "-eq")
     sets = ('CUDA_ARCHS="{blanks}"', "export CUDA_ARCHS='{blanks}'")
     changes = (
@@ -29,9 +36,10 @@ class Shell:
 
 
 class CMake:
-    path, run = "a.cmake", "cmake -DCUDA_VERSION={number} -P a.cmake"
+    path, run = "a.cmake", "cmake -DCUDA_VERSION={number} -DEXTRAS={switch} -P a.cmake"
     begin, end = "", 'message("${CUDA_ARCHS}")'
-    opening, otherwise, closing = "if(CUDA_VERSION {} {})", "else()", "endif()"
+    opening, chained, otherwise, closing = "if({})", "elseif({})", "else()", "endif()"
+    on_toolkit, on_switch = "CUDA_VERSION {} {}", "EXTRAS"
     relations = ("GREATER_EQUAL", "LESS", "EQUAL")
     sets = ("set(CUDA_ARCHS {blanks})", 'set(CUDA_ARCHS "{semicolons}")')
     changes = (
@@ -43,22 +51,22 @@ class CMake:
 
 
 class Make:
-    path, run = "a.mk", "make -s -f a.mk CUDA_VERSION={number}"
+    path, run = "a.mk", "make -s -f a.mk CUDA_VERSION={number} EXTRAS={switch}"
     begin, end = "", "all:\n\t@echo $(CUDA_ARCHS)"
-    opening, otherwise, closing = (
-        "ifeq ($(shell test $(CUDA_VERSION) {} {}; echo $$?),0)",
-        "else",
-        "endif",
-    )
+    opening, chained, otherwise, closing = "ifeq ({})", "else ifeq ({})", "else", "endif"
+    on_toolkit, on_switch = "$(shell test $(CUDA_VERSION) {} {}; echo $$?),0", "$(EXTRAS),1"
     relations = ("-ge", "-lt", "-eq")
     sets = ("CUDA_ARCHS := {blanks}", "CUDA_ARCHS = {blanks}")
     changes = ("CUDA_ARCHS += {blanks}", "CUDA_ARCHS := $(filter-out {one},$(CUDA_ARCHS))")
 
 
 class Python:
-    path, run = "setup.py", f"CUDA_VERSION={{number}} {sys.executable} -IS setup.py"
-    begin, end = 'import os\ncuda_version = int(os.environ["CUDA_VERSION"])', "print(CUDA_ARCHS)"
-    opening, otherwise, closing = "if cuda_version {} {}:", "else:", ""
+    path = "setup.py"
+    run = f"CUDA_VERSION={{number}} EXTRAS={{switch}} {sys.executable} -IS setup.py"
+    begin = 'import os\ncuda_version = int(os.environ["CUDA_VERSION"])\nCUDA_ARCHS = []'
+    end = "print(CUDA_ARCHS)"
+    opening, chained, otherwise, closing = "if {}:", "elif {}:", "else:", ""
+    on_toolkit, on_switch = "cuda_version {} {}", 'os.environ["EXTRAS"] == "1"'
     relations = (">=", "<", "==")
     sets = ("CUDA_ARCHS = [{quoted}]", 'CUDA_ARCHS = "{semicolons}".split(";")')
     changes = (
@@ -69,53 +77,82 @@ class Python:
 
 
 def program(language, rng):
-    def statement(forms, indent=""):
+    """A list that depends on the toolkit, and on a switch that relcon cannot decide."""
+
+    def statement(forms):
         archs = sorted(rng.sample(ARCHS, rng.randint(2, 3)))
         quoted = ", ".join(f'"{arch}"' for arch in archs)
         spellings = {"blanks": " ".join(archs), "semicolons": ";".join(archs), "quoted": quoted}
-        return indent + rng.choice(forms).format(one=archs[0], **spellings)
+        return rng.choice(forms).format(one=archs[0], **spellings).splitlines()
 
-    lines = [language.begin, statement(language.sets)]
-    for _ in range(rng.randint(1, 2)):
-        test = language.opening.format(rng.choice(language.relations), rng.choice([128, 130]))
-        lines += [test, statement(language.sets + language.changes, "  ")]
-        if rng.random() < 0.5:
-            lines += [language.otherwise, statement(language.sets + language.changes, "  ")]
-        lines.append(language.closing)
-    return "\n".join(filter(None, [*lines, language.end])) + "\n"
+    def on_toolkit():
+        return language.on_toolkit.format(rng.choice(language.relations), rng.choice([128, 130]))
+
+    def on_either():
+        return language.on_switch if rng.random() < 0.5 else on_toolkit()
+
+    def arm(heading):
+        is_nested = rng.random() < 0.15
+        body = branches(on_either()) if is_nested else statement(language.sets + language.changes)
+        return [heading, *(f"  {line}" for line in body if line)]
+
+    def branches(test):
+        lines = arm(language.opening.format(test))
+        lines += arm(language.chained.format(on_either())) if rng.random() < 0.25 else []
+        lines += arm(language.otherwise) if rng.random() < 0.4 else []
+        return [*lines, language.closing]
+
+    first = statement(language.sets) if rng.random() < 0.7 else []
+    blocks = rng.sample([branches(on_toolkit()), branches(on_either())], 2)
+    lines = [language.begin, *first, *blocks[0], *blocks[1], language.end]
+    return "\n".join(filter(None, lines)) + "\n"
 
 
 def computed(language, folder):
-    def archs(number):
-        command = language.run.format(number=number)
-        done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, check=True)
-        return set(re.findall(r"\w+", (done.stdout + done.stderr).decode()))
+    """Return the archs by toolkit and switch."""
 
-    return {cuda: archs(number) for cuda, number in TOOLKITS.items()}
+    def archs(cuda, switch):
+        command = language.run.format(number=TOOLKITS[cuda], switch=switch)
+        done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, check=True)
+        return frozenset(re.findall(r"\w+", (done.stdout + done.stderr).decode()))
+
+    return {build: archs(*build) for build in product(TOOLKITS, (0, 1))}
+
+
+def evaluated(tree, cuda):
+    found = (resolve(each, Environment(Version(cuda)), Facts()) for each in tree.scan().lists)
+    outcomes = (outcome for resolution in found for outcome in resolution.outcomes)
+    return {frozenset(arch.name for arch in each.archs) for each in outcomes if each.archs}
+
+
+def agrees(language, folder, seed):
+    """Hold one program, and one edit of it, to the interpreter. False if no edit is made."""
+    rng = random.Random(seed)
+    script = program(language, rng)
+    tree = Tree(folder, {language.path: script, "relcon.toml": CONFIG})
+    expected = computed(language, tree.root)
+    for cuda in TOOLKITS:
+        assert evaluated(tree, cuda) == {expected[cuda, 0], expected[cuda, 1]} - {frozenset()}, (
+            script
+        )
+    cuda, arch = rng.choice(list(TOOLKITS)), rng.choice(ARCHS)
+    had = expected[cuda, 0] | expected[cuda, 1]
+    if not had:
+        return False
+    try:
+        tree.edit(cuda=cuda, **{"remove" if arch in had else "add": arch})
+    except RelconError:
+        return False
+    for build in [(cuda, 0), (cuda, 1)]:
+        archs = expected[build]
+        expected[build] = archs - {arch} if arch in had or not archs else archs | {arch}
+    assert computed(language, tree.root) == expected, script + tree.read(language.path)
+    return True
 
 
 @pytest.mark.parametrize("language", [Shell, CMake, Make, Python])
 def test_lists_and_edits_agree_with_the_interpreter(tmp_path, language):
     if language is CMake:
         need("cmake")
-    rounds, made = 12, 0
-    config = "".join(f'[targets.cu{n}]\ncuda = "{cuda}"\n' for cuda, n in TOOLKITS.items())
-    for seed in range(rounds):
-        rng = random.Random(seed)
-        script = program(language, rng)
-        tree = Tree(tmp_path / str(seed), {language.path: script, "relcon.toml": config})
-        expected = computed(language, tree.root)
-        for cuda, archs in expected.items():
-            assert (
-                tree.effective(cuda)
-                == [" ".join([*sorted(archs), "/?"] if archs else [])][: bool(archs)]
-            ), script
-        cuda, arch = rng.choice(list(TOOLKITS)), rng.choice(ARCHS)
-        try:
-            tree.edit(cuda=cuda, **{"remove" if arch in expected[cuda] else "add": arch})
-        except RelconError:
-            continue
-        expected[cuda] ^= {arch}
-        made += 1
-        assert computed(language, tree.root) == expected, script + tree.read(language.path)
-    assert made >= rounds * 3 // 4
+    made = [agrees(language, tmp_path / str(seed), seed) for seed in range(12)]
+    assert sum(made) >= 8

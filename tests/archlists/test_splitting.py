@@ -12,6 +12,23 @@ DROP_70 = {"remove": "70", "cuda": "13.0"}
 # A file as a diff: lines with `-` go, and lines with `+` come.
 SPLITS = [
     (
+        "a.cmake",
+        DROP_70,
+        """
+         if(WITH_OLD)
+        -  list(APPEND CUDAARCHS 70 75)
+        +  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0)
+        +    list(APPEND CUDAARCHS 75)
+        +  else()
+        +    list(APPEND CUDAARCHS 70 75)
+        +  endif()
+         endif()
+         if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+           list(APPEND CUDAARCHS 120)
+         endif()
+        """,
+    ),
+    (
         "a.sh",
         DROP_70,
         """

@@ -162,10 +162,8 @@ class ListEditor:
         builds = [*request.others, *request.builds, *toolkits]
         pairs = self._compared(old.arch_list, new.arch_list, builds)
         for build, (before, now) in zip(builds, pairs, strict=True):
-            lost = before.possible - now.possible
-            only_loses = now.possible <= before.possible and lost <= request.remove
-            is_asked = build not in request.others and only_loses and old.request.remove
-            if not is_as_sound(before, now) or not (is_unchanged(before, now) or is_asked):
+            may_go = frozenset() if build in request.others else request.remove
+            if not (is_as_sound(before, now) and is_unchanged(before, now, may_go)):
                 return False
         return True
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.syntax import Compare
 from relcon.errors import RelconError
 from relcon.gpu import dialects
-from relcon.gpu.arch import PTX, SASS, Arch
+from relcon.gpu.arch import PTX, SASS, Arch, family_code
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import find_release
 
@@ -169,7 +169,8 @@ class Revision:
         left = [arch for arch in (outcome.archs - self._remove) | wanted if not arch.suffix]
         if left and any(arch.number > max(left).number or wanted for arch in dragged):
             wanted.add(max(left).as_kind(PTX))
-        return wanted - (outcome.archs - self._remove)
+        kept = outcome.archs - self._remove
+        return wanted - kept - {replace(arch, suffix="") for arch in family_code(kept)}
 
     def _takes_new_archs(self, build: Environment, outcome: Outcome) -> bool:
         if not self.request.through:
@@ -278,13 +279,17 @@ class Revision:
         return self.request.everywhere and bool(release and not release.accepts(arch))
 
 
-def is_unchanged(before: Resolution, now: Resolution) -> bool:
-    """Tell whether each path gives the archs that it gave."""
-
-    def is_within(these: Sequence[Outcome], those: Sequence[Outcome]) -> bool:
-        return all(any(a.archs == b.archs and a.agrees_with(b) for b in those) for a in these)
-
-    return is_within(before.outcomes, now.outcomes) and is_within(now.outcomes, before.outcomes)
+def is_unchanged(before: Resolution, now: Resolution, may_go: Set[Arch] = frozenset()) -> bool:
+    """Tell whether each path gives the archs that it gave, and no other path gives any."""
+    alike = [
+        (old, new)
+        for old in before.outcomes
+        for new in now.outcomes
+        if old.archs - may_go <= new.archs <= old.archs and old.agrees_with(new)
+    ]
+    # A path with no list has no outcome. A test that a new path no longer meets may have led there.
+    explained = {new for old, new in alike if old.assumed.keys() <= new.assumed.keys()}
+    return {old for old, _ in alike} == set(before.outcomes) and explained == set(now.outcomes)
 
 
 def is_as_sound(before: Resolution, now: Resolution) -> bool:

@@ -92,6 +92,11 @@ def parse_codes(
     return frozenset(archs)
 
 
+def family_code(archs: Iterable[Arch]) -> list[Arch]:
+    """Return the SASS for a family, such as sm_120f. nvcc refuses sm_120 beside it."""
+    return sorted(arch for arch in archs if arch.kind == SASS and arch.suffix == "f")
+
+
 def spell(archs: Iterable[Arch]) -> str:
     """Return the archs in order, as `parse_codes` reads them."""
     return ",".join(map(str, sorted(archs)))
