@@ -300,3 +300,12 @@ def test_paths_that_were_not_followed_are_a_skip(tmp_path):
     options = options.replace("WITH_", "ALSO_", 4)
     skipped = checked(tmp_path, {"a.cmake": "set(CUDAARCHS 90)\n" + options}, "13.0").skipped
     assert "the list at a.cmake:1 leave more than 64 ways open" in skipped[0].why
+
+
+def test_an_arch_beside_its_familys_code_is_an_error_and_is_not_added(relcon, tmp_path):
+    result = checked(tmp_path, {"a.cmake": "set(CUDAARCHS 120 120f-real 121-real)\n"})
+    assert said(result) == ["error a.cmake:1 nvcc cannot build sm_120 together with sm_120f"]
+    apply(result.findings[0].remedy(), tmp_path)
+    assert relcon("arch", "add", "120").status == 0
+    assert (tmp_path / "a.cmake").read_text() == "set(CUDAARCHS 120-virtual 120f-real 121-real)\n"
+    assert not checked(tmp_path).findings

@@ -50,3 +50,13 @@ def test_a_job_for_the_latest_system_is_no_test(tmp_path):
     job = JOB.format(on="push", run=upload).replace("build:", "windows-latest:")
     tree = Tree(tmp_path, FILES | {".github/workflows/ci.yml": job})
     assert ".github/workflows/ci.yml" in tree.plan(remove="87", add="89").change.paths
+
+
+def test_a_list_of_code_for_one_gpu_takes_no_other_gpus_arch(tmp_path):
+    hopper = {"kernels/build.sh": "nvcc -gencode=arch=compute_90a,code=sm_90a fast.cu"}
+    tree = Tree(tmp_path / "a", {**hopper, "CMakeLists.txt": FILES["CMakeLists.txt"]})
+    planned = tree.plan(add="120")
+    assert planned.change.paths == {"CMakeLists.txt"}
+    assert [(each.severity, each.path) for each in planned.findings] == [("note", *hopper)]
+    assert tree.plan(add="120a", sites=list(hopper)).change.paths == set(hopper)
+    assert Tree(tmp_path / "b", hopper).plan(add="120a").change.paths == set(hopper)

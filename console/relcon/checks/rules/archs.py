@@ -9,12 +9,13 @@ from msgspec import structs
 from packaging.version import Version
 
 from relcon.archlists.model import Site
+from relcon.archlists.resolution import resolve
 from relcon.archlists.scan import scan
 from relcon.buildfiles.evaluator import MAX_PATHS
 from relcon.changes import Change
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped, Unjudged
-from relcon.gpu.arch import SASS, Arch, spell
+from relcon.gpu.arch import SASS, Arch, family_code, spell
 from relcon.gpu.coverage import serves
 from relcon.gpu.dialects import headline
 from relcon.gpu.facts import Facts
@@ -50,10 +51,12 @@ def arch_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
     The toolkit is that of `--cuda` or the target; without one, each that a matrix row builds the
     list with, or that the list's own condition or a version beside it names. It is an error,
     unless it hangs on a condition that relcon cannot decide. So is a list with no branch for
-    a toolkit that builds it, where the script then exits or raises an error.
+    a toolkit that builds it, where the script then exits or raises an error; and one with both
+    sm_120 and sm_120f, or another such pair.
     """
     uses = _uses(scope)
     yield from _judge(scope, _REJECTED, uses)
+    yield from dict.fromkeys(_clashes(scope, uses))
     yield from missing_branches(
         scope.project, scope.tree, scope.target, uses, configured=bool(scope.name)
     )
@@ -242,6 +245,29 @@ def _fix(remove: frozenset[Arch], add: frozenset[Arch], flags: str) -> str:
     if not add:
         return f"Run {removal}."
     return f"Run `relcon arch add {spell(add)} {flags}` to keep the newer GPUs, then {removal}."
+
+
+def _clashes(scope: Scope, uses: Uses) -> Iterator[Finding]:
+    """Yield each plain arch that stands beside its family's code. No toolkit takes both."""
+    for arch_list, its_uses in uses.items():
+        resolved = [use.resolution for use in its_uses]
+        resolved = resolved or [
+            resolve(arch_list, environment_of(scope.target), scope.project.facts)
+        ]
+        # Code that takes bare numbers, or filters them, may hand them to nvcc apart.
+        outcomes = (way for each in resolved for way in each.outcomes if way.ptx_known)
+        for outcome in () if arch_list.filter else outcomes:
+            origins = {arch: item.site for item in outcome.items for arch in item.archs}
+            for family in family_code(origins):
+                if site := origins.get(plain := replace(family, suffix="")):
+                    yield Finding(
+                        "error",
+                        f"nvcc cannot build {plain} together with {family}",
+                        site.path,
+                        site.line,
+                        f"Run `relcon arch remove {plain} --site {site.place}`. No GPU is lost.",
+                        remedy=_remedy(scope, site, None, remove=frozenset([plain])),
+                    )
 
 
 def _blind_spots(uses: Uses) -> Iterator[str]:

@@ -91,7 +91,7 @@ class _Edit:
         omissions = (
             *map(_omission, refusals),
             *_near_misses(self.project, self.target, self._meant, self.remove),
-            *self._not_shipped(),
+            *self._left_alone(),
         )
         builds = [self._build, *(replace(self._build, cuda=cuda) for cuda in self.along)]
         named = builds_in_words(builds, self.project.facts)
@@ -112,7 +112,28 @@ class _Edit:
 
     @cached_property
     def _meant(self) -> list[ArchList]:
-        return self._lists if self._patterns else shipping(self.project, self.tree, self._lists)
+        return [each for each in self._lists if each not in self._passed_over]
+
+    @cached_property
+    def _passed_over(self) -> dict[ArchList, str]:
+        """The lists that an edit which names none leaves alone, each with the reason."""
+        if self._patterns:
+            return {}
+        shipped = dict.fromkeys(shipping(self.project, self.tree, self._lists))
+        special = [each for each in shipped if self._is_for_other_gpus(each)]
+        return {
+            **{each: "no release is built with it" for each in self._lists if each not in shipped},
+            **{
+                each: "it has only code that is tied to a GPU"
+                for each in special
+                if len(special) < len(shipped)
+            },
+        }
+
+    def _is_for_other_gpus(self, arch_list: ArchList) -> bool:
+        """Tell whether a list has only archs such as sm_90a, and the edit is about other ones."""
+        written, edited = arch_list.written, {arch.number for arch in self.add | self.remove}
+        return bool(written) and all(a.suffix and a.number not in edited for a in written)
 
     @cached_property
     def _branched(self) -> frozenset[Version]:
@@ -203,12 +224,11 @@ class _Edit:
                         "Write the archs out there, or name another list with `--site`.",
                     )
 
-    def _not_shipped(self) -> Iterator[Omission]:
-        meant = set(self._meant)
-        for arch_list in (each for each in self._lists if each not in meant):
+    def _left_alone(self) -> Iterator[Omission]:
+        for arch_list, why in self._passed_over.items():
             archs, site = self._resolve(arch_list).possible, arch_list.sites[0]
             if archs & self.remove or (archs and self.add - archs and not self.in_place):
-                message = "This list was left as it is, since no release is built with it"
+                message = f"This list was left as it is, since {why}"
                 fix = f"To change it too, add `--site {site.place}`."
                 yield Omission(site.path, site.line, message, fix, is_doubtful=True)
 
