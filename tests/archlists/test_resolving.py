@@ -342,3 +342,13 @@ def test_powershells_switch_is_followed(tmp_path, way, labels):
 )
 def test_a_list_that_the_file_switches_off_is_for_the_caller_to_switch_on(tmp_path, path, content):
     assert Tree(tmp_path, {path: content}).effective("12.8") == ["80"]
+
+
+def test_a_script_that_ends_early_for_new_toolkits_gives_them_no_list(tmp_path):
+    script = """
+        SM_LIST="60 70"
+        if [ "$CUDA_VERSION" -ge 126 ]; then echo all; exit 0; fi
+        for sm in $SM_LIST; do FLAGS="$FLAGS -gencode arch=compute_$sm,code=sm_$sm"; done
+    """
+    tree = Tree(tmp_path, {"flags.sh": "FLAGS=\n" + script})
+    assert [tree.effective(cuda) for cuda in ("12.4", "13.0")] == [["60 70"], []]

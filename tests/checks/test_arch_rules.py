@@ -309,3 +309,25 @@ def test_an_arch_beside_its_familys_code_is_an_error_and_is_not_added(relcon, tm
     assert relcon("arch", "add", "120").status == 0
     assert (tmp_path / "a.cmake").read_text() == "set(CUDAARCHS 120-virtual 120f-real 121-real)\n"
     assert not checked(tmp_path).findings
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("m4/cuda.m4", 'dnl Once sm_35.\nCODE="-gencode=arch=compute_52,code=sm_52"\n'),
+        ("ops.vcxproj", "<Project>\r\n<CodeGeneration>compute_52,sm_52</CodeGeneration>\r\n"),
+        ("kernels/build.rs", '// Once sm_35.\nbuild.flag("-arch=sm_52");\n'),
+    ],
+)
+def test_archs_in_a_language_that_is_not_read_are_a_skip(relcon, tmp_path, path, content):
+    files = {path: content, f"examples/{path}": content, "a.cmake": "set(CUDAARCHS 80)\n"}
+    result = checked(tmp_path, files, "13.0")
+    assert not result.findings
+    assert {each.why.partition(" ")[0] for each in result.skipped} == {f"{path}:2"}
+    findings = relcon.json("arch", "add", "120", "--dry-run")["findings"]
+    assert [(each["severity"], each["path"]) for each in findings] == [("note", path)]
+
+
+def test_a_script_that_says_it_is_not_generated_is_judged(tmp_path):
+    script = "#!/bin/sh\n# Hand-made, not auto-generated.\nCUDAARCHS=60\n"
+    assert checked(tmp_path, {"configure": script}, "13.0").findings

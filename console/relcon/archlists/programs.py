@@ -35,7 +35,7 @@ class ListProgram:
         for detail in (SliceDepth.TESTS, SliceDepth.CALLS):
             with suppress(TooLarge):
                 paths = self._program(detail).run(environment)
-                if paths.complete and (_sets_it(paths) or not self._is_switched_off(detail)):
+                if paths.complete and (paths.has_uses or not self._is_switched_off(detail)):
                     return paths
         return self._program(SliceDepth.VALUES).run(environment)
 
@@ -54,7 +54,7 @@ class ListProgram:
     def _is_switched_off(self, detail: SliceDepth) -> bool:
         """Tell whether no build gets to the list, as after `GPU=0`. Callers override such lines."""
         paths = self._program(detail).run(Environment())
-        return paths.complete and not _sets_it(paths)
+        return paths.complete and not paths.has_uses
 
     def _sliced(self, detail: SliceDepth) -> Program:
         # One command that is handed the list changes nothing for the others.
@@ -135,10 +135,6 @@ class ListProgram:
 @lru_cache(maxsize=8192)
 def program_of(arch_list: ArchList) -> ListProgram:
     return ListProgram(arch_list)
-
-
-def _sets_it(paths: Paths) -> bool:
-    return any(trace.uses for trace in paths.traces)
 
 
 def _without_position(value: Value) -> Value:

@@ -27,7 +27,7 @@ from relcon.gpu.toolkits import ToolkitRelease, find_release, known_releases
 
 Assumed = Mapping[Undecided, bool]
 
-_ANY_BUILD = Environment(Version("12.8"))
+_SOME_BUILDS = [Environment(Version(cuda)) for cuda in ("12.8", "11.8", "13.0")]
 """For questions about a list that do not depend on the build. A toolkit keeps the paths few."""
 _SEPARATORS: dict[Dialect, str] = {"cmake": ";", "torch": "; ", "bazel": ","}
 
@@ -179,20 +179,19 @@ def resolve(arch_list: ArchList, build: Environment, facts: Facts) -> Resolution
 
 def can_follow(arch_list: ArchList) -> bool:
     """Tell whether the evaluator gets from the list's entries to its finished value."""
-    found = _resolution(arch_list, program_of(arch_list).run(_ANY_BUILD), None)
+    found = _resolution(arch_list, _some_paths(arch_list), None)
     return bool(found.outcomes) and not (found.gap or found.cut_short)
 
 
 def undecided_tests(arch_list: ArchList) -> set[str]:
     """Return the tests on the way to the finished value that the toolkit does not settle."""
-    traces = program_of(arch_list).run(_ANY_BUILD).traces
-    return {test.text for trace in traces for test in trace.assumed}
+    return {test.text for trace in _some_paths(arch_list).traces for test in trace.assumed}
 
 
 @lru_cache(maxsize=8192)
 def asks_toolkit(arch_list: ArchList) -> bool:
     is_direct = any(site.asks_toolkit for site in arch_list.sites)
-    return is_direct or program_of(arch_list).run(_ANY_BUILD).asks_toolkit
+    return is_direct or program_of(arch_list).run(_SOME_BUILDS[0]).asks_toolkit
 
 
 @lru_cache(maxsize=8192)
@@ -218,6 +217,14 @@ def patches(arch_list: ArchList, build: Environment, facts: Facts) -> list[Site]
         if resolve(arch_list.up_to(variable), build, facts).gap
         for site in sites
     ]
+
+
+def _some_paths(arch_list: ArchList) -> Paths:
+    """Return the paths of a build for which the list is set, if there is one."""
+    for build in _SOME_BUILDS:
+        if (paths := program_of(arch_list).run(build)).has_uses:
+            break
+    return paths
 
 
 @lru_cache(maxsize=8192)

@@ -12,10 +12,10 @@ from relcon.archlists.grouping import Grouping
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.recognition import MistypedArch, Recognition
 from relcon.archlists.settings import with_settings
-from relcon.archlists.signs import WORDS, is_promising, names_archs
+from relcon.archlists.signs import WORDS, first_arch, has_no_reader, is_promising, names_archs
 from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.languages import language_of, may_be_build_file, statements_of
-from relcon.buildfiles.source import Source, Unparsable
+from relcon.buildfiles.source import NoReader, Source, Unparsable, is_aside
 from relcon.buildfiles.syntax import Block, Include, Statement, nested, pinned, rewritten
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import toolkit_in
@@ -41,6 +41,7 @@ class _Found:
 @dataclass(frozen=True, eq=False)
 class Scan:
     sources: Mapping[str, Source]
+    not_read: Sequence[NoReader] = ()
 
     @cached_property
     def lists(self) -> tuple[ArchList, ...]:
@@ -62,12 +63,12 @@ class Scan:
         faults = {path: _read(source).fault for path, source in self.sources.items()}
         for typo in (each for program in self._programs for each in program.typos):
             faults[typo.path] = faults[typo.path] or typo
-        return tuple(filter(None, faults.values()))
+        return (*filter(None, faults.values()), *self.not_read)
 
     @property
     def unreadable(self) -> list[Unparsable]:
         """The skipped files that are the project's own build files and name archs."""
-        own = (fault for fault in self.skipped if fault.source.may_drive_builds)
+        own = (f for f in self.skipped if f.source.may_drive_builds and f not in self.not_read)
         listed = {site.path for site in self.sites if site.role != "subset"}
         listed |= {fault.path for fault in self.skipped if isinstance(fault, MistypedArch)}
         return [f for f in own if f.path in listed or f.source.may_contain(names_archs)]
@@ -78,7 +79,7 @@ class Scan:
         for edit in change.edits:
             source = sources.get(edit.path, Source(edit.path, b""))
             sources[edit.path] = replace(source, content=edit.after or b"")
-        return Scan(sources)
+        return Scan(sources, self.not_read)
 
     def counterpart(self, arch_list: ArchList, earlier: "Scan") -> ArchList | None:
         """Return what a list of an earlier scan has become."""
@@ -110,13 +111,20 @@ class Scan:
 @lru_cache(maxsize=8)
 def scan(tree: Worktree) -> Scan:
     """Find the lists. Only files that changed since an earlier scan are parsed again."""
-    found = tree.search(WORDS, may_be_build_file)
+    found = tree.search(WORDS, _may_hold_lists)
     sources = {s.path: s for s in found if language_of(s) and is_promising(s)}
     for source in tree.unreadable(may_be_build_file):
         if language_of(source) and source.may_contain(names_archs):
             sources[source.path] = source
     adopted = _adopted(tree, [source for source in sources.values() if source.vendored])
-    return Scan(sources | {source.path: replace(source, adopted=True) for source in adopted})
+    sources |= {source.path: replace(source, adopted=True) for source in adopted}
+    others = (s for s in found if has_no_reader(s.path) and s.may_drive_builds)
+    offsets = {source: first_arch(source) for source in others if not is_aside(source.path)}
+    return Scan(sources, [NoReader(s, at) for s, at in offsets.items() if at is not None])
+
+
+def _may_hold_lists(path: str) -> bool:
+    return may_be_build_file(path) or has_no_reader(path)
 
 
 def _adopted(tree: Worktree, vendored: Sequence[Source]) -> list[Source]:

@@ -74,6 +74,10 @@ class Paths:
     """Which of its variables were read."""
 
     @property
+    def has_uses(self) -> bool:
+        return any(trace.uses for trace in self.traces)
+
+    @property
     def asks_toolkit(self) -> bool:
         return any(question.asks_toolkit for question in self.answers)
 

@@ -42,7 +42,7 @@ _GENERATED_PATH = re.compile(
     r"(^|/)(\.ci_support/|generated[-_/]|CMakeFiles/)|\.disabled$|workflows[-_./]disabled/"
 )
 _GENERATED_HEAD = re.compile(
-    r"^\W*(?:#|::|//|rem\b).*(@generated|do not (edit|modify)|auto-?generated"
+    r"^\W*(?:#|::|//|rem\b).*(@generated|do not (edit|modify)|(?<!not )auto-?generated"
     r"|(generated automatically|automatically generated|(is|was) generated (by|from)))",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -158,8 +158,15 @@ class Unparsable(RelconError):
     def __init__(self, source: Source, offset: int, problem: str) -> None:
         self.source, self.problem = source, problem
         self.path, self.line = source.path, source.line_of(offset)
-        self.verb = "read" if source.problem else "parsed"
+        self.verb = "read" if source.problem or isinstance(self, NoReader) else "parsed"
         super().__init__(f"{self.path}:{self.line} cannot be {self.verb}: {problem}")
+
+
+class NoReader(Unparsable):
+    """A build file in a language that relcon does not read. Nothing is wrong with the file."""
+
+    def __init__(self, source: Source, offset: int) -> None:
+        super().__init__(source, offset, "it names archs, but relcon does not know its language")
 
 
 def is_binary(content: bytes) -> bool:

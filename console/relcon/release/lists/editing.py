@@ -225,6 +225,9 @@ class _Edit:
                     )
 
     def _left_alone(self) -> Iterator[Omission]:
+        for file in () if self._patterns else scan(self.tree).not_read:
+            message = f"This file was left as it is: {file.problem}"
+            yield Omission(file.path, file.line, message, "Edit it by hand.", is_doubtful=True)
         for arch_list, why in self._passed_over.items():
             archs, site = self._resolve(arch_list).possible, arch_list.sites[0]
             if archs & self.remove or (archs and self.add - archs and not self.in_place):
