@@ -341,3 +341,21 @@ def test_actions_compares_loosely_and_a_bare_version_loses_its_zero(relcon, tmp_
     assert finding["message"].endswith("the job gets 13.")
     relcon.json("fix", "unquoted-version")
     assert '[12.8, "13.0"]' in (tmp_path / WORKFLOW).read_text()
+
+
+def test_an_axis_of_lists_is_read_by_position(relcon, tmp_path):
+    workflow = """
+        jobs:
+          wheels:
+            runs-on: ${{ matrix.platform[0] }}
+            container: nvidia/cuda:${{ matrix.platform[1] }}-devel-ubi8
+            strategy:
+              matrix:
+                platform: [[ubuntu-24.04, 12.8.1], [ubuntu-24.04-arm, 13.0.0]]
+    """
+    write(tmp_path, {".github/workflows/wheels.yml": workflow})
+    rows = relcon.json("matrix", "list")["rows"]
+    assert [(row["name"], row["runner"], row["cuda"]) for row in rows] == [
+        ("wheels (ubuntu-24.04, 12.8.1)", "ubuntu-24.04", "12.8.1"),
+        ("wheels (ubuntu-24.04-arm, 13.0.0)", "ubuntu-24.04-arm", "13.0.0"),
+    ]

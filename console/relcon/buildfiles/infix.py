@@ -168,6 +168,7 @@ def _token(text: Text, match: re.Match[str]) -> Lexeme:
     if word.lstrip("$") in _WORDS:
         return Constant(at, _WORDS[word.lstrip("$")])
     name = re.sub(r"\['([^']*)'\]", r".\1", at.text.strip("${}"))
+    name = re.sub(r"\[(\d+)\]", r".\1", name) if name.startswith("matrix.") else name
     name = re.sub(r"(?i)^(env[.:]|variables\.|github\.event\.(?=inputs))", "", name)
     return Name(at, name) if re.fullmatch(r"[\w.-]+", name) else Operation(at, "")
 

@@ -33,8 +33,7 @@ class Combination:
         fields = self.chosen or self.fields
         if not self.chosen and isinstance(name := fields.get("name"), yaml.Scalar):
             return name.value
-        firsts = (next(iter(node.fields.values()), node) for node in fields.values())
-        words = [node.value for node in firsts if isinstance(node, yaml.Scalar)]
+        words = [word for node in fields.values() for word in _shown(node)]
         return ", ".join(
             [word for word in words if 0 < len(word) <= 32][: None if self.chosen else 3]
         )
@@ -141,6 +140,12 @@ class Grid:
             parent = None if key in self._axes else item_at(self.source, self.node, key)
             entries.update(zip(self._items(key), items_of(self.source, node, parent), strict=False))
         return entries
+
+
+def _shown(node: yaml.Node) -> list[str]:
+    """Return the words that stand for a value in a title: a list's items, or a mapping's first."""
+    parts = node.items if isinstance(node, yaml.Sequence) else [*node.fields.values(), node][:1]
+    return [part.value for part in parts if isinstance(part, yaml.Scalar)]
 
 
 def _typed(node: yaml.Scalar) -> Text:
