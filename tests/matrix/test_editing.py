@@ -512,3 +512,11 @@ def test_rows_are_excluded_by_the_few_keys_that_they_share(edit, tmp_path):
     grid = "{os: [linux, windows], python: [a, b, c], cuda: ['12.6', '12.8']}"
     write(tmp_path, {WORKFLOW: f"jobs:\n  a: {{strategy: {{matrix: {grid}}}}}"})
     assert "exclude: [{os: windows, cuda: '12.6'}]" in edit("remove", "12.6,windows")[-1]
+
+
+def test_a_label_follows_the_toolkit_and_a_reason_stays(relcon, tmp_path):
+    reason = "# The image's own gcc is one that CUDA 12.4 rejects.\n"
+    write(tmp_path, {"Dockerfile": f"# For CUDA 12.4\nFROM nvidia/cuda:12.4.0-devel\n{reason}"})
+    assert relcon("matrix", "set", "12.4", "--cuda", "12.8").status == 0
+    expected = f"# For CUDA 12.8\nFROM nvidia/cuda:12.8.0-devel\n{reason}"
+    assert (tmp_path / "Dockerfile").read_text() == expected

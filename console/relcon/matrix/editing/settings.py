@@ -24,6 +24,7 @@ from relcon.matrix.row import Row
 from relcon.matrix.values import quoted_if_needed
 from relcon.matrix.wheels import renamed_wheels, retagged
 
+_LABEL_WORDS = 6
 _PIN = re.compile(r"\d{1,2}(\.\d{1,3}){0,3}(\.?\*)?(-[\d*])?(\+cuda[\d.*?]+)?")
 
 
@@ -136,7 +137,7 @@ def _toolkit_splices(facts: Facts, row: Row, new: Version, spans: list[Span]) ->
 
 
 def moved(facts: Facts, text: Text, old: Version, new: Version) -> list[Splice]:
-    """Respell a toolkit, except in branches, in variables' names, and where it is tied."""
+    """Respell a toolkit, except in branches, variables' names and prose, and where it is tied."""
     result = RowChanges()
     found = chain(
         renamed_wheels(facts, text, old, new),
@@ -151,7 +152,14 @@ def _moves(text: Text) -> bool:
     lead, tail = re.split(r"\W", before(text))[-1], re.split(r"\W", text.text + after(text))[0]
     use = rf"(?:\$[{{(]?|\$env:|\b(?:env|vars|secrets|inputs)\.){lead}{tail}\b"
     names_variable = lead and re.search(use, text.source.text)
-    return not (names_variable or in_branch(text.source, text.start) or is_tied(text))
+    is_fixed = in_branch(text.source, text.start) or is_tied(text) or _is_in_prose(text)
+    return not (names_variable or is_fixed)
+
+
+def _is_in_prose(text: Text) -> bool:
+    """Tell whether it is in a comment that is more than a label, and may not hold for another."""
+    comment = re.search(r"(?:^|\s)# (.*)", before(text))
+    return bool(comment and len(f"{comment[1]}{text.text}{after(text)}".split()) > _LABEL_WORDS)
 
 
 def _relabel(facts: Facts, result: RowChanges, row: Row, wanted: str) -> None:
