@@ -311,22 +311,43 @@ def test_mesons_branches_are_followed(tmp_path, cuda, archs):
 
 
 @pytest.mark.parametrize(
-    ("way", "labels"), [("", ("12.6", "12.9")), ("-Wildcard", ("12.[0-6]*", "12.*"))]
-)
-def test_powershells_switch_is_followed(tmp_path, way, labels):
-    script = """
-        switch %s ( $CUDA_VERSION ) {
-            "%s" { $CUDA_CC = 50,60,90 } # Maxwell's last.
+    "switch",
+    [
+        """switch ( $CUDA_VERSION ) {
+            "12.6" { $CUDA_CC = 50,90 } # Maxwell's last.
             # Blackwell
-            '%s' {
+            '12.9' {
                 $CUDA_CC = 75,120
             }
             default { $CUDA_CC = 80,90 }
-        }
-    """
-    tree = Tree(tmp_path, {"deploy.ps1": script % (way, *labels)})
+        }""",
+        """switch -Wildcard ($env:CUDA_VERSION)
+        {
+            default { $CUDA_CC = 80,90 }
+            "12.*" { $CUDA_CC = 75,120 }
+            "12.6" { $CUDA_CC = 50,90 }
+        }""",
+        """switch ($CUDA_VERSION) {
+            12.6 { $CUDA_CC = 50,90; break }
+            { $_ -like "12.*" } { $CUDA_CC = 75,120 }
+            Default { $CUDA_CC = 80,90 }
+        }""",
+    ],
+)
+def test_powershells_switch_runs_each_arm_that_matches_up_to_a_break(tmp_path, switch):
+    tree = Tree(tmp_path, {"deploy.ps1": switch})
     found = [tree.effective(cuda) for cuda in ("12.6", "12.9", "13.0")]
-    assert found == [["50 60 90 /?"], ["75 120 /?"], ["80 90 /?"]]
+    assert found == [["50 90 /?"], ["75 120 /?"], ["80 90 /?"]]
+
+
+def test_a_meson_list_grows(tmp_path):
+    meson = """
+        cuda_args = ['-gencode=arch=compute_80,code=sm_80']
+        if nvcc.version().version_compare('>=12.0')
+          cuda_args += ['-gencode=arch=compute_90,code=sm_90']
+        endif
+    """
+    assert Tree(tmp_path, {"meson.build": meson}).effective("12.8") == ["80 90"]
 
 
 @pytest.mark.parametrize(

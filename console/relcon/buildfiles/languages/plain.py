@@ -3,26 +3,23 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from relcon.buildfiles import infix
+from relcon.buildfiles import infix, switches
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
     Assign,
     Block,
-    Compare,
     Expression,
     If,
     Jump,
     Name,
     Operation,
-    Relation,
     Run,
     Statement,
     StatementLayout,
     constant,
     idle,
-    literal,
 )
-from relcon.buildfiles.templates import template
+from relcon.buildfiles.templates import closing, template
 from relcon.buildfiles.values import Text
 
 FILES = r"\.(ps1|nix|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|meson\.build|justfile)"
@@ -40,13 +37,8 @@ _NIX_OPTION = re.compile(
 _BRACES = re.compile(
     r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?"
 )
-_SWITCH = re.compile(r"(?i)switch\s*(?:-(?P<way>\w+)\s*)?\((?P<subject>.*)\)\s*\{")
-_CASE = re.compile(r"""(?i)(?:(["']?)(?P<label>(?<=["'])[^"']*|[\d.]+)\1|default)\s*\{""")
-_ONE_LINE = re.compile(
-    r"""(?i)((?:(?:else)?if\s*\(.*?\)|else|default|["'][^"']*["']|[\d.]+)\s*\{)"""
-    r"\s*([^{}]*?)\s*\}\s*"
-)
-_SWITCH_RELATIONS: dict[str, Relation] = {"wildcard": "like", "regex": "matches"}
+_ONE_LINE = re.compile(r"(?i)((?:else)?if\s*\(.*?\)\s*\{|else\s*\{)\s*([^{}]*?)\s*\}\s*")
+_LINE = re.compile(r"\S[^\r\n]*")
 _MESON_BRANCH = re.compile(r"(?P<word>if|elif|else|endif)\b(?P<test>[^#]*).*")
 _CALL = re.compile(r"\(?[a-z]\w*\.[a-z][\w.]*([ (;].*)?|[a-z]\w*[A-Z]\w*;?")
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
@@ -55,16 +47,17 @@ _ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,\[\]()@]+""")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    """An `if` is followed. Outside any, a line that is not PowerShell's stands for itself."""
+    """An `if` is followed. Outside any, a line stands for itself, but in PowerShell and Meson."""
     nesting, declared = Nesting(), ""
     is_powershell = text.path.endswith(".ps1") or "$env:" in text.text
+    is_meson = text.path.endswith("meson.build")
     for line in _lines(text.without(r"[\\`^][ \t]*\r?\n", " ")):
         if _IGNORED.match(line.text):
             nesting.add([idle(line)])
-        elif text.path.endswith("meson.build") and (branch := _MESON_BRANCH.fullmatch(line.text)):
+        elif is_meson and (branch := _MESON_BRANCH.fullmatch(line.text)):
             _follow_meson(branch["word"], line.group(branch, "test"), nesting)
-        elif (case := _CASE.fullmatch(line.text)) and nesting.around:
-            _follow_case(line, case, nesting)
+        elif switches.OPENING.match(line.text):
+            nesting.add(switches.read(line, parse))
         elif line.text.startswith("}") or line.text.endswith("{"):
             _follow(line, nesting)
             declared = "".join(_DECLARATION.findall(line.text))
@@ -73,14 +66,20 @@ def parse(text: Text) -> Sequence[Statement]:
         else:
             end = _BEFORE_SEMICOLON.match(line.text) if is_powershell else None
             statement = _statement(line.group(end).strip() if end else line, declared)
-            alone = not (nesting.around or line.text.startswith("$") or isinstance(statement, Run))
+            is_code = is_meson or nesting.around or line.text.startswith("$")
+            alone = not (is_code or isinstance(statement, Run))
             nesting.add([Block(line, [statement]) if alone or declared else statement])
     return nesting.statements
 
 
 def _lines(text: Text) -> Iterator[Text]:
-    for match in re.finditer(r"\S[^\r\n]*", text.text):
-        line = text.group(match).strip()
+    """Yield the lines. A one-line `if` gives several, and a whole `switch` is one."""
+    position = 0
+    while match := _LINE.search(text.text, position):
+        line, position = text.group(match).strip(), match.end()
+        if switch := switches.OPENING.match(text.text, match.start()):
+            position = closing(text.text, switch.end() - 1)
+            line = text.slice(match.start(), position)
         while arm := _ONE_LINE.match(line.text):
             yield from (line.group(arm, 1), line.group(arm, 2), line.reading("}"))
             line = line.slice(arm.end())
@@ -119,23 +118,6 @@ def _follow(line: Text, nesting: Nesting) -> None:
         nesting.close()
     if braces["open"]:
         nesting.open(If(line.slice(0, 0), test or constant(line, True), []))
-
-
-def _follow_case(line: Text, case: re.Match[str], nesting: Nesting) -> None:
-    """Read an arm of PowerShell's `switch` as one of a chain of `if`s."""
-    around = nesting.around[-1]
-    opening = Text.at(line.source, around.at.start, line.start)
-    if not (switch := _SWITCH.match(opening.text)):
-        return _follow(line, nesting)
-    test = None
-    if case["label"] is not None:
-        subject, label = opening.group(switch, "subject").strip(), line.group(case, "label")
-        relation = _SWITCH_RELATIONS.get((switch["way"] or "").lower(), "==")
-        at = label.reading(f"{subject.text} {relation} {label.text}")
-        test = Compare(at, relation, infix.parse(subject), literal(label))
-    if any(isinstance(earlier, If) for earlier in around.body):
-        return nesting.otherwise(test, reopen=True)
-    return nesting.open(If(line.slice(0, 0), test or constant(line, True), []))
 
 
 def _follow_meson(keyword: str, rest: Text, nesting: Nesting) -> None:
