@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Set
 from functools import cache, lru_cache
-from posixpath import basename
 
 from packaging.version import Version
 
@@ -17,7 +16,7 @@ from relcon.buildfiles.source import is_aside
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
 from relcon.matrix.calls import files_reached, is_workflow, uncommented
-from relcon.matrix.columns import cuda_cell
+from relcon.matrix.columns import SCRIPT, cuda_cell
 from relcon.matrix.row import Matrix, PipelineJob, Row
 from relcon.matrix.scan import scan as scan_matrix
 from relcon.project import Project
@@ -35,7 +34,10 @@ _READ_BY = {
 }
 """The files at the root that a command reads without naming them."""
 _ARCH_FLAG = r"gencode|generate-code|compute_|sm_"
-_EDIT_IN_PLACE = re.compile(r"\b(?:sed|perl)\b.*?\s-(?:[a-zE]*i|-in-place)(?:.*\\\r?\n)*.*")
+_EDIT_IN_PLACE = re.compile(
+    r"""\b(?:sed|perl)\b[^\n;&|]*? -(?:[a-zE]*i|-in-place)"""
+    r"""(?:"[^"]*"|'[^']*'|\\\r?\n|[^\n;&|])*"""
+)
 
 
 @lru_cache(maxsize=4)
@@ -72,8 +74,9 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
             if _dispatches(project, each, row, toolkits[row.path])
             or any(_reads(tree, text, path) for text in commands)
         ]
+        steps = [cell for key, cell in row.values.items() if key.endswith(f".{SCRIPT}")]
         for arch_list in {*own, *in_an_image, *by_script}:
-            if not any(_rewrites(tree, text, arch_list) for text in commands):
+            if not any(_rewrites(tree, text, arch_list) for text in steps or commands):
                 reached[arch_list].append(row)
     for arch_list in (each for each in lists if images and not reached[each]):
         site = arch_list.sites[0]
@@ -205,9 +208,13 @@ def _reads(tree: Worktree, commands: Text, path: str) -> bool:
 
 def _rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
     """Tell whether the commands edit a list's file first, so that they build with another list."""
-    edits = [edit for edit in _edits_in_place(tree, commands) if basename(arch_list.path) in edit]
-    names = {site.name for site in arch_list.sites if site.name and not site.among_flags}
-    return any(re.search("|".join([_ARCH_FLAG, *map(re.escape, names)]), edit) for edit in edits)
+    names = [site.name for site in arch_list.sites if site.name and not site.among_flags]
+    for edit in _edits_in_place(tree, commands):
+        files = (re.sub(r"^(\$\S*?/|\.+/)*", "/", word.strip("\"'")) for word in edit.split())
+        is_of_archs = re.search("|".join([_ARCH_FLAG, *map(re.escape, names)]), edit)
+        if is_of_archs and f"/{arch_list.path}".endswith(tuple(files)):
+            return True
+    return False
 
 
 @lru_cache(maxsize=4096)
