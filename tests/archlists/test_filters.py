@@ -3,6 +3,7 @@
 import pytest
 
 from relcon.checks.runner import CheckRequest, check
+from relcon.errors import RelconError
 from relcon.project import Project
 from relcon.release.model import Release
 from support.lists import Tree
@@ -90,7 +91,10 @@ def test_what_an_undecided_filter_lets_through_is_unknown(tmp_path, place):
     assert tree.read(path).splitlines()[0].strip('")]').endswith(" 120")
 
 
-@pytest.mark.parametrize("test", ["a GREATER_EQUAL 80", "a IN_LIST FAST"])
+@pytest.mark.parametrize(
+    "test",
+    ["a GREATER_EQUAL 80", "a IN_LIST FAST", "CUDA_VERSION VERSION_GREATER 12 AND a GREATER 75"],
+)
 def test_a_selection_for_some_kernels_leaves_the_list_whole(tmp_path, test):
     lists = f"""
         set(OUR_CUDA_ARCHS 50 70 80 90)
@@ -109,3 +113,26 @@ def test_a_build_tool_gets_its_own_variable_whole(tmp_path):
     lists = BY_THE_COMPILER["CMakeLists.txt:4"].replace("CMAKE_CUDA_ARCHITECTURES", "USABLE")
     lists = lists.replace("CANDIDATE_CUDA_ARCHS", "CMAKE_CUDA_ARCHITECTURES")
     assert unsupported(Tree(tmp_path, {"CMakeLists.txt": lists})).findings
+
+
+def test_a_test_that_only_adds_a_flag_is_no_filter(tmp_path):
+    script = """
+        CUDA_ARCHS="70 80 90"
+        for a in $CUDA_ARCHS; do
+          FLAGS="$FLAGS -gencode arch=compute_$a,code=sm_$a"
+          if [ "$a" = "$PTX_FOR" ]; then FLAGS="$FLAGS -gencode arch=compute_$a,code=compute_$a"; fi
+        done
+    """
+    assert unsupported(Tree(tmp_path, {"build.sh": script})).findings
+
+
+def test_cmakes_suffixes_pass_a_comparison_of_numbers(tmp_path):
+    tree = Tree(tmp_path, {"CMakeLists.txt": BY_TOOLKIT["CMakeLists.txt"]})
+    tree.edit(add="compute_120", remove="sm_90")
+    assert tree.effective("13.0") == ["80 /80 /90 /120"]
+
+
+def test_ptx_alone_cannot_be_added_to_bare_numbers(tmp_path):
+    tree = Tree(tmp_path, {"CMakeLists.txt": BY_THE_COMPILER["CMakeLists.txt:4"]})
+    with pytest.raises(RelconError, match="does not say which of its archs get PTX"):
+        tree.edit(add="compute_120")

@@ -4,6 +4,7 @@ from packaging.version import Version
 from relcon.checks.runner import CheckRequest, check
 from relcon.project import Project
 from relcon.release.model import Release
+from support.lists import Tree
 from support.nvcc import nvcc_command
 from support.repos import apply, write
 
@@ -282,6 +283,9 @@ def test_one_fix_serves_every_toolkit_with_the_fault(relcon, tmp_path, built, li
         ("perl -pi -e 's/sm_120/sm_90/' \\\n  Makefile", False),
         ("sed -i 's/-O2/-O3/' Makefile", True),
         ("sed -i '/compute_120/d' other.mk", True),
+        ("sed -i '/compute_120/d' samples/Makefile", True),
+        ("sed -i 's/GPU=0/GPU=1/' Makefile && echo sm_120", True),
+        ("sed -E -e '/sm_120/d' -i \"$ROOT/Makefile\"", False),
         ("sed -n '/compute_120/p' Makefile", True),
     ],
 )
@@ -331,3 +335,27 @@ def test_archs_in_a_language_that_is_not_read_are_a_skip(relcon, tmp_path, path,
 def test_a_script_that_says_it_is_not_generated_is_judged(tmp_path):
     script = "#!/bin/sh\n# Hand-made, not auto-generated.\nCUDAARCHS=60\n"
     assert checked(tmp_path, {"configure": script}, "13.0").findings
+
+
+def test_a_step_that_rewrites_a_list_counts_for_the_rows_that_run_it(tmp_path):
+    steps = (
+        "sed -i /sm_120/d Makefile\n            if: matrix.cuda == '12.9'\n          - run: make"
+    )
+    files = {
+        "Makefile": "NVCCFLAGS += -gencode arch=compute_120,code=sm_120\n",
+        ".github/workflows/wheels.yml": WORKFLOW.format(steps),
+    }
+    assert "error Makefile:1 CUDA 12.6 cannot build sm_120" in said(checked(tmp_path, files))
+
+
+def test_the_fix_for_a_pair_spares_the_toolkits_that_get_only_one(tmp_path):
+    lists = """
+        set(CUDAARCHS 90-real 120-real)
+        if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.9)
+          list(APPEND CUDAARCHS 120f-real)
+        endif()
+    """
+    (finding,) = checked(tmp_path, {"a.cmake": lists}, "13.0").findings
+    apply(finding.remedy(), tmp_path)
+    found = [Tree(tmp_path, {}).effective(cuda) for cuda in ("12.8", "13.0")]
+    assert found == [["90 120"], ["90 120f"]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from relcon.archlists.model import names_in
 from relcon.archlists.terms import Term
 from relcon.buildfiles.flow import Flow, Place
-from relcon.buildfiles.syntax import Call, Expression, For, Operation, walk
+from relcon.buildfiles.syntax import Call, Compare, Expression, For, Operation, walk
 from relcon.buildfiles.values import Text
 
 
@@ -49,6 +49,12 @@ class Filter:
         )
         reads_more = bool(names_in([*self.guards, *self.skips]) - self.items) or any(asks_outside)
         return reads_more and any(self._on_the_item())
+
+    @property
+    def needs_bare_numbers(self) -> bool:
+        """Whether `90-real` would fare otherwise than `90`. CMake compares both as the number."""
+        tests = (node for node in self._on_the_item() if isinstance(node, Compare | Call))
+        return self.varies and any(getattr(test, "order", "") != "number" for test in tests)
 
     @property
     def at(self) -> Text:

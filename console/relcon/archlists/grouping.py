@@ -11,7 +11,13 @@ from relcon.archlists.filters import Filter
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.names import Hint, hint
 from relcon.archlists.recognition import Interpretation, Recognition
-from relcon.archlists.resolution import asks_toolkit, can_follow, undecided_tests
+from relcon.archlists.resolution import (
+    asks_toolkit,
+    can_follow,
+    numbers_by_path,
+    numbers_ever_built,
+    undecided_tests,
+)
 from relcon.buildfiles.evaluator import Variable
 from relcon.buildfiles.flow import Flow, Place
 from relcon.buildfiles.syntax import MATCH, For, If, Name
@@ -79,11 +85,16 @@ class Grouping:
         return holders
 
     def _follow_filter(self, taker: Variable, part: Variable, tests: Filter) -> None:
-        """Take a filter as a step of the list if it goes by the toolkit, and can be evaluated."""
+        """Take a filter as a step of the list if it holds back only what a toolkit may lack.
+
+        One that drops an arch for every toolkit selects for some kernels. What one that cannot be
+        evaluated does is unknown.
+        """
         was_linked = part in self._made_from[taker]
         self._made_from[taker].add(part)
-        filtered = self._list([taker])
-        undecided, by_toolkit = tests.is_among(undecided_tests(filtered)), asks_toolkit(filtered)
+        source, copy = self._list([part]), self._list([taker])
+        undecided = tests.is_among(undecided_tests(copy)) and len(numbers_by_path(copy)) > 1
+        by_toolkit = asks_toolkit(copy) and numbers_ever_built(source) <= numbers_ever_built(copy)
         if undecided or not (by_toolkit or was_linked):
             self._made_from[taker].remove(part)
         if undecided or by_toolkit:
@@ -140,9 +151,9 @@ class Grouping:
             dialect = next((each for each in written if each in OF_FLAGS), "gencode")
         elif dialect == "numbers" and sinks[0] not in self._spelled:
             dialect = written[0]
-        filter = self._filtered.get(sinks[0])
+        filtered_at = self._filtered.get(sinks[0])
         return ArchList(
-            self._path, self._flow, tuple(sinks), tuple(sites), dialect, self._holders, filter
+            self._path, self._flow, tuple(sinks), tuple(sites), dialect, self._holders, filtered_at
         )
 
 

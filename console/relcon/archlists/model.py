@@ -215,7 +215,7 @@ class ArchList:
     dialect: Dialect
     holders: frozenset[Variable] = field(repr=False)
     """All the variables of its program that hold a list, this one or another."""
-    filter: Text | None = None
+    filtered_at: Text | None = None
     """A test that may hold entries back from the build, and that relcon cannot follow."""
 
     @cached_property
@@ -258,7 +258,7 @@ class ArchList:
 
     def up_to(self, variable: Variable) -> "ArchList":
         """Return the list as far as one of its variables."""
-        return replace(self, sinks=(variable,), filter=None)
+        return replace(self, sinks=(variable,), filtered_at=None)
 
 
 def names_in(nodes: Iterable[Expression]) -> set[str]:

@@ -164,7 +164,7 @@ class Recognition:
             name
             for name, into in flows
             if _GETS_A_SUFFIX.search(into.term.text.text)
-            or (name in into.filter.items and into.filter.varies)
+            or (name in into.filter.items and into.filter.needs_bare_numbers)
         }
         bare |= {
             name

@@ -95,6 +95,13 @@ def no_branch(site: Site, toolkit: Version) -> Refusal:
     return Refusal(f"the list at {site.place} {lack}", advice, site=site, why=f"it {lack}")
 
 
+def no_ptx(site: Site) -> Refusal:
+    lack, advice = "does not say which of its archs get PTX", "Change the code that reads it."
+    refusal = Refusal(f"the list at {site.place} {lack}", advice, site=site, why=f"it {lack}")
+    refusal.is_doubtful = True
+    return refusal
+
+
 def unproved(site: Site) -> Refusal:
     why = "once edited, it did not say what was asked"
     message = f"the list at {site.place} cannot be edited safely: {why}"

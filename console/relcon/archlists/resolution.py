@@ -183,6 +183,25 @@ def can_follow(arch_list: ArchList) -> bool:
     return bool(found.outcomes) and not (found.gap or found.cut_short)
 
 
+def numbers_by_path(arch_list: ArchList) -> set[frozenset[int]]:
+    """Return the numbers of the archs that each path gives, for some toolkit."""
+    paths = _some_paths(arch_list)
+    outcomes = _resolution(arch_list, paths, None).outcomes
+    return {
+        frozenset(a.number for way in outcomes if way.assumed is trace.assumed for a in way.archs)
+        for trace in paths.traces
+    }
+
+
+def numbers_ever_built(arch_list: ArchList) -> set[int]:
+    """Return the numbers of the archs that it gives to a toolkit which can build them."""
+    return {
+        arch.number
+        for cuda, release in known_releases(Facts()).items()
+        for arch in filter(release.accepts, resolve(arch_list, Environment(cuda), Facts()).possible)
+    }
+
+
 def undecided_tests(arch_list: ArchList) -> set[str]:
     """Return the tests on the way to the finished value that the toolkit does not settle."""
     return {test.text for trace in _some_paths(arch_list).traces for test in trace.assumed}
@@ -282,9 +301,8 @@ class _Reader:
                 for entry in site.entries:
                     if piece.within(entry.at.source, entry.at.start, entry.at.end):
                         spelled = dialects.meaning(entry.word, site.dialect, self._release)
-                        is_as_written = entry.word == word.text and site.dialect != "numbers"
                         return ResolvedEntry(
-                            site, entry, archs, archs if is_as_written else spelled
+                            site, entry, archs, archs if entry.word == word.text else spelled
                         )
         return ResolvedEntry(self._last_site, None, archs, archs)
 
@@ -293,8 +311,8 @@ class _Reader:
         return [self._list.sites[0], *(site for site in self._through if site.role)][-1]
 
     def _gap(self, items: Sequence[ResolvedEntry]) -> str:
-        if self._list.filter:
-            return f"{self._list.filter.place} filters it"
+        if self._list.filtered_at:
+            return f"{self._list.filtered_at.place} filters it"
         for piece in filter(self._may_hide_archs, unknowns_in(self._use.value)):
             if piece.variable and not any(name == piece.variable for _, name in self._list.holders):
                 return f"{piece.place} takes {piece.variable} from outside"

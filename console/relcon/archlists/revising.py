@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from relcon.archlists.model import ArchList, ListEntry, Site, names_in
-from relcon.archlists.request import EditRequest, OneValue, undecided
+from relcon.archlists.request import EditRequest, OneValue, no_ptx, undecided
 from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, resolve
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
@@ -199,6 +199,9 @@ class Revision:
     def _add(self, archs: set[Arch], outcome: Outcome) -> Set[Arch]:
         """Add an entry for the SASS and PTX of one name. Returns what it embeds."""
         if not (sites := self._homes_for(archs, outcome)):
+            names = {arch.name for arch in self.request.add if arch.kind == SASS}
+            if not outcome.ptx_known and archs <= self.request.add and max(archs).name not in names:
+                raise no_ptx(outcome.items[0].site)
             return set()
         model = next((entry.at.text for site in sites for entry in site.entries), "")
         words = {

@@ -108,7 +108,8 @@ def _comparable(left: Value, right: Value, order: Order) -> tuple[Any, Any]:
             return texts[0].lower(), texts[1].lower()
         return _loose_number(left), _loose_number(right)
     if order == "number" or (isinstance(left, Number) and isinstance(right, Number)):
-        return float(texts[0]), float(texts[1])
+        first, second = (re.sub(r"[af]?-(real|virtual)$", "", text) for text in texts)  # As CMake.
+        return float(first), float(second)
     return texts
 
 

@@ -155,15 +155,19 @@ class Source:
 class Unparsable(RelconError):
     """A file that a reader gives up on. It is reported, and the other files are still read."""
 
+    verb = "parsed"
+
     def __init__(self, source: Source, offset: int, problem: str) -> None:
         self.source, self.problem = source, problem
         self.path, self.line = source.path, source.line_of(offset)
-        self.verb = "read" if source.problem or isinstance(self, NoReader) else "parsed"
+        self.verb = "read" if source.problem else self.verb
         super().__init__(f"{self.path}:{self.line} cannot be {self.verb}: {problem}")
 
 
 class NoReader(Unparsable):
     """A build file in a language that relcon does not read. Nothing is wrong with the file."""
+
+    verb = "read"
 
     def __init__(self, source: Source, offset: int) -> None:
         super().__init__(source, offset, "it names archs, but relcon does not know its language")

@@ -9,7 +9,7 @@ from msgspec import structs
 from packaging.version import Version
 
 from relcon.archlists.model import Site
-from relcon.archlists.resolution import resolve
+from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.scan import scan
 from relcon.buildfiles.evaluator import MAX_PATHS
 from relcon.changes import Change
@@ -114,7 +114,7 @@ def _judge(scope: Scope, fault: _Fault, uses: Uses) -> Iterator[Finding | Skippe
     yield from (Skipped(str(unread)) for unread in scan(scope.tree).skipped)
     yield from map(Skipped, _blind_spots(uses))
     findings: dict[Finding, Finding] = {}
-    judged = (its_uses for arch_list, its_uses in uses.items() if not arch_list.filter)
+    judged = (its_uses for arch_list, its_uses in uses.items() if not arch_list.filtered_at)
     oldest_first = (sorted(each, key=lambda use: use.toolkits) for each in judged)
     for siblings, use in ((each, use) for each in oldest_first for use in each):
         known = (_release(scope.project.facts, cuda) for cuda in use.toolkits)
@@ -249,25 +249,33 @@ def _fix(remove: frozenset[Arch], add: frozenset[Arch], flags: str) -> str:
 
 def _clashes(scope: Scope, uses: Uses) -> Iterator[Finding]:
     """Yield each plain arch that stands beside its family's code. No toolkit takes both."""
-    for arch_list, its_uses in uses.items():
-        resolved = [use.resolution for use in its_uses]
-        resolved = resolved or [
-            resolve(arch_list, environment_of(scope.target), scope.project.facts)
-        ]
-        # Code that takes bare numbers, or filters them, may hand them to nvcc apart.
-        outcomes = (way for each in resolved for way in each.outcomes if way.ptx_known)
-        for outcome in () if arch_list.filter else outcomes:
-            origins = {arch: item.site for item in outcome.items for arch in item.archs}
-            for family in family_code(origins):
-                if site := origins.get(plain := replace(family, suffix="")):
-                    yield Finding(
-                        "error",
-                        f"nvcc cannot build {plain} together with {family}",
-                        site.path,
-                        site.line,
-                        f"Run `relcon arch remove {plain} --site {site.place}`. No GPU is lost.",
-                        remedy=_remedy(scope, site, None, remove=frozenset([plain])),
-                    )
+    for arch_list in (each for each in uses if not each.filtered_at):
+        builds = {use.resolution: use.toolkits[0] for use in uses[arch_list]}
+        unknown = resolve(arch_list, environment_of(scope.target), scope.project.facts)
+        for found in builds or [unknown]:
+            for family in family_code(found.possible):
+                yield from _clash(scope, found, family, builds.get(found))
+
+
+def _clash(
+    scope: Scope, found: Resolution, family: Arch, cuda: Version | None
+) -> Iterator[Finding]:
+    plain = replace(family, suffix="")
+    # Code that takes bare numbers may hand them to nvcc apart.
+    if ways := [way for way in found.outcomes if way.ptx_known and {plain, family} <= way.archs]:
+        site = next(item.site for item in ways[0].items if plain in item.archs)
+        doubt = found.assumption(ways[0]) if len(ways) < len(found.outcomes) else ""
+        yield Finding(
+            "warning" if doubt else "error",
+            f"nvcc cannot build {plain} together with {family}",
+            site.path,
+            site.line,
+            f"Take {plain} out of the builds that have {family}, which serves its GPUs.",
+            evidence((), doubt),
+            None
+            if doubt
+            else _remedy(scope, site, cuda, remove=frozenset([plain]), whole_branch=True),
+        )
 
 
 def _blind_spots(uses: Uses) -> Iterator[str]:
