@@ -141,3 +141,18 @@ def test_a_suffix_that_a_loop_may_give_leaves_the_list_unresolved(tmp_path):
     assert Tree(tmp_path, {"CMakeLists.txt": text(script)}).effective() == [
         "it depends on `sm IN_LIST FAST`"
     ]
+
+
+def test_another_toolkits_arch_is_not_taken_as_already_added(tmp_path):
+    lists = """
+        detect_archs(CUDAARCHS)
+        if(CUDA_VERSION VERSION_GREATER_EQUAL 13.0)
+          list(APPEND CUDAARCHS 90)
+        else()
+          list(APPEND CUDAARCHS 80)
+        endif()
+    """
+    tree = Tree(tmp_path, {"a.cmake": lists})
+    assert not tree.plan(add="90", cuda="13.0").change
+    with pytest.raises(RelconError, match="only adds to a list that code computes"):
+        tree.plan(add="90", cuda="12.8")

@@ -203,7 +203,9 @@ class _Edit:
     def _missed(self, arch_list: ArchList, changed: Set[ArchList]) -> list[Site]:
         """Return the spared fragments that the edit may have been meant for."""
         spared = [site for site in self._spared(arch_list) if site.role != "subset"]
-        if arch_list in changed or not self.add - arch_list.written or self.in_place:
+        ways = [way.archs for way in self._resolve(arch_list).outcomes if self._build.cuda]
+        has_all = all(self.add <= archs for archs in ways or [arch_list.written])
+        if arch_list in changed or has_all or self.in_place:
             return [site for site in spared if site.archs & self.remove]
         wanted = [site for site in spared if site.is_on_demand or not changed]
         return [site for site in spared if site.archs & self.remove] or wanted[:1]
