@@ -147,3 +147,9 @@ def test_presets_are_read_as_json(relcon, tmp_path, style):
     text = json.dumps({"version": 3, "configurePresets": [preset], "vendor": {}}, **style)
     write(tmp_path, {"CMakePresets.json": text.replace("/", "\\/")})
     assert findings(relcon) == [("arch-unsupported", "CMakePresets.json")]
+
+
+def test_a_switch_that_is_named_after_a_list_is_no_mistyped_arch(relcon, tmp_path):
+    lists = "set(CMAKE_CUDA_ARCHITECTURES_UNDEFINED 1)\nset(CMAKE_CUDA_ARCHITECTURES 80)\n"
+    write(tmp_path, {"CMakeLists.txt": lists})
+    assert relcon.json("check", "--cuda", "13.0")["findings"] == []

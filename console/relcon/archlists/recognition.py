@@ -22,7 +22,7 @@ from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import known_releases
 from relcon.gpu.words import MAJOR
 
-NO_CUDA_ARCH = re.compile(r"gfx\d|^\W*(?:off|false|none)\W*$", re.IGNORECASE)
+NO_CUDA_ARCH = re.compile(r"gfx\d|^\W*(?:off|false|none|[01])\W*$", re.IGNORECASE)
 
 _PUNCTUATION = re.compile(r"""(?:\0(?:\+PTX|[af]?-(?:real|virtual))|[\s;,"'\\\[\]()+\0])*""")
 _GETS_A_SUFFIX = re.compile(r"\0[af]?-(real|virtual)")
