@@ -19,7 +19,7 @@ from relcon.buildfiles.values import Text
 
 OPENING = re.compile(r"(?i)switch\s*(?P<options>(?:-\w+\s*)*)\((?P<subject>.*?)\)\s*\{(?<!\$\{)")
 
-_LABEL = re.compile(r"""(?:\s|\#.*)*+(?P<label>"[^"]*"|'[^']*'|[^\s{}]+|(?=\{))""")
+_LABEL = re.compile(r"""(?>(?:\s|\#.*)*)(?P<label>"[^"]*"|'[^']*'|[^\s{}]+|(?=\{))""")
 _BODY = re.compile(r"\s*\{")
 
 
