@@ -72,7 +72,8 @@ class Grouping:
                 if not (is_flags or reading.is_pure or reading.is_template):
                     continue
                 tests = reading.filter
-                self._filters += [(taker, part, tests)] if tests.varies and not is_flags else []
+                if not is_flags and tests.varies:
+                    self._filters.append((taker, part, tests))
                 is_loose = not is_flags and (tests.selects or _is_vaguer(taker, part))
                 (self._loosely if is_loose else self._made_from)[taker].add(part)
                 self._flags |= {taker} if is_flags else set()

@@ -119,7 +119,7 @@ class ListProgram:
         defaults = {each.name for each in references if isinstance(each, Default)}
         asked_about = {
             name
-            for name in self._tested | self._given
+            for name in self._tested
             if hint(name) == Hint.CERTAIN or (hint(name) == Hint.STRONG and name in self._referred)
         }
         handed_over = {
@@ -129,7 +129,7 @@ class ListProgram:
             for each in site.term.references[:1]
             if self._tested & {each.name, site.name} and not site.term.references[1:]
         }
-        return self._names | defaults | asked_about | handed_over
+        return self._names | defaults | asked_about | handed_over | self._given
 
 
 @lru_cache(maxsize=8192)

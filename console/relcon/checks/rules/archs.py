@@ -249,10 +249,10 @@ def _fix(remove: frozenset[Arch], add: frozenset[Arch], flags: str) -> str:
 
 def _clashes(scope: Scope, uses: Uses) -> Iterator[Finding]:
     """Yield each plain arch that stands beside its family's code. No toolkit takes both."""
+    build, facts = environment_of(scope.target), scope.project.facts
     for arch_list in (each for each in uses if not each.filtered_at):
         builds = {use.resolution: use.toolkits[0] for use in uses[arch_list]}
-        unknown = resolve(arch_list, environment_of(scope.target), scope.project.facts)
-        for found in builds or [unknown]:
+        for found in builds or [resolve(arch_list, build, facts)]:
             for family in family_code(found.possible):
                 yield from _clash(scope, found, family, builds.get(found))
 
@@ -265,6 +265,7 @@ def _clash(
     if ways := [way for way in found.outcomes if way.ptx_known and {plain, family} <= way.archs]:
         site = next(item.site for item in ways[0].items if plain in item.archs)
         doubt = found.assumption(ways[0]) if len(ways) < len(found.outcomes) else ""
+        remedy = _remedy(scope, site, cuda, remove=frozenset([plain]), whole_branch=True)
         yield Finding(
             "warning" if doubt else "error",
             f"nvcc cannot build {plain} together with {family}",
@@ -272,9 +273,7 @@ def _clash(
             site.line,
             f"Take {plain} out of the builds that have {family}, which serves its GPUs.",
             evidence((), doubt),
-            None
-            if doubt
-            else _remedy(scope, site, cuda, remove=frozenset([plain]), whole_branch=True),
+            None if doubt else remedy,
         )
 
 

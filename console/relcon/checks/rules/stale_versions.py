@@ -50,10 +50,10 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
                 place.line,
                 fix="If it is meant to go, take it out here too; its leftovers are then listed.",
             )
-        elif unread := _hiding(matrix, former) or _in_other_ci(tree, version):
+        elif unread := _hiding(matrix, former) or _in_other_ci(found := mentions(tree, version)):
             yield Skipped(f"CUDA {version} has no row left, but {unread.place} may still build it")
         else:
-            yield from _leftovers(tree, version, built)
+            yield from _leftovers(found, version, built)
     if built and not matrix.skipped:
         targeted = {target.cuda for target in project.config.targets.values()}
         unbuilt = set(known_releases(project.facts)) - built - set(removed) - targeted
@@ -145,14 +145,14 @@ def _hiding(matrix: Matrix, former: list[Row]) -> Unread | None:
     return next((one for one in matrix.skipped if one.path in vanished or one.from_elsewhere), None)
 
 
-def _in_other_ci(tree: Worktree, version: Version) -> Text | None:
+def _in_other_ci(found: list[Mention]) -> Text | None:
     """Return where a pipeline that relcon has no reader for names the toolkit."""
-    named = (one for one in mentions(tree, version) if _OTHER_CI.search(one.path))
+    named = (one for one in found if _OTHER_CI.search(one.path))
     return next((one.spellings[0] for one in named if not one.in_comment), None)
 
 
-def _leftovers(tree: Worktree, version: Version, built: set[Version]) -> Iterator[Finding]:
-    found, reported = mentions(tree, version), set()
+def _leftovers(found: list[Mention], version: Version, built: set[Version]) -> Iterator[Finding]:
+    reported = set()
     can_be_chosen = any(mention.is_option for mention in found)
     for mention in found:
         if can_be_chosen and mention.in_branch:

@@ -119,16 +119,12 @@ class _Edit:
         """The lists that an edit which names none leaves alone, each with the reason."""
         if self._patterns:
             return {}
-        shipped = dict.fromkeys(shipping(self.project, self.tree, self._lists))
-        special = [each for each in shipped if self._is_for_other_gpus(each)]
-        return {
-            **{each: "no release is built with it" for each in self._lists if each not in shipped},
-            **{
-                each: "it has only code that is tied to a GPU"
-                for each in special
-                if len(special) < len(shipped)
-            },
-        }
+        shipped = set(shipping(self.project, self.tree, self._lists))
+        why = {each: "no release is built with it" for each in self._lists if each not in shipped}
+        special = [e for e in self._lists if e in shipped and self._is_for_other_gpus(e)]
+        if len(special) < len(shipped):
+            why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
+        return why
 
     def _is_for_other_gpus(self, arch_list: ArchList) -> bool:
         """Tell whether a list has only archs such as sm_90a, and the edit is about other ones."""
