@@ -373,3 +373,8 @@ def test_a_script_that_ends_early_for_new_toolkits_gives_them_no_list(tmp_path):
     """
     tree = Tree(tmp_path, {"flags.sh": "FLAGS=\n" + script})
     assert [tree.effective(cuda) for cuda in ("12.4", "13.0")] == [["60 70"], []]
+
+
+def test_a_list_in_groovys_switch_is_found(tmp_path):
+    script = "switch (cuda) {\n  case '13.0':\n    CUDAARCHS = '75-real;90-real'\n    break\n}\n"
+    assert Tree(tmp_path, {"Jenkinsfile": script}).sites() == ["3 list 75 90"]

@@ -17,10 +17,18 @@ from relcon.buildfiles.syntax import (
 from relcon.buildfiles.templates import closing, template
 from relcon.buildfiles.values import Text
 
-OPENING = re.compile(r"(?i)switch\s*(?P<options>(?:-\w+\s*)*)\((?P<subject>.*?)\)\s*\{(?<!\$\{)")
-
+_OPENING = re.compile(r"(?i)switch\s*(?P<options>(?:-\w+\s*)*)\((?P<subject>.*?)\)\s*\{(?<!\$\{)")
 _LABEL = re.compile(r"""(?>(?:\s|\#.*)*)(?P<label>"[^"]*"|'[^']*'|[^\s{}]+|(?=\{))""")
 _BODY = re.compile(r"\s*\{")
+_CLOSING = re.compile(r"(?>(?:\s|#.*)*)\}")
+
+
+def end_of(text: Text, start: int) -> int | None:
+    """Return where a `switch` that starts here ends. None if it is not all arms, as Groovy's is."""
+    if not (opening := _OPENING.match(text.text, start)):
+        return None
+    position = max((end for *_, end in _arms(text, opening.end())), default=opening.end())
+    return found.end() if (found := _CLOSING.match(text.text, position)) else None
 
 
 def read(whole: Text, parse: Callable[[Text], Sequence[Statement]]) -> Iterator[If]:
@@ -28,14 +36,14 @@ def read(whole: Text, parse: Callable[[Text], Sequence[Statement]]) -> Iterator[
 
     `-Wildcard` and `-Regex`, which may be cut short, say how a label is compared.
     """
-    opening = OPENING.match(whole.text)
+    opening = _OPENING.match(whole.text)
     assert opening
     subject, options = whole.group(opening, "subject").strip(), opening["options"].lower()
     relation: Relation = "like" if "-w" in options else "matches" if "-r" in options else "=="
     tests: list[Expression] = []
     breaking: list[Expression] = []
     default: Sequence[Statement] = ()
-    for label, body in _arms(whole, opening.end()):
+    for label, body, _ in _arms(whole, opening.end()):
         if label.text.lower() == "default":
             default = parse(body)
             continue
@@ -45,15 +53,15 @@ def read(whole: Text, parse: Callable[[Text], Sequence[Statement]]) -> Iterator[
     yield _unless(tests, If(subject.slice(0, 0), constant(subject, True), default))
 
 
-def _arms(whole: Text, position: int) -> Iterator[tuple[Text, Text]]:
-    """Yield each label, and what is in the braces after it."""
+def _arms(whole: Text, position: int) -> Iterator[tuple[Text, Text, int]]:
+    """Yield each label, what is in the braces after it, and where they end."""
     while found := _LABEL.match(whole.text, position):
         start = found.start("label")
         end = found.end() if found["label"] else closing(whole.text, start)
         if not (body := _BODY.match(whole.text, end)):
             return
         position = closing(whole.text, body.end() - 1)
-        yield whole.slice(start, end), whole.slice(body.end(), position - 1)
+        yield whole.slice(start, end), whole.slice(body.end(), position - 1), position
 
 
 def _test(subject: Text, relation: Relation, label: Text) -> Expression:

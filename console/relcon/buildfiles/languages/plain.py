@@ -19,7 +19,7 @@ from relcon.buildfiles.syntax import (
     constant,
     idle,
 )
-from relcon.buildfiles.templates import closing, template
+from relcon.buildfiles.templates import template
 from relcon.buildfiles.values import Text
 
 FILES = r"\.(ps1|nix|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|meson\.build|justfile)"
@@ -56,7 +56,7 @@ def parse(text: Text) -> Sequence[Statement]:
             nesting.add([idle(line)])
         elif is_meson and (branch := _MESON_BRANCH.fullmatch(line.text)):
             _follow_meson(branch["word"], line.group(branch, "test"), nesting)
-        elif switches.OPENING.match(line.text):
+        elif switches.end_of(line, 0):
             nesting.add(switches.read(line, parse))
         elif line.text.startswith("}") or line.text.endswith("{"):
             _follow(line, nesting)
@@ -77,9 +77,8 @@ def _lines(text: Text) -> Iterator[Text]:
     position = 0
     while match := _LINE.search(text.text, position):
         line, position = text.group(match).strip(), match.end()
-        if switch := switches.OPENING.match(text.text, match.start()):
-            position = closing(text.text, switch.end() - 1)
-            line = text.slice(match.start(), position)
+        if end := switches.end_of(text, match.start()):
+            line, position = text.slice(match.start(), end), end
         while arm := _ONE_LINE.match(line.text):
             yield from (line.group(arm, 1), line.group(arm, 2), line.reading("}"))
             line = line.slice(arm.end())
