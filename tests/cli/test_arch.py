@@ -160,3 +160,10 @@ def test_branches_under_long_conditions_can_be_told_apart(relcon, tmp_path):
     write(tmp_path, {"a.cmake": "\n".join(lines)})
     shown = relcon("arch", "list").out
     assert all(word in shown for word in ("FAST", "SMALL", "LARGE"))
+
+
+def test_an_edit_that_brings_an_error_gets_no_tick(relcon, tmp_path):
+    write(tmp_path, {"build.sh": 'export CUDAARCHS="80;90"'})
+    result = relcon("arch", "add", "120", "--cuda", "12.6")
+    assert "▲ Add sm_120 for CUDA 12.6: changed 1 file, and errors remain" in result.out
+    assert result.status == 1

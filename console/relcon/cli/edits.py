@@ -50,18 +50,20 @@ def review_and_write(
         regenerated=ran,
     )
     blocks: list[ReportPart] = [Verbatim(change.diff, "diff"), Findings(findings, unfixed.skipped)]
-    blocks += _outcome(change, output, session.generators)
-    return Report(output, blocks, Checked(findings).failed())
+    failed = Checked(findings).failed()
+    blocks += _outcome(change, output, session.generators, failed=failed)
+    return Report(output, blocks, failed)
 
 
 def _outcome(
-    change: Change, output: EditsOutput, generators: Sequence[str]
+    change: Change, output: EditsOutput, generators: Sequence[str], *, failed: bool
 ) -> Iterator[ReportPart]:
     if not change:
         yield Line("Nothing to change", "note")
         return
     verb = "changed" if output.written else "would change"
-    yield Line(f"{change.summary}: {verb} {counted(len(change.edits), 'file')}", "good")
+    done = f"{change.summary}: {verb} {counted(len(change.edits), 'file')}"
+    yield Line(f"{done}, and errors remain", "warning") if failed else Line(done, "good")
     commands = listing(f"`{command}`" for command in generators)
     if output.regenerated:
         yield Line(f"Ran {commands}.", "good")
