@@ -331,3 +331,25 @@ def test_the_fix_that_a_finding_offers_splits_the_range(relcon, tmp_path):
     relcon.json("fix", "arch-unsupported", "--cuda", "13.0")
     assert tree.effective("12.9") == ["70 80 /70 /80"]
     assert tree.effective("13.0") == tree.effective("13.1") == ["75 80 /80"]
+
+
+LADDER = """
+    set(CUDA_ARCHS 75)
+    if(CUDA_VERSION VERSION_GREATER_EQUAL 11.8)
+      list(APPEND CUDA_ARCHS 89 90)
+    endif()
+"""
+
+
+def test_an_arch_for_no_toolkit_in_particular_is_kept_from_those_that_reject_it(tmp_path):
+    tree = Tree(tmp_path, {"CMakeLists.txt": LADDER})
+    tree.edit(add="120")
+    assert tree.effective("11.8") == tree.effective("12.6") == ["75 89 90 /?"]
+    assert tree.effective("12.8") == tree.effective("13.0") == ["75 89 90 120 /?"]
+
+
+def test_so_is_one_for_a_cpu(tmp_path):
+    tree = Tree(tmp_path, {"CMakeLists.txt": LADDER})
+    tree.edit(add="120", cpu="x86_64")
+    assert tree.effective("12.6", cpu="x86_64") == ["75 89 90 /?"]
+    assert tree.effective("12.8", cpu="x86_64") == ["75 89 90 120 /?"]

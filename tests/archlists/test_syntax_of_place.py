@@ -127,3 +127,24 @@ def test_replace_keeps_the_kind_of_code_and_leaves_other_lists_alone(
     tree = Tree(tmp_path, {"a.sh": before, "b.sh": "CUDAARCHS=80"})
     relcon.json("arch", "replace", "90", "90a")
     assert (tree.read("a.sh"), tree.read("b.sh")) == (after, "CUDAARCHS=80")
+
+
+def test_a_list_that_is_also_joined_for_a_macro_is_edited_as_its_flags_need_it(tmp_path):
+    script = """
+        set(CUDA_ARCHS "70;72")
+        list(APPEND CUDA_ARCHS "75")
+        string(REPLACE ";" "+" SHOWN_CUDA_ARCHS "${CUDA_ARCHS}")
+        add_definitions("-DMY_CUDA_ARCH_LIST=${SHOWN_CUDA_ARCHS}")
+        foreach(a ${CUDA_ARCHS})
+          list(APPEND NVCC_FLAGS -gencode=arch=compute_${a},code=sm_${a})
+        endforeach()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    assert not tree.edit(add="86").change.omissions
+    assert tree.effective("12.8") == ["70 72 75 86"]
+
+
+def test_an_entry_is_not_smuggled_past_its_removal_by_another_separator(tmp_path):
+    script = "CUDA_ARCHS := 86\nCUDA_ARCHS := $(filter-out 75,$(CUDA_ARCHS))\n"
+    with pytest.raises(RelconError, match="cannot be edited safely"):
+        Tree(tmp_path, {"Makefile": script}).plan(add="75", cuda="12.8")

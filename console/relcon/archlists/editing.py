@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.request import EditRequest, Refusal, Shared, no_branch, unproved
@@ -73,7 +74,7 @@ class ListEditor:
         """Yield the lists that need no split, and have no statement in common."""
         taken: set[tuple[str, int]] = set()
         for original, request in self._requests.items():
-            places = {(site.path, site.at.start) for site in original.statements}
+            places = set(map(_key, original.statements))
             with suppress(Refusal):
                 revision = Revision(original, request, self._facts)
                 if not (revision.conflicts or revision.unset) and taken.isdisjoint(places):
@@ -88,7 +89,7 @@ class ListEditor:
             )
         except RelconError:
             return set()
-        proved = {each: r for each, r in batch.items() if _proves(draft, each, r)}
+        proved = {each: r for each, r in batch.items() if self._proves(draft, each, r)}
         if len(proved) < len(batch):
             return self._edit_together(proved)
         self._draft = draft
@@ -101,12 +102,38 @@ class ListEditor:
             draft, revision = self._copy_branch(draft, original, revision)
         while revision.conflicts:
             draft, revision = self._split(draft, original, revision)
-        for style in STYLES:
+        # With another separator, an entry could slip past a removal as a part of its neighbour.
+        for style in (s for s in STYLES if not (s.separator and revision.adds_what_is_removed)):
             with suppress(RelconError):
-                if _proves(edited := draft.after(_splices_of(revision, style)), original, revision):
+                edited = draft.after(_splices_of(revision, style))
+                if self._proves(edited, original, revision):
                     self.changed |= {original} if edited.change != self._draft.change else set()
                     return edited
         raise unproved(next(iter(revision.changes), original.sites[0]))
+
+    def _proves(self, draft: _Draft, original: ArchList, revision: Revision) -> bool:
+        """Tell whether the list is as asked, and those with the same statements still sound."""
+        edited = draft.version_of(original)
+        if not edited or not revision.holds_for(edited):
+            return False
+        relatives = {each for site in original.sites for each in self._lists_at[_key(site)]}
+        for relative in relatives - {original}:
+            if old := self._draft.version_of(relative):
+                if not (new := draft.version_of(relative)):
+                    return False
+                pairs = self._compared(old, new, revision.request.builds)
+                if not all(before.gap or is_as_sound(before, now) for before, now in pairs):
+                    return False
+        return True
+
+    @cached_property
+    def _lists_at(self) -> Mapping[tuple[str, int], list[ArchList]]:
+        """The lists that each value goes into."""
+        found = defaultdict[tuple[str, int], list[ArchList]](list)
+        for arch_list in self._draft.first.lists:
+            for site in arch_list.sites:
+                found[_key(site)].append(arch_list)
+        return found
 
     def _revision(self, draft: _Draft, original: ArchList) -> Revision:
         if not (current := draft.version_of(original)):
@@ -194,9 +221,8 @@ def _splices_of(revision: Revision, style: Style) -> Iterator[tuple[str, Splice]
         yield from ((site.path, each) for each in splices(revision.arch_list, site, change, style))
 
 
-def _proves(draft: _Draft, original: ArchList, revision: Revision) -> bool:
-    edited = draft.version_of(original)
-    return edited is not None and revision.holds_for(edited)
+def _key(site: Site) -> tuple[str, int]:
+    return site.path, site.at.start
 
 
 def _size(split: Split) -> int:

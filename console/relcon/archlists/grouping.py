@@ -14,13 +14,14 @@ from relcon.archlists.recognition import Interpretation, Recognition
 from relcon.archlists.resolution import (
     asks_toolkit,
     can_follow,
+    is_garbled,
     numbers_by_path,
     numbers_ever_built,
     undecided_tests,
 )
 from relcon.buildfiles.evaluator import Variable
 from relcon.buildfiles.flow import Flow, Place
-from relcon.buildfiles.syntax import MATCH, For, If, Name
+from relcon.buildfiles.syntax import MATCH, For, If, Name, Operation
 from relcon.buildfiles.values import Text
 from relcon.gpu.dialects import OF_FLAGS
 
@@ -51,6 +52,8 @@ class Grouping:
         for taker in self._holders:
             if self._converts(taker) and not can_follow(self._list([taker])):
                 self._made_from[taker] &= self._flags
+            elif self._respells(taker) and is_garbled(self._list([taker])):
+                self._made_from[taker].clear()
         takers = [each for each in self._readings if each in self._holders and self._counts(each)]
         parts = {part for taker in takers for part in self._taken_over_by(taker)}
         # A list that is only handed on, perhaps to several commands, is still one list.
@@ -118,6 +121,15 @@ class Grouping:
     def _converts(self, taker: Variable) -> bool:
         """Tell whether it makes flags of bare numbers."""
         return taker in self._flags and not self._made_from[taker] <= self._flags
+
+    def _respells(self, taker: Variable) -> bool:
+        """Tell whether it only holds another list with new separators, as for a message."""
+        nodes = (node for each in self._readings[taker] for node in each.where.nodes)
+        has_others = any(
+            isinstance(n, Operation) and n.name in ("join", "substitute") for n in nodes
+        )
+        is_copy = taker not in self._spelled and bool(self._closure(taker) & self._spelled)
+        return has_others and is_copy and hint(taker[1]) != Hint.CERTAIN
 
     def _counts(self, taker: Variable) -> bool:
         """Tell whether a variable may be what a build is given."""

@@ -29,7 +29,11 @@ class EditRequest:
     spared: Collection[str] = ()
     """The places of statements that must not change."""
     everywhere: bool = False
-    """Remove from every branch, and add only for the toolkits that can build the arch."""
+    """Remove from every branch, also from one that no known toolkit takes."""
+    any_toolkit: bool = False
+    """None was named, so an arch is added only for those that can build it."""
+    guarded: frozenset[Arch] = frozenset()
+    """The new archs for which a branch is split, so that no toolkit which rejects one gets it."""
     in_place: bool = False
     """Add only where something is removed, and carry its PTX over."""
     toolkit: Version | None = None

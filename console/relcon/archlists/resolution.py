@@ -183,6 +183,14 @@ def can_follow(arch_list: ArchList) -> bool:
     return bool(found.outcomes) and not (found.gap or found.cut_short)
 
 
+def is_garbled(arch_list: ArchList) -> bool:
+    """Tell whether the finished value is known, but has no entry to make out, as `75+80`."""
+    paths = _some_paths(arch_list)
+    is_known = not any(unknowns_in(use.value) for trace in paths.traces for use in trace.uses)
+    outcomes = _resolution(arch_list, paths, None).outcomes
+    return is_known and bool(outcomes) and not any(outcome.items for outcome in outcomes)
+
+
 def numbers_by_path(arch_list: ArchList) -> set[frozenset[int]]:
     """Return the numbers of the archs that each path gives, for some toolkit."""
     paths = _some_paths(arch_list)

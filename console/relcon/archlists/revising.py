@@ -66,6 +66,11 @@ class Revision:
             if resolve(self.arch_list, replace(build, cuda=self.request.model), self._facts).sites
         ]
 
+    @property
+    def adds_what_is_removed(self) -> bool:
+        """Whether a statement of the list takes out an arch that is to come in."""
+        return any(site.removes and site.archs & self._added for site in self.arch_list.sites)
+
     def holds_for(self, edited: ArchList) -> bool:
         """Tell whether the edited list, evaluated afresh, says what was asked and nothing else."""
         if self.request.only and not self._added <= edited.written:
@@ -244,9 +249,12 @@ class Revision:
             items = (item for outcome in found.outcomes for item in outcome.items)
             return any(item.entry in change.replaced for item in items)
 
+        words = [*change.added, *(word for new in change.replaced.values() for word in new)]
+        new = {a for w in words for a in dialects.meaning(w, site.dialect)} & self.request.guarded
+        unable = [b for b in self.request.builds if any(self._rejects(b, arch) for arch in new)]
         return [
             other
-            for other in self.request.others
+            for other in (*self.request.others, *unable)
             if site in self.before[other].sites and (change.added or uses(self.before[other]))
         ]
 
@@ -279,7 +287,7 @@ class Revision:
 
     def _rejects(self, build: Environment, arch: Arch) -> bool:
         release = find_release(self._facts, build.cuda) if build.cuda else None
-        return self.request.everywhere and bool(release and not release.accepts(arch))
+        return self.request.any_toolkit and bool(release and not release.accepts(arch))
 
 
 def is_unchanged(before: Resolution, now: Resolution, may_go: Set[Arch] = frozenset()) -> bool:

@@ -27,7 +27,8 @@ Split = tuple[str, Sequence[Splice]]
 def splits(revision: Revision, site: Site, facts: Facts) -> Iterator[Split]:
     """Yield the proposals for a value that is to change, and that other builds share."""
     request, sharers = revision.request, revision.conflicts[site]
-    builds = [build for build in request.builds if site in revision.before[build].sites]
+    meant = (build for build in request.builds if build not in sharers)
+    builds = [build for build in meant if site in revision.before[build].sites]
     for outcome in (way for build in builds for way in revision.before[build].outcomes):
         heirs = (each for each in outcome.sites if each.where.order > site.where.order)
         for heir in heirs if site in outcome.sites else ():

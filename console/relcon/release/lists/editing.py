@@ -80,7 +80,8 @@ class _Edit:
         editor = ListEditor(scan(self.tree), requests, self.project.facts)
         change = editor.edit()
         for arch_list, refusal in editor.refusals.items():
-            if isinstance(refusal, Shared) and (self._patterns or asks_toolkit(arch_list)):
+            is_meant = self._patterns or (asks_toolkit(arch_list) and self._build != Environment())
+            if isinstance(refusal, Shared) and is_meant:
                 raise refusal
             refusal.is_doubtful |= self._sharing[arch_list].is_for_others
         edited = (each for each in requests if each not in editor.refusals)
@@ -120,7 +121,7 @@ class _Edit:
         if self._patterns:
             return {}
         shipped = set(shipping(self.project, self.tree, self._lists))
-        why = {each: "no release is built with it" for each in self._lists if each not in shipped}
+        why = {each: "no release seems to need it" for each in self._lists if each not in shipped}
         special = [e for e in self._lists if e in shipped and self._is_for_other_gpus(e)]
         if len(special) < len(shipped):
             why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
@@ -158,6 +159,8 @@ class _Edit:
         request = EditRequest(
             self.add, self.remove, sharing.builds, spared=spared, in_place=self.in_place
         )
+        if not self._build.cuda:
+            request = replace(request, any_toolkit=True, guarded=sharing.rejected)
         if self._build == Environment():
             return replace(request, only=named, everywhere=True)
         toolkit = None if self.whole_branch else self._build.cuda

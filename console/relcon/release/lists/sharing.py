@@ -78,6 +78,20 @@ class Sharing:
         return {each.cuda for each in self._users}
 
     @property
+    def rejected(self) -> frozenset[Arch]:
+        """The new archs that a toolkit in use cannot build.
+
+        In use are those that build with the list, and those that it names. If nothing shows
+        what builds with a list that has branches, any toolkit may.
+        """
+        known = known_releases(self.project.facts)
+        has_branches = any(site.asks_toolkit for site in self.arch_list.sites)
+        any_may = has_branches and self.toolkits.isdisjoint(known)
+        in_use = [known[c] for c in known if any_may or c in self.toolkits | self._named]
+        rejected = (arch for arch in self.add if not all(each.accepts(arch) for each in in_use))
+        return frozenset(() if self.whole_branch else rejected)
+
+    @property
     def is_for_others(self) -> bool:
         """Whether the list is known to be built, and only with other toolkits."""
         own = self.build.cuda
@@ -108,6 +122,13 @@ class Sharing:
     def _users(self) -> list[Environment]:
         """The builds that are known to use the list."""
         return [*map(environment_of, self._targets()), *(row.environment for row in self._rows)]
+
+    @cached_property
+    def _named(self) -> set[Version]:
+        """The toolkits that the list's conditions spell."""
+        guards = " ".join(site.condition or "" for site in self.arch_list.statements)
+        known = known_releases(self.project.facts)
+        return {c for c in known if re.search(rf"(?<!\d){c.major}\.?{c.minor}", guards)}
 
     @cached_property
     def _platforms(self) -> set[tuple[str | None, str | None]]:
@@ -188,13 +209,11 @@ class Sharing:
         built = set(filter(None, self.toolkits))
         if not asks_toolkit(self.arch_list):
             return sorted((built or self.branched) - {own})
-        guards = " ".join(site.condition or "" for site in self.arch_list.statements)
-        named = {c for c in known if re.search(rf"(?<!\d){c.major}\.?{c.minor}", guards)}
         unable = {c for c, release in known.items() if not all(map(release.accepts, self.add))}
         older = {cuda for cuda in known if cuda < own and not built}
         too_new = [arch for arch in self.remove if own in known and not known[own].accepts(arch)]
         able = {c for c, release in known.items() if c > own and any(map(release.accepts, too_new))}
-        return sorted((built | named | apart | unable | older | able) - {own})
+        return sorted((built | self._named | apart | unable | older | able) - {own})
 
     def _targets(self) -> Iterator[Target]:
         for target in self.project.config.targets.values():
