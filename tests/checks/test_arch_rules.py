@@ -359,3 +359,40 @@ def test_the_fix_for_a_pair_spares_the_toolkits_that_get_only_one(tmp_path):
     apply(finding.remedy(), tmp_path)
     found = [Tree(tmp_path, {}).effective(cuda) for cuda in ("12.8", "13.0")]
     assert found == [["90 120"], ["90 120f"]]
+
+
+def test_a_list_that_would_be_left_empty_gets_the_oldest_arch(tmp_path):
+    script = "COMPUTE_CAP=30\nFLAGS=-gencode=arch=compute_${COMPUTE_CAP},code=sm_${COMPUTE_CAP}\n"
+    (finding,) = checked(tmp_path, {"Makefile": script}, cuda="13.0").findings
+    assert finding.fix == "Run `relcon arch replace 30 sm_75 --site Makefile:1 --cuda 13.0`."
+    apply(finding.remedy(), tmp_path)
+    assert (tmp_path / "Makefile").read_text().startswith("COMPUTE_CAP=75\n")
+
+
+def test_a_fault_that_each_branch_takes_into_a_list_of_its_own_is_one_error(tmp_path):
+    script = """
+        set(CUDA_ARCH_LIST 60 80)
+        foreach(a ${CUDA_ARCH_LIST})
+          if(NEW_STYLE)
+            list(APPEND CMAKE_CUDA_ARCHITECTURES "${a}-real")
+          else()
+            list(APPEND NVCC_FLAGS -gencode=arch=compute_${a},code=sm_${a})
+          endif()
+        endforeach()
+    """
+    result = checked(tmp_path, {"a.cmake": script}, cuda="13.0")
+    assert said(result) == ["error a.cmake:1 CUDA 13.0 cannot build sm_60"]
+
+
+def test_a_list_that_is_named_like_an_allow_list_is_judged_if_it_is_built(tmp_path):
+    script = "set(SUPPORTED_CUDA_ARCHS 60 80)\n"
+    assert not said(checked(tmp_path, {"a.cmake": script}, cuda="13.0"))
+    script += "set(CMAKE_CUDA_ARCHITECTURES ${SUPPORTED_CUDA_ARCHS})\n"
+    result = checked(tmp_path, {"a.cmake": script}, cuda="13.0")
+    assert said(result) == ["error a.cmake:1 CUDA 13.0 cannot build sm_60"]
+
+
+def test_a_list_that_a_script_is_given_as_arch_is_judged(tmp_path):
+    files = {"Dockerfile": 'FROM nvidia/cuda:13.0.0-devel\nRUN ./build.sh --arch "70;80;90"\n'}
+    result = checked(tmp_path, files, cuda="13.0")
+    assert said(result) == ["error Dockerfile:2 CUDA 13.0 cannot build sm_70"]

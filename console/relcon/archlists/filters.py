@@ -41,6 +41,10 @@ class Filter:
         return not self.items.isdisjoint(names_in(self.guards))
 
     @property
+    def tests_items(self) -> bool:
+        return any(self._on_the_item())
+
+    @property
     def varies(self) -> bool:
         """Whether an item's fate depends on more than the item."""
         asks_outside = (
@@ -48,7 +52,7 @@ class Filter:
             for node in self._nodes()
         )
         reads_more = bool(names_in([*self.guards, *self.skips]) - self.items) or any(asks_outside)
-        return reads_more and any(self._on_the_item())
+        return reads_more and self.tests_items
 
     @property
     def needs_bare_numbers(self) -> bool:

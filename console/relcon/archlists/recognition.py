@@ -113,6 +113,9 @@ class Recognition:
         self._by_term = {reading.term: reading for reading in self.readings}
         self._hints = {reading.name: names.hint(reading.name) for reading in self.readings}
         self._consumers = {name: names.consumer(name) for name in self._hints}
+        self._built = {
+            n for n, tool in self._consumers.items() if tool and not names.is_allow_list(n)
+        }
         self._follow_flows()
         self._spelled = dict.fromkeys(each for each in self.readings if self._spells_archs(each))
         self._words = defaultdict[str, dict[str, None]](dict)  # In order, and each once.
@@ -149,7 +152,10 @@ class Recognition:
                 yield MistypedArch(at.source, at.start, f"'{typo[0]}' is not an arch")
 
     def _follow_flows(self) -> None:
-        """Give each name the hint and the consumer of the variables that its value goes into."""
+        """Give each name the hint and the consumer of the variables that its value goes into.
+
+        A name is `_built` if all its entries get to a build tool, whatever the name may suggest.
+        """
         hints, consumers = self._hints, self._consumers
         flows = [
             (name, reading)
@@ -179,6 +185,8 @@ class Recognition:
                 hints[name] = max(hints[name], Hint.STRONG if fills_a_flag else hints[into.name])
                 if not fills_a_flag:
                     consumers[name] = consumers[name] or consumers[into.name]
+                if (fills_a_flag or into.name in self._built) and not into.filter.tests_items:
+                    self._built.add(name)
                 if into.name in bare and isinstance(into.where.statement, For):
                     bare.add(name)
         consumers |= dict.fromkeys(bare)
@@ -201,7 +209,8 @@ class Recognition:
         if reading not in self._spelled:
             return None
         is_selection = isinstance(reading.where.statement, Selection)
-        if is_selection or names.is_allow_list(reading.name) or _only_prunes(reading):
+        is_allow_list = names.is_allow_list(reading.name) and reading.name not in self._built
+        if is_selection or is_allow_list or _only_prunes(reading):
             return "subset"
         is_literal = any(dialects.meaning(word, dialect) for word in reading.words)
         if not is_literal or (reading.is_computed and not reading.flags):

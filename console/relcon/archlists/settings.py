@@ -49,6 +49,7 @@ _VALUE = re.compile(
     r""""([^"]*)"|'([^']*)'|((?:\\;|[^\s"'\\)])*(?: +\d\d?\.\d[\w+]*(?![^\s"']))*)"""
 )
 _CUT_SHORT = {"unquoted": "first_field", "pasted": "first_word"}
+_DEFINES_MACROS = re.compile(r"(?i)(add|add_compile|target_compile)_definitions\b")
 _FOR_SOME_FILES = re.compile(
     r"(?i)set_source_files_properties|set_property\s*\(\s*SOURCE|\S*nvprune"
 )
@@ -135,7 +136,7 @@ def _arguments(call: Call | Operation, kind: type[Assign]) -> Iterator[Assign]:
     term = Term(Operation(call.at, "list", others))
     if has_flags(term):
         yield kind(call.at, "", term.node, _layout(term.node))
-    yield from _settings(term)
+    yield from () if _DEFINES_MACROS.match(call.at.text) else _settings(term)
 
 
 def _cmake_keywords(
@@ -160,12 +161,9 @@ def _settings(root: Term) -> Iterator[Assign]:
             assert value
             start, end = value.span(value.lastindex or 0)
             is_flag = FLAG.match(text, setting.start()) or FLAG.match(text, start)
-            if (
-                hint(name) >= Hint.WEAK
-                and name not in _NVCC_OPTIONS
-                and not is_flag
-                and end > start
-            ):
+            # nvcc's own options take no list, so one that is given a list is a script's.
+            is_flag = is_flag or (name in _NVCC_OPTIONS and not WORD.findall(text, start, end)[1:])
+            if hint(name) >= Hint.WEAK and not is_flag and end > start:
                 found = term.between(start, start + len(text[start:end].rstrip(";,")))
                 is_one_word = setting["name"] and value[3] and HOLE in value[3]
                 yield Assign(found.at, name, _as_one_word(found) if is_one_word else found)

@@ -1,6 +1,7 @@
 """Rules on arch lists: whether the toolkits that build them accept them, and whether they agree."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from msgspec import structs
 from packaging.version import Version
 
-from relcon.archlists.model import Site
+from relcon.archlists.model import ArchList, Site
 from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.scan import scan
 from relcon.buildfiles.evaluator import MAX_PATHS
@@ -39,6 +40,9 @@ class _Fault:
     severity: Severity
     applies: Callable[[ToolkitRelease, Arch], bool]
 
+
+_Ways = Mapping[tuple[str, Version], Mapping[ArchList, Resolution]]
+"""For a statement's place and a toolkit, the lists that it goes into."""
 
 _REJECTED = _Fault("cannot build", "error", lambda release, arch: not release.accepts(arch))
 _DEPRECATED = _Fault("deprecates", "warning", ToolkitRelease.deprecates)
@@ -113,7 +117,8 @@ def _uses(scope: Scope) -> Uses:
 def _judge(scope: Scope, fault: _Fault, uses: Uses) -> Iterator[Finding | Skipped]:
     yield from (Skipped(str(unread)) for unread in scan(scope.tree).skipped)
     yield from map(Skipped, _blind_spots(uses))
-    findings: dict[Finding, Finding] = {}
+    findings: dict[tuple[str, str, str], Finding] = {}
+    ways = _ways_through(uses)
     judged = (its_uses for arch_list, its_uses in uses.items() if not arch_list.filtered_at)
     oldest_first = (sorted(each, key=lambda use: use.toolkits) for each in judged)
     for siblings, use in ((each, use) for each in oldest_first for use in each):
@@ -122,9 +127,18 @@ def _judge(scope: Scope, fault: _Fault, uses: Uses) -> Iterator[Finding | Skippe
             kind = Unjudged if use.toolkits[0] == environment_of(scope.target).cuda else Skipped
             yield kind(f"CUDA {use.toolkits[0]} is not in the fact tables, nor installed")
             continue
-        for finding in _Trial(scope, fault, use, releases, siblings).findings():
-            findings.setdefault(replace(finding, evidence=()), finding)  # Rows share toolkits.
+        for found in _Trial(scope, fault, use, releases, siblings, ways).findings():
+            # Rows share toolkits, and lists share statements.
+            findings.setdefault((found.severity, found.place, found.message), found)
     yield from findings.values()
+
+
+def _ways_through(uses: Uses) -> _Ways:
+    ways = defaultdict[tuple[str, Version], dict[ArchList, Resolution]](dict)
+    for arch_list, use in ((each, use) for each in uses for use in uses[each]):
+        for site in use.resolution.sites:
+            ways[site.place, use.toolkits[0]].setdefault(arch_list, use.resolution)
+    return ways
 
 
 @dataclass(frozen=True)
@@ -137,6 +151,7 @@ class _Trial:
     releases: Sequence[ToolkitRelease]
     siblings: Sequence[ListUse]
     """Every way in which the list is built."""
+    ways: _Ways
 
     def findings(self) -> Iterator[Finding]:
         """One for each statement that holds a faulty arch."""
@@ -157,15 +172,18 @@ class _Trial:
         is_range = first != last
         toolkits = f"{first} to {last}" if is_range else str(first)
         flags = f"--site {site.place} --cuda {first}" + (" --whole-branch" if is_range else "")
-        doubt = self.use.resolution.doubt(archs, site)
-        heirs, severity = self._heirs(archs), self._severity(site, archs, in_doubt=bool(doubt))
+        doubt = self._doubt(site, archs)
+        severity = self._severity(site, archs, in_doubt=bool(doubt))
+        heirs, is_replaced = self._heirs(archs), self._is_all_at_fault(site)
+        if is_replaced and not heirs and not self._are_too_new(archs):
+            heirs = self._stand_ins(archs)
         remedy = _remedy(self.scope, site, first, remove=archs, add=heirs, whole_branch=is_range)
         finding = Finding(
             "note" if severity == "warning" and self._is_unbuilt else severity,
             f"CUDA {toolkits} {self.fault.verb} {listing(headline(archs))}",
             site.path,
             site.line,
-            _fix(archs, heirs, flags),
+            _fix(archs, heirs, flags, is_replaced=is_replaced),
             evidence(self.use.rows, doubt),
             lambda: remedy(along=self._with_the_same_fault(site, archs, heirs)),
         )
@@ -176,6 +194,13 @@ class _Trial:
             fix = f"Pass a list without them at {row.place}, as `--build-arg {site.name}=...`."
             return replace(finding, fix=fix, remedy=None)
         return finding
+
+    def _doubt(self, site: Site, archs: frozenset[Arch]) -> str:
+        """Return what must hold for a build to meet the archs, by this list or a sister of it."""
+        lists = self.ways[site.place, self.use.toolkits[0]].values()
+        together = Resolution(tuple(way for found in lists for way in found.outcomes))
+        is_sure = len(lists) > 1 and together.possible & archs and not together.doubt(archs)
+        return "" if is_sure else self.use.resolution.doubt(archs, site)
 
     def _with_the_same_fault(
         self, site: Site, archs: frozenset[Arch], heirs: frozenset[Arch]
@@ -235,12 +260,25 @@ class _Trial:
                     heirs.add(Arch(arch.kind, min(stranded)))
         return frozenset(heirs)
 
+    def _is_all_at_fault(self, site: Site) -> bool:
+        """Tell whether some path starts with this value, and has no sound arch."""
+        ways = (way for way in self.use.resolution.outcomes if way.items and not way.gap)
+        return any(way.items[0].site is site and way.archs <= self._faulty for way in ways)
+
+    def _stand_ins(self, archs: frozenset[Arch]) -> frozenset[Arch]:
+        """The oldest sound arch, for a list that would be left empty."""
+        numbers = (int(name) for name in self.releases[0].archs if name.isdigit())
+        oldest = min((n for n in numbers if self._is_sound(Arch(SASS, n))), default=None)
+        return frozenset(Arch(arch.kind, oldest) for arch in archs if oldest)
+
     def _is_sound(self, arch: Arch) -> bool:
         return all(r.accepts(arch) and not self.fault.applies(r, arch) for r in self.releases)
 
 
-def _fix(remove: frozenset[Arch], add: frozenset[Arch], flags: str) -> str:
+def _fix(remove: frozenset[Arch], add: frozenset[Arch], flags: str, *, is_replaced: bool) -> str:
     codes = ",".join(dict.fromkeys(arch.name for arch in sorted(remove)))
+    if is_replaced and add:
+        return f"Run `relcon arch replace {codes} {spell(add)} {flags}`."
     removal = f"`relcon arch remove {codes} {flags}`"
     if not add:
         return f"Run {removal}."
