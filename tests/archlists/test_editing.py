@@ -431,3 +431,24 @@ def test_an_edit_for_one_toolkit_keeps_out_of_a_branch_that_may_be_anothers(tmp_
     planned = Tree(tmp_path, {"b.sh": "CUDAARCHS=80"}).plan(add="120", cuda="13.0")
     assert planned.change.paths == {"b.sh"}
     assert "left as it is" in planned.findings[0].message
+
+
+def test_an_entry_that_stands_for_another_lists_arch_takes_no_neighbour(tmp_path):
+    script = """
+        foreach(a ${WANTED})
+          if(a STREQUAL "80")
+            list(APPEND TORCH_CUDA_ARCH_LIST "8.0")
+          elseif(a STREQUAL "90")
+            list(APPEND TORCH_CUDA_ARCH_LIST "9.0")
+          endif()
+        endforeach()
+    """
+    with pytest.raises(RelconError, match="only adds to a list that code computes"):
+        Tree(tmp_path, {"a.cmake": script}).plan(add="120")
+
+
+def test_a_path_with_a_keyword_does_not_keep_the_others_from_an_edit(tmp_path):
+    script = "if(MINE)\n  set(CUDA_ARCHS Auto)\nelse()\n  set(CUDA_ARCHS 75 80)\nendif()\n"
+    tree = Tree(tmp_path, {"a.cmake": script})
+    tree.edit(add="90")
+    assert tree.read("a.cmake") == script.replace("80", "80 90")

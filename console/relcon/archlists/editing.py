@@ -172,7 +172,7 @@ class ListEditor:
             with suppress(RelconError):
                 split = draft.after((path, splice) for splice in found)
                 after = self._revision(split, original)
-                if _sharing(after) < _sharing(revision):
+                if _sharing(after) < _sharing(revision) and after.added >= revision.added:
                     rank = _sharing(after), self._strays(after), self._spill(after)
                     if (not best or rank < best[0]) and self._is_harmless(revision, after):
                         best = rank, split, after

@@ -43,6 +43,7 @@ class Grouping:
         self._filters: list[tuple[Variable, Variable, Filter]] = []
         self._filtered: dict[Variable, Text] = {}
         self._holders = frozenset(self._link() if spelled else ())
+        self._all_flags = frozenset(self._flags)
 
     def lists(self) -> list[ArchList]:
         """Return one list for each variable that is no part of another."""
@@ -164,9 +165,15 @@ class Grouping:
             dialect = next((each for each in written if each in OF_FLAGS), "gencode")
         elif dialect == "numbers" and sinks[0] not in self._spelled:
             dialect = written[0]
-        filtered_at = self._filtered.get(sinks[0])
         return ArchList(
-            self._path, self._flow, tuple(sinks), tuple(sites), dialect, self._holders, filtered_at
+            self._path,
+            self._flow,
+            tuple(sinks),
+            tuple(sites),
+            dialect,
+            self._holders,
+            self._all_flags,
+            self._filtered.get(sinks[0]),
         )
 
 

@@ -141,6 +141,11 @@ class Site:
         return self.term.removes
 
     @property
+    def is_computed(self) -> bool:
+        """Whether a function, or an operation that relcon does not model, goes into it."""
+        return self.term.computed or bool(self.term.calls)
+
+    @property
     def is_sequence(self) -> bool:
         """Whether each entry is an item, and not a part of one string."""
         return bool(self.statement.layout.separator)
@@ -155,7 +160,7 @@ class Site:
     @property
     def only_appends(self) -> bool:
         """Whether its statement adds these entries to its variable, and does nothing else."""
-        is_own = [each.name for each in self.term.references] == [self.name]
+        is_own = {each.name for each in self.term.references} == {self.name}
         is_whole = not self.term.parent and not self.term.arms
         return is_own and is_whole and self._is_bare and bool(self.statement.layout.erased)
 
@@ -167,11 +172,12 @@ class Site:
     @property
     def is_on_demand(self) -> bool:
         """Whether it is added only when another list names its archs, as in `if "90" in archs`."""
-        tests = (node for guard in self.guards[-1:] for node in walk(guard))
+        tests = (n for guard in self.guards[-1:] for n in walk(guard) if isinstance(n, Compare))
         asked = (
-            test.left.at.text
+            side.at.text
             for test in tests
-            if isinstance(test, Compare) and test.relation == "in"
+            if test.relation == "in" or (_is_equality(test) and not self.asks_toolkit)
+            for side in (test.left, test.right or test.left)
         )
         named = (dialects.meaning(word.strip("\"'"), "numbers") for word in asked)
         return self.role == "fragment" and any(not archs.isdisjoint(self.archs) for archs in named)
@@ -215,6 +221,8 @@ class ArchList:
     dialect: Dialect
     holders: frozenset[Variable] = field(repr=False)
     """All the variables of its program that hold a list, this one or another."""
+    flags: frozenset[Variable] = field(repr=False)
+    """Those of the holders whose entries stand among a compiler's other flags."""
     filtered_at: Text | None = None
     """A test that may hold entries back from the build, and that relcon cannot follow."""
 

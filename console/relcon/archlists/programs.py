@@ -1,5 +1,6 @@
 """The part of a build file that makes one list, as a program for the evaluator."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
@@ -11,11 +12,16 @@ from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import Paths, Program, Variable
 from relcon.buildfiles.expressions import TooLarge
 from relcon.buildfiles.flow import Place
+from relcon.buildfiles.operations import JOINING
 from relcon.buildfiles.slicing import Slice, SliceDepth
-from relcon.buildfiles.syntax import Default, For
-from relcon.buildfiles.values import Number, Text, Value
+from relcon.buildfiles.syntax import Call, Constant, Default, Each, For, Operation
+from relcon.buildfiles.values import Number, Text, Value, to_text
 from relcon.buildfiles.versions import holds_toolkit
 from relcon.gpu.dialects import OF_FLAGS
+
+_RESHAPING = {"join", "split", "words", "unique", "sorted", "reversed"}
+_BY_POSITION = {"index", "slice", "drop", "first_word", "first_field"}
+_OF_AN_ARCH_FLAG = re.compile(r"arch|code|sm_|compute|(?<![\w+])_?\d\d+[af]?\b|^\W*\*\W*$")
 
 
 class ListProgram:
@@ -72,7 +78,7 @@ class ListProgram:
     def _matters(self, place: Place) -> bool:
         variable = place.variable
         if variable in self._variables:
-            return self._list.dialect not in OF_FLAGS or self._may_change_flags(self._sites[place])
+            return variable not in self._list.flags or self._may_change_flags(self._sites[place])
         if variable in self._list.holders:
             return variable[1] in self._tested and variable[1] not in self._referred
         # A toolkit's version is the build's own, whatever default the file gives it.
@@ -84,7 +90,9 @@ class ListProgram:
         names = {each.name for site in sites for each in site.term.references}
         if any(site.role or site.removes for site in sites) or isinstance(first.statement, For):
             return True
-        if first.term.computed or first.term.calls:
+        if first.name in names_in([first.statement.value]) and _may_cut_archs(first):
+            return True
+        if first.is_computed:
             return hint(first.text) >= Hint.STRONG or bool(names & self._names - {first.name})
         return first.name not in names or bool(names & self._names - {first.name})
 
@@ -135,6 +143,17 @@ class ListProgram:
 @lru_cache(maxsize=8192)
 def program_of(arch_list: ArchList) -> ListProgram:
     return ListProgram(arch_list)
+
+
+def _may_cut_archs(site: Site) -> bool:
+    """Tell whether a change to flags goes by position, or by a text that an arch's may contain."""
+    nodes = site.where.nodes
+    operations = {node.name for node in nodes if isinstance(node, Operation)} - JOINING - _RESHAPING
+    if not operations and not any(isinstance(node, Each | Call) for node in nodes):
+        return False
+    texts = [to_text(node.value).text for node in nodes if isinstance(node, Constant)]
+    texts += [site.text.replace(site.name, "")] if "" in operations else []
+    return bool(operations & _BY_POSITION) or any(map(_OF_AN_ARCH_FLAG.search, texts))
 
 
 def _without_position(value: Value) -> Value:

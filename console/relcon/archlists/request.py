@@ -94,6 +94,12 @@ def undecided(site: Site, test: str) -> Refusal:
     return Refusal(f"{why}, at {site.place}", advice, site=site, why=why)
 
 
+def not_followed(site: Site, gap: str) -> Refusal:
+    why = f"relcon cannot tell what becomes of its entries: {gap}"
+    message = f"the list at {site.place} cannot be edited safely: {gap}"
+    return Refusal(message, "Edit it by hand.", site=site, why=why)
+
+
 def no_branch(site: Site, toolkit: Version) -> Refusal:
     lack, advice = f"has no branch for CUDA {toolkit}", "Write a branch for it first."
     return Refusal(f"the list at {site.place} {lack}", advice, site=site, why=f"it {lack}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from relcon.archlists.model import ArchList, ListEntry, Site, names_in
-from relcon.archlists.request import EditRequest, OneValue, no_ptx, undecided
+from relcon.archlists.request import EditRequest, OneValue, no_ptx, not_followed, undecided
 from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, resolve
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
@@ -48,7 +48,7 @@ class Revision:
         if any(site.dialect in dialects.PTX_NEEDS_SASS for site in arch_list.sites):
             self._remove |= {arch.as_kind(PTX) for arch in request.remove}
         self._revise_all()
-        self._added = set[Arch]().union(*self._promised.values())
+        self.added = set[Arch]().union(*self._promised.values())
 
     @cached_property
     def conflicts(self) -> dict[Site, list[Environment]]:
@@ -69,12 +69,15 @@ class Revision:
     @property
     def adds_what_is_removed(self) -> bool:
         """Whether a statement of the list takes out an arch that is to come in."""
-        return any(site.removes and site.archs & self._added for site in self.arch_list.sites)
+        return any(site.removes and site.archs & self.added for site in self.arch_list.sites)
 
     def holds_for(self, edited: ArchList) -> bool:
         """Tell whether the edited list, evaluated afresh, says what was asked and nothing else."""
-        if self.request.only and not self._added <= edited.written:
+        if self.request.only and not self.added <= edited.written:
             return False  # A statement that is edited by itself may lie on no build's path.
+        growth = sum(change.growth for change in self.changes.values())
+        if _entry_count(edited) < _entry_count(self.arch_list) + growth:
+            return False  # What was written is no entry, but has changed the code.
         for build, before in self.before.items():
             now = resolve(edited, build, self._facts)
             if not is_as_sound(before, now):
@@ -97,16 +100,23 @@ class Revision:
         return olds == set(before.outcomes) and news == set(now.outcomes)
 
     def _fits(self, old: Outcome, new: Outcome, promised: Set[Arch]) -> bool:
-        spelled = {arch for item in new.items for arch in item.archs | item.spelled}
+        # Code may give a new entry a suffix, or make PTX of it. That still counts as the entry.
+        stale = {arch for item in old.items for arch in item.spelled}
+        spelled = {
+            arch
+            for item in new.items
+            for arch in item.spelled - stale
+            if arch.number in {each.number for each in item.archs}
+        }
         kept = {
             a for item in old.items if not self.request.may_change(item.site) for a in item.archs
         }
         moving = old.derived | new.derived
         return (
-            promised <= spelled
-            and new.archs - old.archs <= self._added | moving
+            promised <= new.archs | spelled
+            and new.archs - old.archs <= self.added | moving
             and old.archs - new.archs <= self._remove | moving
-            and new.archs & self._remove <= self._added | kept
+            and new.archs & self._remove <= self.added | kept
         )
 
     def _revise_all(self) -> None:
@@ -152,6 +162,8 @@ class Revision:
                 "Put another arch in its place with `relcon arch replace`, "
                 "or name the lists to change with `--site`.",
             )
+        if not self.request.everywhere and (site := self._lost_in_code(outcome)):
+            raise not_followed(site, outcome.gap)
         promised = self._promised[build, outcome]
         for item in items:
             joining = self._joining(item, missing)
@@ -161,6 +173,16 @@ class Revision:
                 self._respell(item, joining)
         for sass in sorted({arch.as_kind(SASS) for arch in missing}):
             promised |= self._add({arch for arch in missing if arch.name == sass.name}, outcome)
+
+    def _lost_in_code(self, outcome: Outcome) -> Site | None:
+        """Return a value with an arch to remove, if it goes into code that is not followed."""
+        last = max((site.where.order for site in outcome.sites if site.is_computed), default=-1)
+        arrived = {item.site for item in outcome.items}
+        for site in outcome.sites if outcome.gap else ():
+            is_lost = site not in arrived and site.where.order <= last
+            if is_lost and site.archs & self._remove and self.request.may_change(site):
+                return site
+        return None
 
     def _missing(self, build: Environment, outcome: Outcome) -> set[Arch]:
         add = self.request.add if self._takes_new_archs(build, outcome) else ()
@@ -207,6 +229,8 @@ class Revision:
             names = {arch.name for arch in self.request.add if arch.kind == SASS}
             if not outcome.ptx_known and archs <= self.request.add and max(archs).name not in names:
                 raise no_ptx(outcome.items[0].site)
+            if outcome.archs and not any(site.archs for site in outcome.sites):
+                raise not_followed(outcome.items[0].site, "code makes its entries")
             return set()
         model = next((entry.at.text for site in sites for entry in site.entries), "")
         words = {
@@ -309,6 +333,10 @@ def is_as_sound(before: Resolution, now: Resolution) -> bool:
         {part for way in each.outcomes for part in way.residue} for each in (before, now)
     )
     return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
+
+
+def _entry_count(arch_list: ArchList) -> int:
+    return sum(len(site.entries) for site in arch_list.sites)
 
 
 def _alone(site: Site) -> Outcome:

@@ -162,8 +162,8 @@ def _settings(root: Term) -> Iterator[Assign]:
             start, end = value.span(value.lastindex or 0)
             is_flag = FLAG.match(text, setting.start()) or FLAG.match(text, start)
             # nvcc's own options take no list, so one that is given a list is a script's.
-            is_flag = is_flag or (name in _NVCC_OPTIONS and not WORD.findall(text, start, end)[1:])
-            if hint(name) >= Hint.WEAK and not is_flag and end > start:
+            is_nvccs = name in _NVCC_OPTIONS and not WORD.findall(text, start, end)[1:]
+            if hint(name) >= Hint.WEAK and not (is_flag or is_nvccs) and end > start:
                 found = term.between(start, start + len(text[start:end].rstrip(";,")))
                 is_one_word = setting["name"] and value[3] and HOLE in value[3]
                 yield Assign(found.at, name, _as_one_word(found) if is_one_word else found)

@@ -30,13 +30,14 @@ def splits(revision: Revision, site: Site, facts: Facts) -> Iterator[Split]:
     meant = (build for build in request.builds if build not in sharers)
     builds = [build for build in meant if site in revision.before[build].sites]
     for outcome in (way for build in builds for way in revision.before[build].outcomes):
-        heirs = (each for each in outcome.sites if each.where.order > site.where.order)
+        later = (each for each in outcome.sites if each.where.order > site.where.order)
+        heirs = (each for each in later if not each.is_computed)
         for heir in heirs if site in outcome.sites else ():
             yield from ((heir.path, found) for found in _inlined(revision, heir, outcome))
     groups = [[cuda] for cuda in _bounds(builds, sharers, facts)]
     if own := request.toolkit:
-        later = (c for c in known_releases(facts) if any(c == f.cuda for f in request.followers))
-        groups.append([own, *(cuda for cuda in later if cuda.major == own.major)])
+        newer = (c for c in known_releases(facts) if any(c == f.cuda for f in request.followers))
+        groups.append([own, *(cuda for cuda in newer if cuda.major == own.major)])
     change = revision.changes[site]
     goes = site.only_appends and change.growth == -len(site.entries) and not change.added
     flow = revision.arch_list.flow
@@ -85,7 +86,8 @@ def _inlined(revision: Revision, heir: Site, outcome: Outcome) -> Iterator[list[
             is_string = isinstance(value, Text) and not heir.is_sequence
             spelled = to_text(value).text if is_string else parts.joined(words)
             if item := parts.item(reference.at):
-                yield [Splice(item.start, item.end, spelled)]
+                is_starred = heir.source.text[item.start - 1] == "*"
+                yield [Splice(item.start - is_starred, item.end, spelled)]
                 if sum_ := re.compile(r"\s*\+\s*([\[(]\s*)").match(heir.source.text, item.end):
                     joint = heir.statement.layout.separator
                     yield [Splice(item.start, sum_.end(), sum_[1] + spelled + joint)]

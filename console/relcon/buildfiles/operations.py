@@ -207,6 +207,17 @@ def _slice(value: Value, start: Value, end: Value) -> Value:
     return to_items(value)[bounds]
 
 
+def _drop(items: Value, position: Value) -> Value:
+    """Take out the item at a position."""
+    kept = list(to_items(items))
+    del kept[_integer(position)]
+    return tuple(kept)
+
+
+def _position(items: Value, item: Value) -> Value:
+    return Number(str(list(map(_key, to_items(items))).index(_key(item))))
+
+
 def _without(items: Value, unwanted: Value) -> Value:
     gone = set(map(_key, to_items(unwanted)))
     return tuple(item for item in to_items(items) if _key(item) not in gone)
@@ -298,6 +309,8 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "upper": partial(_recased, str.upper),
     "index": _index,
     "slice": _slice,
+    "drop": _drop,
+    "position": _position,
     "search": lambda value, pattern: search(to_text(value), pattern) or (),
     "number": _number,
     "version": _version,
@@ -317,5 +330,5 @@ _PIECEWISE = frozenset(
     | {"first_field", "sorted", "reversed", "lower", "upper"}
 )
 """These work on the known parts of their first argument, and leave the others in place."""
-PASSING = _PIECEWISE | {"index", "slice", "search", "number"}
+PASSING = _PIECEWISE | {"index", "slice", "drop", "search", "number"}
 """These give all or part of their first argument."""

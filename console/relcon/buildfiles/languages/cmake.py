@@ -11,6 +11,7 @@ from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
     MATCH,
     Assign,
+    Block,
     Call,
     Choice,
     Compare,
@@ -124,7 +125,10 @@ def parse(text: Text) -> Sequence[Statement]:
                 nesting.open(_loop(command))
             case "function" | "macro" if words:
                 nesting.open(Function(at, words[0].lower(), [], words[1:], rest="ARGN"))
-            case "endif" | "endwhile" | "endforeach" | "endfunction" | "endmacro":
+            case "block":
+                is_own = "PROPAGATE" not in words and words[1:] != ["POLICIES"]
+                nesting.open(Block(at, []) if is_own else If(at, constant(at, True), []))
+            case "endif" | "endwhile" | "endforeach" | "endfunction" | "endmacro" | "endblock":
                 nesting.close(at)
             case _:
                 routines = [each for each in nesting.around if isinstance(each, Function)]
@@ -150,6 +154,9 @@ def _statements(command: _Command) -> Iterator[Statement]:
         case ["math", "EXPR", name, _]:
             inner = command.arguments[2]
             yield Assign(inner, name, infix.parse(inner.without('"'), {}))
+        case ["separate_arguments", name]:
+            blanks = Operation(at, "words", [command.variable(0), constant(at, " ")])
+            yield Assign(at, name, _joined(blanks))
         case ["include", _, *_]:
             yield Include(command.arguments[0])
         case ["message", "FATAL_ERROR" | "SEND_ERROR", *_]:
@@ -197,9 +204,8 @@ def _list(command: _Command) -> Assign | None:
                 substring(at, items, index, ""),
             ]
             return _growing(command, _joined(Operation(at, "chain", around)), 3)
-        case ["REMOVE_AT", _, index] if index.isdigit():
-            kept = [substring(at, items, "", index), substring(at, items, str(int(index) + 1), "")]
-            value = Operation(at, "chain", kept)
+        case ["REMOVE_AT", _, _]:
+            value = Operation(at, "drop", [items, command.string(2, 3)])
         case ["REMOVE_DUPLICATES" | "REVERSE" as verb, _]:
             value = Operation(at, "reversed" if verb == "REVERSE" else "unique", [items])
         case ["SORT", *_]:
@@ -248,7 +254,8 @@ def _query(command: _Command) -> Assign | None:
             return Assign(at, result, Operation(at, operation, [items, command.string(2, 3)]))
         case ["FIND", _, _, result]:
             test = Compare(at, "in", command.string(2, 3), items)
-            return Assign(at, result, Choice(at, test, constant(at, "0"), constant(at, "-1")))
+            found = Operation(at, "position", [items, command.string(2, 3)])
+            return Assign(at, result, Choice(at, test, found, constant(at, "-1")))
         case _:
             keeps_it = words[0] in ("GET", "SUBLIST") or "OUTPUT_VARIABLE" in words
             return None if keeps_it else Assign(at, variable.name, Operation(at, "", [variable]))
@@ -277,6 +284,10 @@ def _string_command(command: _Command) -> list[Statement]:
             return [Assign(at, result, Operation(at, "substitute", [string(1, 2), *blanks]))]
         case ["JOIN", _, result, *_]:
             return [Assign(at, result, Operation(at, "join", [command.items(3), string(1, 2)]))]
+        case ["CONCAT", result, *_]:
+            return [Assign(command.span(2), result, _pasted(command, 2))]
+        case ["REGEX", "MATCHALL", _, result, *_]:
+            return [Assign(at, result, Operation(at, "", [_pasted(command, 4)]))]
     return []
 
 
@@ -306,7 +317,7 @@ def _call(command: _Command) -> Iterator[Statement]:
     for index, word in enumerate(words) if not _SETS_NOTHING.fullmatch(command.name) else ():
         is_result = index in (0, len(words) - 1) or _RESULT_FOLLOWS.fullmatch(words[index - 1])
         if is_result and command.arguments[index].text.isidentifier():
-            yield Assign(at, word, Operation(at, ""))
+            yield Assign(at, word, Operation(at, "", [command.variable(index)]))
 
 
 def _loop(command: _Command) -> For:

@@ -29,7 +29,7 @@ from relcon.buildfiles.syntax import (
     pinned,
 )
 from relcon.buildfiles.templates import closing, replacement
-from relcon.buildfiles.values import Text
+from relcon.buildfiles.values import Text, join
 from relcon.buildfiles.versions import toolkit_of_function
 
 FILES = r"(^|/)((GNU)?makefile|make\.(inc|sys|config|defs))([._-][\w.-]+)?|\.(mk|make|mak)"
@@ -37,8 +37,10 @@ FILES = r"(^|/)((GNU)?makefile|make\.(inc|sys|config|defs))([._-][\w.-]+)?|\.(mk
 _LINE = re.compile(r"^[ \t]*define\b(?s:.*?)^[ \t]*endef|(?:\\\r?\n|[^\r\n])+", re.MULTILINE)
 _CONDITIONAL = re.compile(r"(?P<else>else\b)?\s*(?:(?P<if>ifn?(?:eq|def))\b\s*(?P<test>.*))?")
 _ASSIGNMENT = re.compile(
-    r"(?:(?P<target>[^=:]+):\s+)??(?:(?:export|override)\s+)*(?P<name>[\w.-]+)\s*(?P<sign>[?+]|:{0,3})=\s*"
+    r"(?:(?P<target>[^=:]+):\s+)??(?:(?:export|override)\s+)*(?P<name>[\w.-]+)\s*(?P<sign>[?+!]|:{0,3})=\s*"
 )
+_DEFINE = re.compile(r"define\s+([\w.-]+)\s*(:*)=?\s*([^=]*?)\s*endef", re.DOTALL)
+_EVAL = re.compile(r"\$\(eval\s+(.*)\)")
 _EVAL_EACH = re.compile(r"\$\(foreach\s+(\w+),([^,]*),\s*\$\(eval\s+(.*)\)\s*\)")
 
 
@@ -80,26 +82,41 @@ def _statements(line: Text) -> Iterator[Statement]:
         yield Include(line.group(included, 1))
     elif line.text.startswith("$(error "):
         yield Jump(line, "fail")
+    elif defined := _DEFINE.fullmatch(line.text):
+        at = line.group(defined, 3)
+        yield Assign(at, defined[1], _string(at), StatementLayout(" "), lazy=not defined[2])
+    elif gone := re.fullmatch(r"undefine\s+(\S+)", line.text):
+        yield Assign(line.slice(0, 0), gone[1], constant(line, None))
+    elif inner := _EVAL.fullmatch(line.text):
+        yield from _evaluated(line.group(inner, 1))
     elif loop := _EVAL_EACH.fullmatch(line.text):
-        at, body = line.group(loop, 2), list(_statements(line.group(loop, 3)))
-        for statement in body:
-            if isinstance(statement, Assign):
-                statement.lazy, statement.layout = False, StatementLayout()
+        at, body = line.group(loop, 2), _evaluated(line.group(loop, 3))
         yield For(at, loop[1], _words(_string(at)), body, StatementLayout(" "))
     elif ":" not in line.text or line.text.startswith(("define", "$(info", "$(warning")):
         yield idle(line)
 
 
+def _evaluated(line: Text) -> Sequence[Statement]:
+    """Read what `$(eval)` is given. Its references are expanded at once."""
+    body = list(_statements(line))
+    for statement in body:
+        if isinstance(statement, Assign):
+            statement.lazy, statement.layout = False, StatementLayout()
+    return body or [idle(line)]
+
+
 def _assignment(line: Text, setting: re.Match[str]) -> Assign:
     name, sign, at = setting["name"], setting["sign"], line.slice(setting.end())
     value, replaces = _string(at), None
-    if sign == "?":
+    if sign == "!":
+        value = shell.output(at, at, _string)
+    elif sign == "?":
         value = Default(at, name, value)
     elif sign == "+":
         value = _spaced(Operation(at, "chain", [Name(at.slice(0, 0), name), value]))
         replaces = line.group(setting, "sign").reading(":")
     layout = StatementLayout("" if '"' in at.text else " ", replaces, line.reading(""))
-    return Assign(at, name, value, layout, lazy=not sign.startswith(":"))
+    return Assign(at, name, value, layout, lazy=not sign.startswith((":", "!")))
 
 
 def _condition(line: Text, conditional: re.Match[str]) -> Expression:
@@ -139,11 +156,18 @@ def _string(text: Text) -> Expression:
 def _reference(at: Text, inside: Text) -> Expression:
     if re.fullmatch(r"[\w.-]+", inside.text):
         return Name(at, inside.text)
+    if swap := re.fullmatch(r"([\w.-]+):([^=$]*)=([^$]*)", inside.text):
+        old, new = (inside.group(swap, n) for n in (2, 3))
+        stem = Text("" if "%" in old.text else "%")
+        return _patterned(at, join([stem, old]), join([stem, new]), Name(at, swap[1]))
     if not (call := re.match(r"([\w-]+)\s+", inside.text)):
         return Operation(at, "")
     if call[1] == "shell":
         return shell.output(at, inside.slice(call.end()), _string)
-    texts = _arguments(inside.slice(call.end()), most=2 if call[1] in ("foreach", "subst") else 9)
+    has_three = call[1] in ("foreach", "subst", "patsubst")
+    texts = _arguments(inside.slice(call.end()), most=2 if has_three else 9)
+    if call[1] == "patsubst" and texts[2:] and "$" not in texts[0].text + texts[1].text:
+        return _patterned(at, texts[0].strip(), texts[1].strip(), _string(texts[2]))
     return _function(at, call[1], texts[0].text.strip(), list(map(_string, texts)))
 
 
@@ -170,15 +194,31 @@ def _function(at: Text, function: str, first: str, arguments: list[Expression]) 
         case "addprefix" | "addsuffix", [affix, text]:
             parts = [affix, item][:: 1 if function == "addprefix" else -1]
             return _spaced(Each(at, item.name, _words(text), Operation(at, "concat", parts)))
-        case "firstword" | "lastword", [text]:
-            return Operation(
-                at, "index", [_words(text), constant(at, "-1" if function[0] == "l" else "0")]
-            )
+        case "firstword" | "lastword" | "word" | "wordlist", [*bounds, text]:
+            return _by_position(at, function, bounds, _words(text))
         case "if", [test, then, *otherwise]:
             return Choice(at, _spaced(_words(test)), then, otherwise[0] if otherwise else empty)
         case "or" | "and" as operator, _:
             return Logic(at, operator, arguments)
     return Operation(at, "", arguments)
+
+
+def _by_position(
+    at: Text, function: str, bounds: list[Expression], words: Expression
+) -> Expression:
+    if not bounds:
+        return Operation(at, "index", [words, constant(at, "-1" if function[0] == "l" else "0")])
+    start = Operation(at, "-", [bounds[0], constant(at, "1")])
+    return _spaced(Operation(at, "slice", [words, start, bounds[-1]]))
+
+
+def _patterned(at: Text, old: Text, new: Text, text: Expression) -> Expression:
+    """Read `patsubst`: in each word that fits `old`, `%` carries over to `new`."""
+    item = Name(at.slice(0, 0), "$item")
+    pattern = constant(at, f"^{re.escape(old.text).replace('%', '(.*)', 1)}$")
+    template = literal(new.without("%", r"\1") if "%" in old.text else new)
+    changed = Operation(at, "substitute", [item, pattern, template])
+    return _spaced(Each(at, item.name, _words(text), changed))
 
 
 def _fits(word: Name, patterns: Expression) -> Expression:

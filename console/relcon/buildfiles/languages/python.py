@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 from relcon.buildfiles import infix
 from relcon.buildfiles.languages import shell
+from relcon.buildfiles.pyscopes import Scopes
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
     PLAIN,
@@ -81,7 +82,7 @@ _ONE_ARGUMENT |= dict.fromkeys(
     ("Version", "LooseVersion", "parse", "parse_version", "V"), "version"
 )
 _ON_ITSELF = {"copy": "chain", "lower": "lower", "upper": "upper"}
-_IN_PLACE = {"sort": "sorted", "reverse": "reversed", "pop": "", "clear": ""}
+_IN_PLACE = {"sort": "sorted", "reverse": "reversed", "pop": ""}
 
 
 def parse(text: Text) -> Sequence[Statement]:
@@ -133,7 +134,7 @@ class PythonTree:
 
 class _Reader:
     def __init__(self, module: PythonTree) -> None:
-        self._at = module.at
+        self._at, self._scopes = module.at, Scopes(module.root)
 
     def body(self, nodes: Sequence[ast.stmt], function: str) -> list[Statement]:
         statements: list[Statement] = []
@@ -149,8 +150,9 @@ class _Reader:
         at = self._at(node)
         match node:
             case ast.Assign(targets=targets, value=value):
-                for target in targets:
-                    yield from self._bound(target, self.expression(value), _layout(value, at))
+                for target, each in (pair for whole in targets for pair in _pairs(whole, value)):
+                    layout = _layout(each, at if each is value else None)
+                    yield from self._bound(target, self.expression(each), layout)
             case ast.AnnAssign(target=target, value=ast.expr() as value):
                 yield from self._bound(target, self.expression(value), _layout(value, at))
             case ast.AugAssign(target=target, op=operator, value=value):
@@ -159,6 +161,9 @@ class _Reader:
                 sign = Text.at(at.source, self._at(target).end, added.at.start).reading(" = ")
                 layout = _layout(value, at, sign if isinstance(operator, ast.Add) else None)
                 yield Assign(added.at, name, _binary(at, operator, own, added), layout)
+            case ast.Delete(targets=[ast.Subscript(value=owner, slice=key)]) if _name(owner):
+                parts = [Name(at.slice(0, 0), _name(owner)), self.expression(key)]
+                yield Assign(at, _name(owner), Operation(at, "drop", parts))
             case ast.Return(value=value):
                 yield from self._result(function, value) if value else ()
                 yield Jump(at, "return")
@@ -168,6 +173,8 @@ class _Reader:
                 yield Jump(at, "fail")
             case ast.Expr(value=ast.Call() as call):
                 yield self._effect(at, call)
+                for name in self._scopes.changed_by(call):
+                    yield Assign(at, name, Operation(at, "", [Name(at.slice(0, 0), name)]))
             case _:
                 yield from self._compound(node, function) or [idle(at)]
 
@@ -181,12 +188,15 @@ class _Reader:
                 listed = getattr(node, "args", None)
                 parameters = [each.arg for each in listed.args] if listed else []
                 inside = pinned(at, toolkit_of_function(name), self.body(body, name))
+                self._scopes.mark_globals(node, inside)
                 return [Function(at, name, inside, parameters)]
-            case ast.For(target=target, iter=values, body=body):
+            case ast.For(target=target, iter=values, body=body, orelse=orelse):
                 items, name = self.expression(values), _name(target) or "$item"
                 unpacked = [] if _name(target) else self._bound(target, Name(at.slice(0, 0), name))
                 inside = [*unpacked, *self.body(body, function)]
-                return [For(items.at, name, items, inside, _layout(values))]
+                finished = Operation(at.reading("the loop ends without a break"), "")
+                last = [If(at.slice(0, 0), finished, self.body(orelse, function))] if orelse else []
+                return [For(items.at, name, items, inside, _layout(values)), *last]
             case ast.While(test=test, body=body):
                 return [While(at, self.expression(test), self.body(body, function))]
             case ast.Match(subject=subject, cases=cases):
@@ -224,7 +234,9 @@ class _Reader:
     def _bound(
         self, target: ast.expr, value: Expression, layout: StatementLayout = PLAIN
     ) -> Iterator[Statement]:
-        if isinstance(target, ast.Tuple | ast.List):
+        if isinstance(target, ast.Starred):
+            yield from self._bound(target.value, Operation(value.at, "", [value]))
+        elif isinstance(target, ast.Tuple | ast.List):
             for index, each in enumerate(target.elts):
                 at = value.at.reading(f"{value.at.text}[{index}]")
                 yield from self._bound(
@@ -234,7 +246,10 @@ class _Reader:
             yield Assign(value.at, name, value, layout)
         else:  # An item of a table, which relcon does not follow.
             yield Run(value.at, value)
-            yield Assign(value.at, _name(getattr(target, "value", None)), Operation(value.at, ""))
+            name = _name(getattr(target, "value", None))
+            yield Assign(
+                value.at, name, Operation(value.at, "", [Name(value.at.slice(0, 0), name)])
+            )
 
     def _result(self, function: str, node: ast.expr) -> Iterator[Statement]:
         value = self.expression(node)
@@ -260,6 +275,11 @@ class _Reader:
                 return Assign(
                     more.at, name, Operation(at, "add", [own, more]), _layout(call.args[0], at)
                 )
+            case "pop", [] | [Constant(value=Number())] if name:
+                position = arguments[0] if arguments else constant(at, "-1")
+                return Assign(at, name, Operation(at, "drop", [own, position]))
+            case "clear", [] if name:
+                return Assign(at, name, Operation(at, "list"))
             case _ if name and method in _IN_PLACE:
                 return Assign(
                     at, name, Operation(at, "" if call.keywords else _IN_PLACE[method], [own])
@@ -476,6 +496,16 @@ def _name(node: ast.expr | None) -> str:
         case ast.Subscript(slice=ast.Constant(value=str(name))):
             return name
     return ""
+
+
+def _pairs(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+    """Take `a, b = x, y` apart, unless a value reads a variable that the statement sets."""
+    match target, value:
+        case ast.Tuple(elts=targets), ast.Tuple(elts=values) if len(targets) == len(values):
+            read = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+            if read.isdisjoint(map(_name, targets)):
+                return list(zip(targets, values, strict=True))
+    return [(target, value)]
 
 
 def _appended(statement: ast.stmt) -> ast.Constant | None:

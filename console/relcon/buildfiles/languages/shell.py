@@ -58,6 +58,7 @@ _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|usa
 _FAILS = re.compile(r"exit\s+-?[1-9]\d*|(die|fail|fatal|abort)(\s.*)?", re.DOTALL)
 _ASKS = re.compile(
     r"(! *)?(\[|\(\(|test\s|(is|has|have|check|version)_\w+|command -v|which\s)|.*\bgrep\s"
+    r"|(true|false)$"
 )
 _TO_LATER_STEPS = re.compile(r"(>|tee -a)\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
@@ -190,12 +191,14 @@ class _Script:
                 yield from self._case(node)
             case "list":
                 yield from self._chain(node)
-            case "for_statement" | "while_statement":
-                yield self._loop(node)
             case "function_definition":
                 yield self._definition(node)
             case "subshell":
                 yield Block(self._at(node), self._body(node.named_children))
+            case "for_statement" | "while_statement":
+                loop = self._loop(node)
+                is_in_subshell = node.parent and node.parent.type == "pipeline"
+                yield Block(self._at(node), [loop]) if is_in_subshell else loop
             case kind if kind != "comment" and not kind.endswith("redirect"):
                 yield from self._body(node.named_children)
 
@@ -306,6 +309,11 @@ class _Script:
                 ]
             case "read" | "mapfile" | "readarray" | "eval", _:
                 return list(self._read(node, words))
+            case "printf", [Text(text="-v"), name, *given]:
+                printed = Operation(at, "", list(map(self._words.word, given)))
+                return [Assign(at, name.text, printed, reach=self._reach(name.text))]
+            case "set", [Text(text="--"), *given]:
+                return [Assign(at, "@", self._words.fields(at, given))]
             case "set", [_, *_]:  # A batch file's, in a step that runs on Windows.
                 return [*self._setting(self._span(node.named_children[1:]), "global"), idle(at)]
             case "echo", [_, *_]:
