@@ -452,3 +452,16 @@ def test_a_path_with_a_keyword_does_not_keep_the_others_from_an_edit(tmp_path):
     tree = Tree(tmp_path, {"a.cmake": script})
     tree.edit(add="90")
     assert tree.read("a.cmake") == script.replace("80", "80 90")
+
+
+def test_an_entry_is_not_quoted_together_with_its_neighbours_to_get_past_a_filter(tmp_path):
+    script = """
+        set(CUDA_ARCHS 75 86 90)
+        foreach(a ${CUDA_ARCHS})
+          if(a LESS 80)
+            list(REMOVE_ITEM CUDA_ARCHS ${a})
+          endif()
+        endforeach()
+    """
+    with pytest.raises(RelconError, match="cannot be edited safely"):
+        Tree(tmp_path, {"a.cmake": script}).plan(add="70", cuda="12.8")

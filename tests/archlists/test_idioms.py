@@ -48,6 +48,9 @@ SHELL = Language(
         'for x in 70 86; do ARCHS="${ARCHS/$x/}"; done',
         'set -- $ARCHS; shift; ARCHS="$*"',
         'false && ARCHS="75 90"',
+        'until true; do ARCHS="75 90"; done',
+        'QUIET=1 ARCHS="75 90"\ntrue',
+        'get() { echo "75 90"; }\nARCHS=$(get)',
         'FLAGS="${FLAGS% *}"',
         'FLAGS="${FLAGS//_70/_75}"',
         'FLAGS="${FLAGS/-O3/-O2}"',
@@ -68,11 +71,14 @@ CMAKE = Language(
         "list(FIND ARCHS 80 i)\nlist(REMOVE_AT ARCHS ${i})",
         'string(CONCAT ARCHS "${ARCHS}" ";90")',
         'set(ARCHS "75 90")\nseparate_arguments(ARCHS)',
+        'string(REGEX MATCHALL "8[0-9]" ARCHS "${ARCHS}")',
+        "function(grow out)\n  set(${out} ${${out}} 90 PARENT_SCOPE)\nendfunction()\ngrow(ARCHS)",
+        "macro(grow a to)\n  list(APPEND ${to} ${a})\nendmacro()\ngrow(90 ARCHS)",
         "list(POP_BACK FLAGS)",
         'list(FILTER FLAGS EXCLUDE REGEX "_70")',
         'string(REGEX REPLACE "-gencode[^;]*70" "" FLAGS "${FLAGS}")',
     ],
-    ['string(REGEX MATCHALL "8[0-9]" ARCHS "${ARCHS}")', "list(SUBLIST ARCHS 1 -1 ARCHS)"],
+    ["list(SUBLIST ARCHS 1 -1 ARCHS)"],
 )
 MAKE = Language(
     "a.mk",
@@ -89,9 +95,14 @@ MAKE = Language(
         "ARCHS := $(patsubst 7%,9%,$(ARCHS))",
         "ARCHS := $(ARCHS:70=75)",
         "FLAGS := $(filter-out %70,$(FLAGS))",
+        "OLD := 7%\nARCHS := $(filter-out $(OLD),$(ARCHS))",
+        "OLD := %70\nFLAGS := $(filter-out $(OLD),$(FLAGS))",
         "FLAGS := $(word 2,$(FLAGS))",
     ],
-    ["ARCHS := $(shell echo $(ARCHS) | cut -c4-)"],
+    [
+        "ARCHS := $(shell echo $(ARCHS) | cut -c4-)",
+        "define grow\nARCHS += $(1)\nendef\n$(eval $(call grow,90))",
+    ],
 )
 PYTHON = Language(
     "setup.py",
@@ -108,10 +119,17 @@ PYTHON = Language(
         'ARCHS, other = ["75", "90"], 1',
         'def grow():\n    ARCHS.append("90")\ngrow()',
         'def reset():\n    global ARCHS\n    ARCHS = ["75", "90"]\nreset()',
+        'ARCHS.insert(9, "90")\nARCHS.pop(0)',
+        'def get(text="75;90"):\n    return text.split(";")\nARCHS = get()',
         "FLAGS.pop(0)",
         'FLAGS = [f for f in FLAGS if "_70" not in f]',
     ],
-    ['ARCHS[0] = "75"', "_, *ARCHS = ARCHS", 'def grow(x):\n    x.append("90")\ngrow(ARCHS)'],
+    [
+        'ARCHS[0] = "75"',
+        "last = ARCHS.pop()",
+        "_, *ARCHS = ARCHS",
+        'def grow(x):\n    x.append("90")\ngrow(ARCHS)',
+    ],
 )
 
 

@@ -378,3 +378,16 @@ def test_a_script_that_ends_early_for_new_toolkits_gives_them_no_list(tmp_path):
 def test_a_list_in_groovys_switch_is_found(tmp_path):
     script = "switch (cuda) {\n  case '13.0':\n    CUDAARCHS = '75-real;90-real'\n    break\n}\n"
     assert Tree(tmp_path, {"Jenkinsfile": script}).sites() == ["3 list 75 90"]
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("a.mk", "SMS_12 = 70 80\nSMS_13 = 80 90\nCUDA_ARCHS := $(SMS_$(CUDA_MAJOR))\n"),
+        ("a.cmake", "set(SMS_12 70 80)\nset(SMS_13 80 90)\nset(CUDA_ARCHS ${SMS_${CUDA_MAJOR}})\n"),
+    ],
+)
+def test_a_variable_may_be_chosen_by_the_toolkit_in_its_name(tmp_path, path, script):
+    tree = Tree(tmp_path, {path: script})
+    assert tree.effective("12.8") == ["70 80 /?"]
+    assert tree.effective("13.0") == ["80 90 /?"]

@@ -353,3 +353,17 @@ def test_so_is_one_for_a_cpu(tmp_path):
     tree.edit(add="120", cpu="x86_64")
     assert tree.effective("12.6", cpu="x86_64") == ["75 89 90 /?"]
     assert tree.effective("12.8", cpu="x86_64") == ["75 89 90 120 /?"]
+
+
+def test_a_branch_that_cannot_be_split_is_left_and_the_others_change(tmp_path):
+    script = """
+        if ($cudaVersion -ge 13.0) {
+          $env:CUDA_ARCHS = "80;90"
+        } else {
+          $env:CUDA_ARCHS = "70;80"
+        }
+    """
+    tree = Tree(tmp_path, {"a.ps1": script})
+    (omission,) = tree.edit(add="120").change.omissions
+    assert omission.line == 4
+    assert tree.read("a.ps1") == text(script).replace("80;90", "80;90;120")

@@ -146,5 +146,5 @@ def test_a_list_that_is_also_joined_for_a_macro_is_edited_as_its_flags_need_it(t
 
 def test_an_entry_is_not_smuggled_past_its_removal_by_another_separator(tmp_path):
     script = "CUDA_ARCHS := 86\nCUDA_ARCHS := $(filter-out 75,$(CUDA_ARCHS))\n"
-    with pytest.raises(RelconError, match="cannot be edited safely"):
+    with pytest.raises(RelconError, match="Makefile:2 takes sm_75 out of the list"):
         Tree(tmp_path, {"Makefile": script}).plan(add="75", cuda="12.8")

@@ -49,7 +49,7 @@ class ListEditor:
     """Edits the lists of a scan. Those that cannot be edited stay as they are, in `refusals`."""
 
     def __init__(self, scan: Scan, requests: Mapping[ArchList, EditRequest], facts: Facts) -> None:
-        self._requests, self._facts = requests, facts
+        self._requests, self._facts = dict(requests), facts
         self._draft = _Draft(scan, scan, Change())
         self.refusals: dict[ArchList, Refusal] = {}
         self.changed: set[ArchList] = set()
@@ -57,11 +57,8 @@ class ListEditor:
     def edit(self) -> Change:
         """Return the edits to all lists. Raises `RelconError` if one would be left empty."""
         done = self._edit_together(dict(self._independent()))
-        for original in (each for each in self._requests if each not in done):
-            try:
-                self._draft = self._edit_alone(original)
-            except Refusal as refusal:
-                self.refusals[original] = refusal
+        for original in [each for each in self._requests if each not in done]:
+            self._try_alone(original)
         # Lists may share statements, so that an edit to one reaches another's builds.
         for original, request in self._requests.items():
             edited = self._draft.version_of(original)
@@ -96,14 +93,29 @@ class ListEditor:
         self.changed |= {original for original, revision in batch.items() if revision.changes}
         return set(batch)
 
+    def _try_alone(self, original: ArchList) -> None:
+        """Edit a list. If one branch cannot be split, the others still change."""
+        try:
+            self._draft = self._edit_alone(original)
+        except Refusal as refusal:
+            self.refusals.setdefault(original, refusal)
+            request = self._requests[original]
+            if isinstance(refusal, Shared) and request.guarded and not request.remove:
+                ways = {b: resolve(original, b, self._facts).sites for b in request.builds}
+                shared = [ways[build] for build in refusal.sharers if build in ways]
+                left = [build for build in ways if ways[build] not in shared]
+                if left and shared:
+                    others = [*request.others, *(build for build in ways if build not in left)]
+                    self._requests[original] = replace(request, builds=left, others=others)
+                    self._try_alone(original)
+
     def _edit_alone(self, original: ArchList) -> _Draft:
         draft, revision = self._draft, self._revision(self._draft, original)
         if revision.unset:
             draft, revision = self._copy_branch(draft, original, revision)
         while revision.conflicts:
             draft, revision = self._split(draft, original, revision)
-        # With another separator, an entry could slip past a removal as a part of its neighbour.
-        for style in (s for s in STYLES if not (s.separator and revision.adds_what_is_removed)):
+        for style in STYLES:
             with suppress(RelconError):
                 edited = draft.after(_splices_of(revision, style))
                 if self._proves(edited, original, revision):

@@ -29,6 +29,8 @@ from relcon.gpu.dialects import Dialect
 
 Role = Literal["list", "fragment", "subset", "unresolved"]
 
+_NUMBER = re.compile(r"(?<![\d.])\d\d?\.?\d(?![\d.])")
+
 
 @dataclass(frozen=True)
 class ListEntry:
@@ -171,16 +173,12 @@ class Site:
 
     @property
     def is_on_demand(self) -> bool:
-        """Whether it is added only when another list names its archs, as in `if "90" in archs`."""
-        tests = (n for guard in self.guards[-1:] for n in walk(guard) if isinstance(n, Compare))
-        asked = (
-            side.at.text
-            for test in tests
-            if test.relation == "in" or (_is_equality(test) and not self.asks_toolkit)
-            for side in (test.left, test.right or test.left)
-        )
-        named = (dialects.meaning(word.strip("\"'"), "numbers") for word in asked)
-        return self.role == "fragment" and any(not archs.isdisjoint(self.archs) for archs in named)
+        """Whether it is added only when its kind of GPU is asked for, as in `if "90" in archs`."""
+        tests = (n for guard in self.guards for n in walk(guard) if isinstance(n, Compare))
+        asked = (t for t in tests if not any(each.asks_toolkit for each in questions_in(t)))
+        words = (word for test in asked for word in _NUMBER.findall(test.at.text))
+        majors = {int(word.replace(".", "")) // 10 for word in words}
+        return self.role == "fragment" and any(arch.number // 10 in majors for arch in self.archs)
 
     def holds(self, text: Text) -> bool:
         """Tell whether a text is written inside the value."""

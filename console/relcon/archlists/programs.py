@@ -115,9 +115,15 @@ class ListProgram:
         """The variables that stand beside the arch flags, and have nothing to do with them."""
         if self._list.dialect not in OF_FLAGS:
             return set()
-        templates = (s for s in self._list.statements if TEMPLATE.search(s.term.text.text))
-        filled_in = {each.name for site in templates for each in site.term.references}
-        others = self._referred - self._tested - filled_in
+        of_archs = (
+            site
+            for site in self._list.statements
+            if site.removes
+            or site.where.variable not in self._list.flags
+            or TEMPLATE.search(site.term.text.text)
+        )
+        needed = {each.name for site in of_archs for each in site.term.references}
+        others = self._referred - self._tested - needed
         return {name for name in others if hint(name) < Hint.WEAK}
 
     @cached_property

@@ -160,9 +160,9 @@ class Recognition:
         flows = [
             (name, reading)
             for reading in self.readings
-            if reading.term.references and not reading.is_computed and not reading.term.removes
+            if not reading.is_computed and not reading.term.removes
             if reading.is_pure or reading.is_template
-            for name in reading.referred
+            for name in (*reading.referred, *(c.result or c.function for c in reading.term.calls))
             if name and hints.get(name, Hint.FOREIGN) != Hint.FOREIGN
         ]
         # An entry that gets a suffix, or is tested, has to stay a bare number.

@@ -66,9 +66,9 @@ class Shared(Refusal):
         site: Site,
         builds: Collection[Environment],
         facts: Facts,
-        obstacle: str = "The file has no test that tells these builds apart.",
+        obstacle: str = "relcon finds no test to tell these builds apart there.",
     ) -> None:
-        self.builds = builds_in_words(builds, facts)
+        self.sharers, self.builds = builds, builds_in_words(builds, facts)
         super().__init__(
             f"the list at {site.place} is shared, so {self.builds} would change too",
             f"{obstacle} Write the branch, or add `--whole-branch` to change them all.",
@@ -98,6 +98,11 @@ def not_followed(site: Site, gap: str) -> Refusal:
     why = f"relcon cannot tell what becomes of its entries: {gap}"
     message = f"the list at {site.place} cannot be edited safely: {gap}"
     return Refusal(message, "Edit it by hand.", site=site, why=why)
+
+
+def taken_out(site: Site, arch: Arch) -> Refusal:
+    what, advice = f"takes {arch} out of the list", "Change that statement by hand."
+    return Refusal(f"{site.place} {what}", advice, site=site, why=f"this line {what}")
 
 
 def no_branch(site: Site, toolkit: Version) -> Refusal:

@@ -18,7 +18,7 @@ from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Trace, Use, Variable
 from relcon.buildfiles.expressions import Undecided
 from relcon.buildfiles.syntax import Expression
-from relcon.buildfiles.values import UNKNOWN, Text, Unknown, Value, to_text, unknowns_in
+from relcon.buildfiles.values import UNKNOWN, Text, Unknown, Value, to_items, to_text, unknowns_in
 from relcon.gpu import dialects
 from relcon.gpu.arch import Arch
 from relcon.gpu.dialects import FLAG, WORD, Dialect
@@ -321,7 +321,7 @@ class _Reader:
     def _gap(self, items: Sequence[ResolvedEntry]) -> str:
         if self._list.filtered_at:
             return f"{self._list.filtered_at.place} filters it"
-        for piece in filter(self._may_hide_archs, unknowns_in(self._use.value)):
+        for piece in (p for p in unknowns_in(self._use.value) if self._may_hide_archs(p, items)):
             if piece.variable and not any(name == piece.variable for _, name in self._list.holders):
                 return f"{piece.place} takes {piece.variable} from outside"
             return f"{piece.place} computes it"
@@ -336,14 +336,20 @@ class _Reader:
             is_odd = bool(re.search(r"\w", rest)) and not NO_CUDA_ARCH.search(self._text.text)
         return f"{self._last_site.place} computes it" if is_odd else ""
 
-    def _may_hide_archs(self, piece: Unknown) -> bool:
+    def _may_hide_archs(self, piece: Unknown, items: Sequence[ResolvedEntry]) -> bool:
         if not self._among_flags:
             return True
+        written = {site for site in self._through if site.archs and not site.removes}
+        is_own_work = any(site.holds(piece) and not site.term.calls for site in self._through)
+        if is_own_work and not piece.variable and written - {item.site for item in items}:
+            return True  # Flags went into an operation that was not followed.
         own = {site.name for site in self._list.statements} - {piece.variable}
         return any(hint(name) >= Hint.STRONG for name in piece.about if name not in own)
 
     def _residue(self) -> frozenset[str]:
         kind = "a sequence" if isinstance(self._use.value, tuple) else "a string"
+        if not self._among_flags and any(isinstance(i, tuple) for i in to_items(self._use.value)):
+            return frozenset(["sequences in a sequence"])
         if self._among_flags:
             rest = FLAG.sub(" ", self._text.text).replace(UNKNOWN, " ")
             bare = ["a value with no option" for w in self._words if dialects.lacks_option(w.text)]

@@ -7,7 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from relcon.archlists.model import ArchList, ListEntry, Site, names_in
-from relcon.archlists.request import EditRequest, OneValue, no_ptx, not_followed, undecided
+from relcon.archlists.request import (
+    EditRequest,
+    OneValue,
+    no_ptx,
+    not_followed,
+    taken_out,
+    undecided,
+)
 from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, resolve
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
@@ -66,11 +73,6 @@ class Revision:
             if resolve(self.arch_list, replace(build, cuda=self.request.model), self._facts).sites
         ]
 
-    @property
-    def adds_what_is_removed(self) -> bool:
-        """Whether a statement of the list takes out an arch that is to come in."""
-        return any(site.removes and site.archs & self.added for site in self.arch_list.sites)
-
     def holds_for(self, edited: ArchList) -> bool:
         """Tell whether the edited list, evaluated afresh, says what was asked and nothing else."""
         if self.request.only and not self.added <= edited.written:
@@ -80,7 +82,7 @@ class Revision:
             return False  # What was written is no entry, but has changed the code.
         for build, before in self.before.items():
             now = resolve(edited, build, self._facts)
-            if not is_as_sound(before, now):
+            if not is_as_sound(before, now) or not _tests(now) <= _tests(before):
                 return False
             if build in self.request.others:
                 if not is_unchanged(before, now):
@@ -229,6 +231,8 @@ class Revision:
             names = {arch.name for arch in self.request.add if arch.kind == SASS}
             if not outcome.ptx_known and archs <= self.request.add and max(archs).name not in names:
                 raise no_ptx(outcome.items[0].site)
+            if cut := self._cut(archs, outcome):
+                raise taken_out(cut, max(archs))
             if outcome.archs and not any(site.archs for site in outcome.sites):
                 raise not_followed(outcome.items[0].site, "code makes its entries")
             return set()
@@ -246,15 +250,21 @@ class Revision:
 
     def _homes_for(self, archs: set[Arch], outcome: Outcome) -> list[Site]:
         """Return the values on a path that could take a new entry."""
-        cuts = [site.where.order for site in outcome.sites if site.removes and site.archs & archs]
+        cut = self._cut(archs, outcome)
         return [
             site
             for site in outcome.sites
             if site.archs
             or (site.only_passes_on and not outcome.gap and not self.request.everywhere)
             if self.request.may_change(site) and dialects.sayable(archs, site.dialect)
-            if site.where.order >= max(cuts, default=0) or site is outcome.sites[-1]
+            if not cut or site.where.order > cut.where.order or _follows(site, cut)
         ]
+
+    def _cut(self, archs: set[Arch], outcome: Outcome) -> Site | None:
+        """Return the last statement on a path that takes out one of the archs."""
+        statements = {site.where for site in outcome.sites}
+        removals = (site for site in reversed(self.arch_list.sites) if site.removes)
+        return next((s for s in removals if s.where in statements and s.archs & archs), None)
 
     def _awkwardness(self, site: Site, arch: Arch) -> tuple[int, ...]:
         """Rank a value as the home of an arch: unshared, buildable, beside the next older one."""
@@ -275,7 +285,11 @@ class Revision:
 
         words = [*change.added, *(word for new in change.replaced.values() for word in new)]
         new = {a for w in words for a in dialects.meaning(w, site.dialect)} & self.request.guarded
-        unable = [b for b in self.request.builds if any(self._rejects(b, arch) for arch in new)]
+        # A toolkit that cannot build the value's newest arch does not take this path as it is.
+        users = (
+            b for b in self.request.builds if not (site.archs and self._rejects(b, max(site.archs)))
+        )
+        unable = [build for build in users if any(self._rejects(build, arch) for arch in new)]
         return [
             other
             for other in (*self.request.others, *unable)
@@ -333,6 +347,16 @@ def is_as_sound(before: Resolution, now: Resolution) -> bool:
         {part for way in each.outcomes for part in way.residue} for each in (before, now)
     )
     return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
+
+
+def _follows(site: Site, cut: Site) -> bool:
+    """Tell whether a value has entries after a removal in it, as `"${X/70/} 90"` has."""
+    entries = cut.entries if site.where is cut.where else ()
+    return any(own.at.start > entry.at.start for own in site.entries for entry in entries[-1:])
+
+
+def _tests(found: Resolution) -> set[str]:
+    return {test.text for outcome in found.outcomes for test in outcome.assumed}
 
 
 def _entry_count(arch_list: ArchList) -> int:

@@ -32,6 +32,7 @@ class Parts:
     """The entries and references of a value, as items of a sequence."""
 
     def __init__(self, arch_list: ArchList, site: Site, style: Style = STYLES[0]) -> None:
+        style = STYLES[0] if site.entries[1:] else style
         self._site, self._style = site, style
         references = (each.at for each in site.term.references if site.holds(each.at))
         parts = sorted([*(entry.at for entry in site.entries), *references], key=_start)
@@ -117,7 +118,10 @@ def splices(arch_list: ArchList, site: Site, change: SiteChange, style: Style) -
     merged: dict[tuple[int, int], str] = {}
     found = Parts(arch_list, site, style).changed(change)
     for splice in found:
-        span, is_opening = (splice.start, splice.end), splice is found[-2:][0] and style.quote
+        span, is_opening = (
+            (splice.start, splice.end),
+            splice is found[-2:][0] and splice.text == style.quote,
+        )
         earlier = merged.get(span, "")
         merged[span] = splice.text + earlier if is_opening else earlier + splice.text
     return [Splice(*span, text) for span, text in merged.items()]

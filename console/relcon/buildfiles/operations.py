@@ -142,6 +142,8 @@ def _chain(*lists: Value) -> Value:
 def _add(left: Value, right: Value) -> Value:
     if isinstance(left, Number) and isinstance(right, Number):
         return _arithmetic(operator.add, left, right)
+    if isinstance(right, dict) and isinstance(left, tuple) and left:
+        raise NotFollowed  # An item of a shell's array.
     if isinstance(right, dict):
         return left | right if isinstance(left, dict) else right
     if isinstance(left, tuple) or isinstance(right, tuple):
@@ -176,6 +178,11 @@ def _substitute(value: Value, pattern: Value, template: Value, count: Value = No
         if count:
             break
     return join([*pieces, text.slice(position)])
+
+
+def _find_all(value: Value, pattern: Value) -> Value:
+    text = to_text(value)
+    return tuple(map(text.group, _compiled(text, pattern).finditer(text.text)))
 
 
 def _glob(pattern: Value, star: Value) -> Value:
@@ -219,8 +226,10 @@ def _position(items: Value, item: Value) -> Value:
 
 
 def _without(items: Value, unwanted: Value) -> Value:
-    gone = set(map(_key, to_items(unwanted)))
-    return tuple(item for item in to_items(items) if _key(item) not in gone)
+    """Take out some items. As in Make, a `%` in one stands for any text."""
+    patterns = (re.escape(_key(each)).replace("%", ".*", 1) for each in to_items(unwanted))
+    gone = re.compile("|".join(patterns) or "(?!)")
+    return tuple(item for item in to_items(items) if not gone.fullmatch(_key(item)))
 
 
 def _remove(items: Value, item: Value) -> Value:
@@ -312,6 +321,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "drop": _drop,
     "position": _position,
     "search": lambda value, pattern: search(to_text(value), pattern) or (),
+    "find_all": _find_all,
     "number": _number,
     "version": _version,
     "length": lambda value: Number(str(len(value.text if isinstance(value, Text) else value))),
@@ -330,5 +340,5 @@ _PIECEWISE = frozenset(
     | {"first_field", "sorted", "reversed", "lower", "upper"}
 )
 """These work on the known parts of their first argument, and leave the others in place."""
-PASSING = _PIECEWISE | {"index", "slice", "drop", "search", "number"}
+PASSING = _PIECEWISE | {"index", "slice", "drop", "search", "find_all", "number"}
 """These give all or part of their first argument."""

@@ -1,11 +1,13 @@
-"""Which variables outside itself a Python function changes."""
+"""Which variables Python code changes besides those that it assigns in its own scope."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from relcon.buildfiles.syntax import Assign, Function, Statement, nested
 
-_IN_PLACE = {"append", "add", "insert", "extend", "update", "remove", "discard", "pop", "clear"}
+_IN_PLACE = re.compile(r"append|add|insert|extend|(\w+_)?update|remove|discard|pop|clear")
 
 
 class Scopes:
@@ -13,6 +15,7 @@ class Scopes:
         nodes = list(_own_nodes(module.body))
         self._globals = _bound(nodes)
         self._functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+        self._changes = cache(lambda function: set(_changed_in_place(_own_nodes(function.body))))
 
     def mark_globals(self, function: ast.stmt, body: Sequence[Statement]) -> None:
         """Let the assignments in a function's body reach the module's variables where they do."""
@@ -24,18 +27,24 @@ class Scopes:
         own = _bound(nodes) | {
             node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)
         }
-        outer = declared | (_changed_in_place(nodes) & self._globals - own)
+        outer = declared | (self._changes(function) & self._globals - own)
         inner = (each for each in body if not isinstance(each, Function))
         for statement in nested(list(inner)):
             if isinstance(statement, Assign) and statement.name in outer:
                 statement.reach = "global"
 
-    def changed_by(self, call: ast.Call) -> Iterator[str]:
-        """Yield the variables that a call hands to a function which changes them in place."""
+    def changed_by(self, statement: ast.stmt) -> list[str]:
+        """Return the variables that a statement's own expressions change in place."""
+        roots = (n for n in ast.iter_child_nodes(statement) if isinstance(n, ast.expr))
+        nodes = [node for root in roots for node in ast.walk(root)]
+        handed = (name for n in nodes if isinstance(n, ast.Call) for name in self._handed_over(n))
+        return sorted({*_changed_in_place(nodes), *handed})
+
+    def _handed_over(self, call: ast.Call) -> Iterator[str]:
+        """Yield the variables that a call gives to a function which changes them."""
         if function := self._functions.get(getattr(call.func, "id", "")):
-            changed = _changed_in_place(_own_nodes(function.body))
             for parameter, argument in zip(function.args.args, call.args, strict=False):
-                if parameter.arg in changed and isinstance(argument, ast.Name):
+                if isinstance(argument, ast.Name) and parameter.arg in self._changes(function):
                     yield argument.id
 
 
@@ -52,6 +61,14 @@ def _bound(nodes: Iterable[ast.AST]) -> set[str]:
     return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
-def _changed_in_place(nodes: Iterable[ast.AST]) -> set[str]:
-    methods = (n for n in nodes if isinstance(n, ast.Attribute) and n.attr in _IN_PLACE)
-    return {method.value.id for method in methods if isinstance(method.value, ast.Name)}
+def _changed_in_place(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.Attribute(value=ast.Name(id=name), attr=method) if _IN_PLACE.fullmatch(method):
+                yield name
+            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Del()):
+                yield name
+            case ast.NamedExpr(target=ast.Name(id=name)):
+                yield name
+            case ast.AugAssign(target=ast.Name(id=name), value=ast.List()):
+                yield name

@@ -182,9 +182,8 @@ class Slice:
     def _uncalled(self, place: Place, function: Function, body: list[Statement]) -> list[Statement]:
         """Run a function that the slice does not call, with unknown arguments."""
         at = function.at
-        unknowns = [
-            Assign(at, name, Operation(at.reading(name), "")) for name in function.parameters
-        ]
+        needed = (name for name in function.parameters if name not in function.optional)
+        unknowns = [Assign(at, name, Operation(at.reading(name), "")) for name in needed]
         if place in self._alone:
             return [Block(at, [*unknowns, *body], deferred=True, scope=function.scope)]
         if place not in self._called or self._callers(function.name):

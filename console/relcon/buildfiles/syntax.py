@@ -220,6 +220,8 @@ class Function:
     parameters: Sequence[str] = ()
     rest: str = ""
     """The variable that gets the remaining arguments."""
+    optional: Sequence[str] = ()
+    """The parameters to which the body gives a default."""
     scope: object = field(default_factory=object)
 
 

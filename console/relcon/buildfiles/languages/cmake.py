@@ -1,11 +1,11 @@
 """CMake scripts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from relcon.buildfiles import infix
+from relcon.buildfiles import indirection, infix
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
@@ -65,6 +65,8 @@ _SETS_NOTHING = re.compile(
     r"|find_package|cmake_(minimum_required|policy|print_\w+)"
 )
 _PROBES = re.compile(r"check_\w*(compiler|linker|cuda|nvcc)_flag|try_(compile|run)")
+_SETTERS = ("set", "list", "string")
+_BY_NAME = re.compile(r"\$\{(\w+)\}")
 _RESULT_FOLLOWS = re.compile(r"\w*(OUT|OUTPUT|RESULT|VAR|VARIABLE|EXPR)")
 
 
@@ -111,8 +113,9 @@ class _Command:
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    nesting = Nesting()
-    for command in _commands(text):
+    nesting, commands = Nesting(), list(_commands(text))
+    outputs = _output_parameters(commands)
+    for command in commands:
         at, words = command.at, command.words
         match command.name:
             case "if":
@@ -133,11 +136,39 @@ def parse(text: Text) -> Sequence[Statement]:
             case _:
                 routines = [each for each in nesting.around if isinstance(each, Function)]
                 in_macro = any(each.at.text.lower().startswith("macro") for each in routines[-1:])
-                for statement in _statements(command):
-                    if in_macro and isinstance(statement, Assign):
-                        statement.reach = "caller"
-                    nesting.add([statement])
+                is_own = command.name in outputs
+                for each in _own_call(command, outputs) if is_own else _statements(command):
+                    if isinstance(each, Assign) and (in_macro or _BY_NAME.fullmatch(each.name)):
+                        each.reach = "local" if _BY_NAME.fullmatch(each.name) else "caller"
+                    nesting.add([each])
+    indirection.link(nesting.statements)
     return nesting.statements
+
+
+def _output_parameters(commands: Sequence[_Command]) -> dict[str, dict[int, str]]:
+    """Return, for each function that sets variables whose names it is given, where it gets them."""
+    outputs: dict[str, dict[int, str]] = {}
+    signature: list[str] = []
+    for command in commands:
+        if command.name in ("function", "macro", "endfunction", "endmacro"):
+            signature = [] if command.name.startswith("end") else command.words
+        for statement in _statements(command) if signature and command.name in _SETTERS else ():
+            given = _BY_NAME.fullmatch(getattr(statement, "name", ""))
+            if given and given[1] in signature[1:]:
+                position = signature.index(given[1], 1) - 1
+                outputs.setdefault(signature[0].lower(), {})[position] = given[0]
+    return outputs
+
+
+def _own_call(command: _Command, outputs: Mapping[str, Mapping[int, str]]) -> Iterator[Statement]:
+    """Read a call of such a function. It gets each variable's value, and gives back the new one."""
+    at, arguments = command.at, list(map(_string, command.arguments))
+    yield Run(at, Call(at, command.name, arguments))
+    for position, result in outputs[command.name].items():
+        if position < len(arguments):
+            variable = command.variable(position)
+            given = [*arguments, Keyword(variable.at, result, variable)]
+            yield Assign(at, variable.name, Call(at, command.name, given, result))
 
 
 def _statements(command: _Command) -> Iterator[Statement]:
@@ -287,7 +318,8 @@ def _string_command(command: _Command) -> list[Statement]:
         case ["CONCAT", result, *_]:
             return [Assign(command.span(2), result, _pasted(command, 2))]
         case ["REGEX", "MATCHALL", _, result, *_]:
-            return [Assign(at, result, Operation(at, "", [_pasted(command, 4)]))]
+            found = Operation(at, "find_all", [_pasted(command, 4), string(2, 3)])
+            return [Assign(at, result, _joined(found))]
     return []
 
 
@@ -372,7 +404,7 @@ def _string(argument: Text) -> Expression:
         position = closing(text.text, match.end() - 1) if match[0][0] == "$" else match.end()
         at = text.slice(match.start(), position)
         if match[0][0] != "\\":
-            parts.append(_variable(at, re.sub(r"^\$\w*\{|\}$|@", "", at.text)))
+            parts.append(_variable(at, re.sub(r"^\$\w*\{|\}\Z|@", "", at.text)))
         elif "\n" not in match[0]:
             parts.append(literal(at.slice(1)))
     rest = [literal(text.slice(position))] if position < len(text.text) or not parts else []
@@ -382,7 +414,10 @@ def _string(argument: Text) -> Expression:
 def _variable(at: Text, name: str) -> Expression:
     if group := re.fullmatch(r"CMAKE_MATCH_(\d)", name):
         return _group(at, group[1])
-    return Operation(at, "") if "$" in name else Name(at, _name(name))
+    if "$" in name and not _BY_NAME.fullmatch(name):
+        start = at.text.find(name)
+        return indirection.computed_name(at, at.slice(start, start + len(name)), _string)
+    return Name(at, _name(name))
 
 
 def _group(at: Text, number: str) -> Expression:

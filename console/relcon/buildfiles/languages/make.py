@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from relcon.buildfiles import indirection
 from relcon.buildfiles.languages import shell
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
@@ -66,6 +67,7 @@ def parse(text: Text) -> Sequence[Statement]:
         else:
             nesting.add(statements := list(_statements(line)))
             in_rule = not statements or (in_rule and not _ASSIGNMENT.match(line.text))
+    indirection.link(nesting.statements)
     return nesting.statements
 
 
@@ -92,6 +94,8 @@ def _statements(line: Text) -> Iterator[Statement]:
     elif loop := _EVAL_EACH.fullmatch(line.text):
         at, body = line.group(loop, 2), _evaluated(line.group(loop, 3))
         yield For(at, loop[1], _words(_string(at)), body, StatementLayout(" "))
+    elif "$(eval" in line.text and not line.text.startswith("define"):
+        yield from _set_somehow(line)
     elif ":" not in line.text or line.text.startswith(("define", "$(info", "$(warning")):
         yield idle(line)
 
@@ -102,7 +106,17 @@ def _evaluated(line: Text) -> Sequence[Statement]:
     for statement in body:
         if isinstance(statement, Assign):
             statement.lazy, statement.layout = False, StatementLayout()
-    return body or [idle(line)]
+    return _set_somehow(line) if line.text.startswith("$(call") else body or [idle(line)]
+
+
+def _set_somehow(line: Text) -> list[Statement]:
+    """Read a line that evaluates text. What it, or a template that it calls, assigns is unknown."""
+    called = "|".join(re.findall(r"\$\(call\s+([\w-]+)", line.text))
+    templates = re.findall(rf"(?ms)^define\s+(?:{called})\s(.*?)^endef", line.source.text)
+    text = "\n".join([line.text, *templates])
+    names = dict.fromkeys(re.findall(r"(?m)(?:^|\$\(eval)[ ]*([\w.-]+)\s*[:+?]?=", text))
+    unknowns = (Assign(line, n, Operation(line, "", [Name(line.slice(0, 0), n)])) for n in names)
+    return [*unknowns, idle(line)]
 
 
 def _assignment(line: Text, setting: re.Match[str]) -> Assign:
@@ -161,7 +175,7 @@ def _reference(at: Text, inside: Text) -> Expression:
         stem = Text("" if "%" in old.text else "%")
         return _patterned(at, join([stem, old]), join([stem, new]), Name(at, swap[1]))
     if not (call := re.match(r"([\w-]+)\s+", inside.text)):
-        return Operation(at, "")
+        return indirection.computed_name(at, inside, _string)
     if call[1] == "shell":
         return shell.output(at, inside.slice(call.end()), _string)
     has_three = call[1] in ("foreach", "subst", "patsubst")

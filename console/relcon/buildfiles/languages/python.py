@@ -57,6 +57,7 @@ _STRING = re.compile(
 )
 _FIELD = re.compile(r"\{\{|\}\}|\{(?P<code>[^{}!:]*)(?P<rest>(?:[^{}]|\{[^{}]*\})*)\}")
 _PAIR = re.compile(r"""\(\s*["']compute_\w+["']\s*,\s*["'](sm|compute)_\w+["']\s*\)""")
+_TWO_NUMBERS = re.compile(r"""\d\.?\d\w*["';, ]+\w*\d\.?\d""")
 _RELATIONS: dict[type[ast.cmpop], tuple[Relation, bool]] = {
     ast.Eq: ("==", False),
     ast.NotEq: ("==", True),
@@ -143,8 +144,16 @@ class _Reader:
             if option and option.value in ("-gencode", "--generate-code") and _appended(node):
                 statements[-1] = self._flag(nodes[index - 1], node)
             else:
-                statements += self._statement(node, function)
+                statements += (own := list(self._statement(node, function)))
+                statements += self._side_effects(node, own)
         return statements
+
+    def _side_effects(self, node: ast.stmt, own: Sequence[Statement]) -> Iterator[Statement]:
+        """Make unknown what a statement changes in passing, as `x = archs.pop()` does."""
+        modelled = {each.name for each in own if isinstance(each, Assign)}
+        for name in (each for each in self._scopes.changed_by(node) if each not in modelled):
+            at = self._at(node)
+            yield Assign(at, name, Operation(at, "", [Name(at.slice(0, 0), name)]))
 
     def _statement(self, node: ast.stmt, function: str) -> Iterator[Statement]:
         at = self._at(node)
@@ -173,8 +182,6 @@ class _Reader:
                 yield Jump(at, "fail")
             case ast.Expr(value=ast.Call() as call):
                 yield self._effect(at, call)
-                for name in self._scopes.changed_by(call):
-                    yield Assign(at, name, Operation(at, "", [Name(at.slice(0, 0), name)]))
             case _:
                 yield from self._compound(node, function) or [idle(at)]
 
@@ -187,9 +194,10 @@ class _Reader:
             case ast.FunctionDef(name=name, body=body) | ast.ClassDef(name=name, body=body):
                 listed = getattr(node, "args", None)
                 parameters = [each.arg for each in listed.args] if listed else []
-                inside = pinned(at, toolkit_of_function(name), self.body(body, name))
+                defaults = list(self._defaults(listed)) if listed else []
+                inside = pinned(at, toolkit_of_function(name), [*defaults, *self.body(body, name)])
                 self._scopes.mark_globals(node, inside)
-                return [Function(at, name, inside, parameters)]
+                return [Function(at, name, inside, parameters, optional=[d.name for d in defaults])]
             case ast.For(target=target, iter=values, body=body, orelse=orelse):
                 items, name = self.expression(values), _name(target) or "$item"
                 unpacked = [] if _name(target) else self._bound(target, Name(at.slice(0, 0), name))
@@ -203,6 +211,8 @@ class _Reader:
                 rest: list[Statement] = []
                 for case in reversed(cases):
                     fits = self._pattern(subject, case.pattern)
+                    if case.guard:
+                        fits = Logic(fits.at, "and", [fits, self.expression(case.guard)])
                     rest = [If(at.slice(0, 0), fits, self.body(case.body, function), rest)]
                 return rest
             case ast.With(body=body):
@@ -215,6 +225,13 @@ class _Reader:
                         rest = [If(at.slice(0, 0), Operation(at.reading("except"), ""), arm, rest)]
                 return [*rest, *self.body(last, function)]
         return []
+
+    def _defaults(self, listed: ast.arguments) -> Iterator[Assign]:
+        """Yield the defaults of those parameters that may be lists of archs."""
+        for parameter, node in zip(listed.args[::-1], listed.defaults[::-1], strict=False):
+            if _TWO_NUMBERS.search((at := self._at(node)).text):
+                value = Default(at, parameter.arg, self.expression(node))
+                yield Assign(at, parameter.arg, value, _layout(node))
 
     def _pattern(self, subject: ast.expr, pattern: ast.pattern) -> Expression:
         value, at = self.expression(subject), self._at(pattern)
@@ -267,7 +284,8 @@ class _Reader:
                 return Assign(value.at, key, given)
             case "append" | "add" | "insert" | "remove" | "discard", [*_, item] if name:
                 items = Operation(item.at, "list", [item])
-                parts: list[Expression] = [items, own] if method == "insert" else [own, items]
+                parts: list[Expression] = [own, items]
+                parts = _inserted(own, arguments[0], items) if method == "insert" else parts
                 operation = {"remove": "remove", "discard": "without"}.get(method, "chain")
                 value = Operation(at, operation, [own, item] if method == "remove" else parts)
                 return Assign(item.at, name, value, _repeated(at, item.at))
@@ -445,6 +463,14 @@ def _binary(at: Text, operator: ast.operator, left: Expression, right: Expressio
         case ast.Sub(), _, Operation(name="list" | "unique"):
             return Operation(at, "without", [left, right])
     return Operation(at, _OPERATORS.get(type(operator), ""), [left, right])
+
+
+def _inserted(own: Expression, position: Expression, items: Expression) -> list[Expression]:
+    if position.at.text == "0":
+        return [items, own]
+    end = constant(own.at, None)
+    head, tail = (Operation(own.at, "slice", [own, *b]) for b in ([end, position], [position, end]))
+    return [head, items, tail]
 
 
 def _items(node: Expression) -> Sequence[Expression]:

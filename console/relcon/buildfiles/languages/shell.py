@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, takewhile
 from typing import Literal
 
 import tree_sitter_bash
@@ -182,7 +183,11 @@ class _Script:
             case "variable_assignment":
                 yield self._assignment(node)
             case "command":
-                yield from self._command(node)
+                # The grammar takes a line of several assignments for the next command's own.
+                settings = [c for c in node.children if c.type == "variable_assignment"]
+                own = [each for each in settings if self._is_prefix(each, node)]
+                yield from (self._assignment(each) for each in settings if each not in own)
+                yield from self._command(node, own)
             case "declaration_command" | "unset_command":
                 yield from self._declaration(node)
             case "if_statement":
@@ -254,6 +259,9 @@ class _Script:
                 self._locals.add(at.text.partition("=")[0])
             if child.type == "variable_assignment":
                 yield self._assignment(child)
+            elif keyword.type == "unset" and (item := re.match(r"\W?(\w+)\[", at.text)):
+                rest = Operation(at, "", [Name(at.slice(0, 0), item[1])])
+                yield Assign(at, item[1], rest, reach=self._reach(item[1]))
             elif child.type == "variable_name" and keyword.type in ("unset", "local"):
                 yield Assign(
                     at.slice(0, 0), at.text, constant(at, None), reach=self._reach(at.text)
@@ -268,13 +276,20 @@ class _Script:
             word = self._words.word(join([quote, value, quote]))
             yield Assign(value, setting[2], word, reach=reach)
 
-    def _command(self, node: Node) -> Sequence[Statement]:
+    def _is_prefix(self, setting: Node, command: Node) -> bool:
+        """Tell whether no line ends between an assignment and the program."""
+        later = [child for child in command.children if child.start_byte >= setting.start_byte]
+        words = takewhile(lambda pair: pair[0].type != "command_name", pairwise(later))
+        gaps = (self._text.text[one.end_byte : other.start_byte] for one, other in words)
+        return not any(re.search(r"(?<![\\\r])\r?\n", gap) for gap in gaps)
+
+    def _command(self, node: Node, settings: Sequence[Node]) -> Sequence[Statement]:
         at, words = self._at(node), self._arguments(node)
         if not words or at.text.startswith(("[", "((")):
             return [idle(at)]
         if done := self._builtin(node, words[0].text, words[1:]):
             return done
-        prefixes = [self._assignment(c) for c in node.children if c.type == "variable_assignment"]
+        prefixes = list(map(self._assignment, settings))
         for prefix in prefixes:
             prefix.reach, prefix.layout = "local", StatementLayout()
         body: list[Statement] = [*prefixes]
@@ -431,10 +446,9 @@ class _Script:
     def _loop(self, node: Node) -> Statement:
         at, body = self._at(node), self._body(node.named_children[-1:])
         if node.type != "for_statement":
-            is_while = at.text.startswith("while")
-            return While(
-                at, self._test(node.named_children[0]) if is_while else Operation(at, ""), body
-            )
+            keyword, test = at.text[:5], self._test(node.named_children[0])
+            tests = {"while": test, "until": negation(test)}
+            return While(at, tests.get(keyword, Operation(at, "")), body)
         name, words = self._at(node.named_children[0]).text, node.children_by_field_name("value")
         at = self._span(words) if words else at.slice(0, 0)
         items = self._words.fields(at, list(map(self._at, words))) if words else Name(at, "@")
