@@ -396,3 +396,15 @@ def test_a_list_that_a_script_is_given_as_arch_is_judged(tmp_path):
     files = {"Dockerfile": 'FROM nvidia/cuda:13.0.0-devel\nRUN ./build.sh --arch "70;80;90"\n'}
     result = checked(tmp_path, files, cuda="13.0")
     assert said(result) == ["error Dockerfile:2 CUDA 13.0 cannot build sm_70"]
+
+
+def test_an_arch_that_is_built_only_when_its_generation_is_asked_for_is_a_note(tmp_path):
+    script = """
+        if(GPU_NAME STREQUAL "Pascal")
+          set(CUDA_ARCHS 60 61)
+        else()
+          set(CUDA_ARCHS 80 90)
+        endif()
+    """
+    result = checked(tmp_path, {"a.cmake": script}, cuda="13.0")
+    assert said(result) == ["note a.cmake:2 CUDA 13.0 cannot build sm_60, sm_61"]

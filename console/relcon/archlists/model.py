@@ -176,9 +176,11 @@ class Site:
         """Whether it is added only when its kind of GPU is asked for, as in `if "90" in archs`."""
         tests = (n for guard in self.guards for n in walk(guard) if isinstance(n, Compare))
         asked = (t for t in tests if not any(each.asks_toolkit for each in questions_in(t)))
-        words = (word for test in asked for word in _NUMBER.findall(test.at.text))
-        majors = {int(word.replace(".", "")) // 10 for word in words}
-        return self.role == "fragment" and any(arch.number // 10 in majors for arch in self.archs)
+        text = " ".join(test.at.text for test in asked)
+        majors = {int(word.replace(".", "")) // 10 for word in _NUMBER.findall(text)}
+        is_by_number = self.role == "fragment" and any(a.number // 10 in majors for a in self.archs)
+        wanted = (g.right.at.text for g in self.guards[-1:] if _is_equality(g) and g.right)
+        return is_by_number or bool(self.archs and any(map(dialects.GENERATION.search, wanted)))
 
     def holds(self, text: Text) -> bool:
         """Tell whether a text is written inside the value."""

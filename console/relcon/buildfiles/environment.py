@@ -14,6 +14,7 @@ from itertools import groupby, product
 
 from packaging.version import Version
 
+from relcon.buildfiles.formulas import Comparison
 from relcon.buildfiles.operations import ORDERINGS, NotFollowed, compare
 from relcon.buildfiles.syntax import Order, Relation
 from relcon.buildfiles.values import Text, Value
@@ -41,6 +42,8 @@ _OTHER_VERSION = (
 _SPELLS_A_TOOLKIT = re.compile(rf"(?<![\d.]){LIKELY_MAJOR}\\?\.[\d\[*(]|cu(da)?-?{MAJOR}")
 _UNDOTTED = re.compile(rf"{LIKELY_MAJOR}(\d|\d\d0|\*)?")
 _PART_OF_VERSION = re.compile(r"ver|major|\bv\b|[:~]0[:,]2|\[0\]|%%\.\*")
+_NAMES_A_RELEASE = re.compile(rf"(?<![\w./-]){LIKELY_MAJOR}\.\d")
+_IS_WORKED_OUT = re.compile(r"[|(]| \w")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")
 _SWITCH = re.compile(rf"(?i)cuda|gpu|nvcc|{OTHER_BACKEND}| runs$|__main__")
@@ -67,6 +70,8 @@ class Question:
     order: Order = "text"
     open: bool = False
     """The right side is unknown too, and `literal` is its spelling."""
+    comparison: Comparison | None = None
+    """The whole test, if it is worked out from the toolkit alone."""
 
     @cached_property
     def subject(self) -> str:
@@ -79,6 +84,8 @@ class Question:
     def asks_toolkit(self) -> bool:
         """Whether it is about the toolkit. The less the names say, the more the literal must."""
         literal, names = self.literal.lower(), " ".join(self.about).lower()
+        if self.comparison:
+            return True
         if self.open or not literal or re.search(_OTHER_VERSION, self.subject):
             return False
         if re.search(_TOOLKIT, self.subject):
@@ -229,7 +236,11 @@ def _of_platform(question: Question, cpu: str | None, os: str | None) -> bool | 
 
 
 def _of_toolkit(question: Question, cuda: Version) -> bool | None:
+    if question.comparison:
+        return question.comparison.holds(cuda)
     relation, literal = question.relation, question.literal
+    if any(_NAMES_A_RELEASE.search(name) for name in question.about[:1]):
+        return None  # What is made of two versions need not be the toolkit's.
     names = (name.lower() for name in question.about)
     part = next((n for n in names if _MAJOR_PART.search(n) or _MINOR_PART.search(n)), "")
     if part and not _MAJOR_PART.search(part) and "." not in literal:
@@ -245,7 +256,10 @@ def _of_toolkit(question: Question, cuda: Version) -> bool | None:
     if not digits:
         return None
     bound, own = _unpacked(tuple(map(int, digits[1].split(".")))), (cuda.major, cuda.minor)
-    if question.order == "version" and not part and len(bound) < 3 and relation != "==":
+    if len(bound) == 1 and bound[0] < 9 and not part and _IS_WORKED_OUT.search(question.subject):
+        return None  # It may be a minor version.
+    is_whole = len(bound) < 3 or bound[2] == 0 or bound[2] in (99, 999)
+    if question.order == "version" and not part and is_whole and relation != "==":
         # To CMake, the compiler's 12.8.93 is greater than 12.8.
         patch = 1 if re.search(r"compiler|toolkit", question.subject) else 0
         return ORDERINGS[relation]((*own, patch), (*bound, 0, 0)[:3])

@@ -27,8 +27,8 @@ from relcon.buildfiles.syntax import (
     While,
     nearest_pin,
 )
-from relcon.buildfiles.values import Text, Unknown, Value, named, to_items, to_text, unknown
-from relcon.buildfiles.versions import holds_toolkit, is_toolkit
+from relcon.buildfiles.values import Text, Unknown, Value, to_items, to_text, unknown
+from relcon.buildfiles.versions import holds_toolkit, is_toolkit, part_of_toolkit
 
 MAX_PATHS = 64
 MAX_STEPS = 100_000
@@ -194,7 +194,7 @@ class _Path(Expressions):
             self.toolkit_reads += value is not None and holds_toolkit(node.name.rpartition(".")[2])
             is_unset = node.name in self._program.unset or node.name in self.environment.variables
             if value is None and not (is_unset or (applies and self.environment.takes_defaults)):
-                value = unknown(node.at, node.name, variable=node.name)
+                value = named(unknown(node.at, variable=node.name), node.name)
         is_missing = not to_text(value).text if applies == "empty" else value is None
         if isinstance(node, Default) and is_missing:
             return self.arm(node.value, self.toolkit_reads)
@@ -386,6 +386,15 @@ class _Path(Expressions):
             while isinstance(value, dict):
                 value = self.lookup(value, unknown(Text(""), "CUDA"))
             self._trace.uses.append(Use(variable, value, tuple(dict.fromkeys(self.used))))
+
+
+def named(value: Value, name: str) -> Value:
+    """Return the value of a variable. An unknown one remembers the name, which may explain it."""
+    if not isinstance(value, Unknown):
+        return value
+    about = (name, *value.about[:7])
+    part = None if value.formula else part_of_toolkit(about)
+    return replace(value, about=about, formula=("$toolkit", part) if part else value.formula)
 
 
 def _as_given(value: Value, name: str = "") -> Value:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from relcon.buildfiles import operations
 from relcon.buildfiles.environment import Environment, Question
+from relcon.buildfiles.formulas import comparison, formula
 from relcon.buildfiles.operations import NotFollowed
 from relcon.buildfiles.syntax import (
     MATCH,
@@ -182,7 +183,10 @@ class Expressions(ABC):
                 return operations.compare(node.relation, left, right, node.order) != node.negated
         if node.relation == "matches":
             self.write(MATCH, unknown(node.at, *self.about(node.left, left)))
-        return self.ask(node.at, self._questions(node, left, right), node.negated)
+        questions = self._questions(node, left, right)
+        if questions and (exact := comparison(node.relation, left, right, node.order)):
+            questions = [replace(questions[0], comparison=exact)]
+        return self.ask(node.at, questions, node.negated)
 
     def _questions(self, node: Compare, left: Value, right: Value) -> list[Question]:
         """Put a comparison with its unknown side on the left."""
@@ -213,7 +217,9 @@ class Expressions(ABC):
         try:
             result = operations.apply(node.name, arguments)
         except NotFollowed:
-            return unknown(node.at, *self.about(node, *arguments))
+            result = unknown(node.at, *self.about(node, *arguments))
+            steps = formula(node.name, *arguments) if unknowns_in(tuple(arguments)) else None
+            return replace(result, formula=steps)
         if sum(len(text.text) + 1 for text in texts_in(result)) > MAX_LENGTH:
             raise TooLarge(node.at, f"makes a value of more than {MAX_LENGTH:,} characters")
         return result

@@ -75,6 +75,8 @@ class Parser:
     table: Comparisons
     prefixes: Mapping[str, Callable[[Text, Expression], Expression]]
     """The operators that stand before one operand, such as `-z`."""
+    in_order: bool = False
+    """`and` binds no tighter than `or`, as in CMake."""
     _next: int = 0
 
     def parse(self) -> Expression:
@@ -97,12 +99,24 @@ class Parser:
     def _logic(self, level: int) -> Expression:
         if level == len(_LEVELS):
             return self._negation()
+        if self.in_order:
+            return self._from_the_left()
         first, operands = self._next, [self._logic(level + 1)]
         while self._take(*_LEVELS[level]):
             operands.append(self._logic(level + 1))
         if len(operands) == 1:
             return operands[0]
         return Logic(self._since(first), "and" if level else "or", operands)
+
+    def _from_the_left(self) -> Expression:
+        first, left = self._next, self._negation()
+        while operator := self._take("and", "or"):
+            so_far = (
+                left.operands if isinstance(left, Logic) and left.operator == operator else [left]
+            )
+            operands = [*so_far, self._negation()]
+            left = Logic(self._since(first), "and" if operator == "and" else "or", operands)
+        return left
 
     def _negation(self) -> Expression:
         first = self._next

@@ -50,6 +50,8 @@ def apply(name: str, arguments: list[Value]) -> Value:
     subject_only = len(open_parts) == len(unknowns_in(arguments[0])) if open_parts else True
     if open_parts and not (name in _PIECEWISE and subject_only and _has_known_part(arguments[0])):
         raise NotFollowed
+    if name == "sorted" and open_parts and all(piece.formula for piece in open_parts):
+        raise NotFollowed  # Scripts compare two versions by sorting them.
     try:
         result = OPERATIONS[name](*arguments)
     except (ValueError, TypeError, LookupError, ArithmeticError, re.error):
@@ -96,13 +98,15 @@ def search(subject: Text, pattern: Value) -> tuple[Value, ...] | None:
 
 
 def _comparable(left: Value, right: Value, order: Order) -> tuple[Any, Any]:
-    if isinstance(left, tuple) and isinstance(right, tuple):
+    if isinstance(left, tuple) and isinstance(right, tuple) and order != "version":
         pairs = [_comparable(one, other, order) for one, other in zip(left, right, strict=False)]
         return ([pair[0] for pair in pairs], len(left)), ([pair[1] for pair in pairs], len(right))
     texts = to_text(left).text, to_text(right).text
     if order == "version":
         one, other = ([int(n) for n in re.findall(r"\d+", text)] for text in texts)
         return one + [0] * (len(other) - len(one)), other + [0] * (len(one) - len(other))
+    if order == "integer":
+        return int(texts[0]), int(texts[1])
     if order == "loose":
         if all(isinstance(side, Text) and not isinstance(side, Number) for side in (left, right)):
             return texts[0].lower(), texts[1].lower()
@@ -142,6 +146,8 @@ def _chain(*lists: Value) -> Value:
 def _add(left: Value, right: Value) -> Value:
     if isinstance(left, Number) and isinstance(right, Number):
         return _arithmetic(operator.add, left, right)
+    if all(isinstance(side, Number) or getattr(side, "formula", None) for side in (left, right)):
+        raise NotFollowed  # They may be numbers, which the formula adds once they are known.
     if isinstance(right, dict) and isinstance(left, tuple) and left:
         raise NotFollowed  # An item of a shell's array.
     if isinstance(right, dict):
@@ -280,6 +286,14 @@ def _number(value: Value) -> Value:
     return Number(text.text, text.source, text.start, text.end, text.parts)
 
 
+def _whole(value: Value) -> Value:
+    """Return an integer. As in Python, a number is cut, and a string must be one."""
+    text = to_text(value)
+    whole = text.slice(0, len(text.text.partition(".")[0])) if isinstance(text, Number) else text
+    int(whole.text)
+    return _number(whole)
+
+
 def _version(value: Value) -> Value:
     return tuple(map(_number, _split(value, Text(r"\."))))
 
@@ -323,6 +337,8 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "search": lambda value, pattern: search(to_text(value), pattern) or (),
     "find_all": _find_all,
     "number": _number,
+    "integer": _whole,
+    "integers": lambda items: tuple(map(_whole, to_items(items))),
     "version": _version,
     "length": lambda value: Number(str(len(value.text if isinstance(value, Text) else value))),
     "escape": lambda value: Text(re.escape(_key(value))),
@@ -340,5 +356,14 @@ _PIECEWISE = frozenset(
     | {"first_field", "sorted", "reversed", "lower", "upper"}
 )
 """These work on the known parts of their first argument, and leave the others in place."""
-PASSING = _PIECEWISE | {"index", "slice", "drop", "search", "find_all", "number"}
+PASSING = _PIECEWISE | {
+    "index",
+    "slice",
+    "drop",
+    "search",
+    "find_all",
+    "number",
+    "integer",
+    "integers",
+}
 """These give all or part of their first argument."""

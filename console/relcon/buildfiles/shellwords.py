@@ -29,7 +29,7 @@ _OPERATOR = re.compile(r"&&|\|\||[=!<>]=|\w[\w.]*|\S")
 _TESTS: infix.Comparisons = {
     **infix.comparisons("text", "== != < _ > _"),
     **infix.comparisons("text", r"= _ \< \<= \> \>="),
-    **infix.comparisons("number", infix.LETTERS),
+    **infix.comparisons("integer", infix.LETTERS),
     **infix.MATCHING,
 }
 _ARITHMETIC = infix.comparisons("number", infix.SIGNS)
@@ -99,7 +99,8 @@ class Words:
                 tokens.append((self.word(word), start, end))
         return infix.Parser(text, tokens, table, _PREFIXES).parse()
 
-    def arithmetic(self, text: Text) -> Expression:
+    def arithmetic(self, text: Text, kind: str = "integer") -> Expression:
+        """Read what is inside `(( ))`; for a calculator, the variables are of another `kind`."""
         tokens: list[tuple[infix.Lexeme, int, int]] = []
         position = 0
         while match := _OPERATOR.search(text.text, position):
@@ -112,7 +113,7 @@ class Words:
                 token = Constant(at, Number(at.text, at.source, at.start, at.end))
             elif at.text[0] == "$" or at.text.isidentifier():
                 value = self.word(at) if at.text[0] == "$" else Name(at, at.text)
-                token = Operation(at, "number", [value])
+                token = Operation(at, kind, [value])
             tokens += [] if token in ("\\", '"') else [(token, start, position)]
         result = infix.Parser(text, tokens, _ARITHMETIC, {}).parse()
         return as_number(text, result) if isinstance(result, Compare | Logic) else result

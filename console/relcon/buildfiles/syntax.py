@@ -12,7 +12,7 @@ Relation = Literal[
 """`like` takes a glob and `matches` a regular expression. The last four take no right side: `on`
 is CMake's truth, `filled` means not empty, and `exists` asks about the machine that builds."""
 
-Order = Literal["text", "number", "version", "loose"]
+Order = Literal["text", "integer", "number", "version", "loose"]
 """How two strings compare. `loose` is the way of GitHub Actions."""
 
 MATCH = "$match"

@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from relcon.buildfiles.source import Source
 
@@ -112,6 +112,10 @@ class Number(Text):
     """A number, which some languages compare and test otherwise than its digits."""
 
 
+Formula: TypeAlias = tuple[Any, ...]
+"""How a value is worked out from the toolkit: an operation's name, then its arguments' formulas."""
+
+
 @dataclass(frozen=True)
 class Unknown(Text):
     """A value that only a run would tell. Its span is the expression that gives it."""
@@ -120,6 +124,7 @@ class Unknown(Text):
     """The names and expressions that it comes from, the nearest first."""
     variable: str = ""
     """Its name, if it is a variable that the files do not set."""
+    formula: Formula | None = None
 
 
 Value: TypeAlias = "Text | bool | tuple[Value, ...] | dict[str, Value] | None"
@@ -170,10 +175,3 @@ def texts_in(value: Value) -> Iterator[Text]:
 def unknowns_in(value: Value) -> list[Unknown]:
     pieces = (piece for text in texts_in(value) if not text.known for piece in text.pieces)
     return [piece for piece in pieces if isinstance(piece, Unknown)]
-
-
-def named(value: Value, name: str) -> Value:
-    """Return the value of a variable. An unknown one remembers the name, which may explain it."""
-    if isinstance(value, Unknown):
-        return replace(value, about=(name, *value.about[:7]))
-    return value

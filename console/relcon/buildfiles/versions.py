@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -96,6 +97,20 @@ def holds_toolkit(name: str) -> bool:
     """Tell whether a variable, by its name, holds the version of the toolkit that builds."""
     is_version = "ver" in name.lower() or not has_word(_SWITCH, name)
     return is_version and bool(_VERSION_NAME.fullmatch(snake(name))) and not has_word(_BOUND, name)
+
+
+@lru_cache(maxsize=8192)
+def part_of_toolkit(names: tuple[str, ...]) -> str | None:
+    """Return `major`, `minor` or `version` if a variable holds that of the toolkit.
+
+    `names` are its own, then those of what it is made from.
+    """
+    name = names[0].rpartition(".")[2]
+    part = next((each for each in ("major", "minor") if has_word(each, name)), None)
+    if not part:
+        return "version" if holds_toolkit(name) else None
+    stems = (re.sub(rf"(?i)[_.]?{part}", "", each) for each in names)
+    return part if any(map(holds_toolkit, stems)) else None
 
 
 def is_toolkit(value: str) -> bool:

@@ -91,6 +91,11 @@ WORD = re.compile(
 )
 """What may be an entry of a list, if its surroundings agree."""
 
+GENERATION = re.compile(
+    rf"(?i)(?<![a-z])(fermi|{'|'.join(filter(str.isalpha, _TORCH_NAMES))})(?![a-z])"
+)
+"""The name of a generation of GPUs."""
+
 _GENCODE_PARTS = re.compile(
     r"(?P<lead>.*)arch=\w+(?P<link>.*code=)(?P<open>\W*)\w+(?P<more>\W+\w+)*(?P<close>\W*)",
     re.DOTALL,

@@ -389,7 +389,7 @@ def _condition(command: _Command) -> Expression:
     prefixes = {word: lambda at, path: Compare(at, "exists", path) for word in _ASKS_THE_MACHINE}
     prefixes["defined"] = lambda at, name: Compare(at, "defined", name)
     prefixes[""] = lambda at, value: Compare(at, "on", value)
-    return infix.Parser(at, tokens, _TESTS, prefixes).parse()
+    return infix.Parser(at, tokens, _TESTS, prefixes, in_order=True).parse()
 
 
 def _string(argument: Text) -> Expression:

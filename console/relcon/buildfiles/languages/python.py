@@ -78,7 +78,7 @@ _ONE_ARGUMENT = {
     "sorted": "sorted",
     "str": "concat",
 }
-_ONE_ARGUMENT |= {"reversed": "reversed", "len": "length", "int": "number", "float": "number"}
+_ONE_ARGUMENT |= {"reversed": "reversed", "len": "length", "int": "integer", "float": "number"}
 _ONE_ARGUMENT |= dict.fromkeys(
     ("Version", "LooseVersion", "parse", "parse_version", "V"), "version"
 )
@@ -408,6 +408,8 @@ class _Reader:
             if node.args and isinstance(node.args[0], ast.Constant):
                 name = _name(node.args[0])
                 return Default(at, name, arguments[1]) if arguments[1:] else Name(at, name)
+        elif function == "map" and len(arguments) == 2 and _name(node.args[0]) == "int":
+            return Operation(at, "integers", arguments[1:])
         elif function in _ONE_ARGUMENT and len(arguments) == 1 and not node.keywords:
             return Operation(at, _ONE_ARGUMENT[function], arguments)
         elif isinstance(node.func, ast.Attribute) and not node.keywords:

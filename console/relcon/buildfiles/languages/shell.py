@@ -158,22 +158,25 @@ class _Script:
                 values = [self._words.word(word) for word in words if word.text != "-n"]
                 joined = Operation(at, "join", [Operation(at, "list", values), constant(at, " ")])
                 return values[0] if len(values) == 1 else joined
+            case "printf" if words[1:] and words[0].text.strip("\"'") == r"%s\n":
+                lines = self._words.fields(at, words[1:])
+                return Operation(at, "join", [lines, constant(at, "\n")])
             case "expr" if words:
-                return self._words.arithmetic(self._span(command.named_children[1:]))
+                return self._words.arithmetic(self._span(command.named_children[1:]), "number")
         return Call(at, program.text, list(map(self._words.word, words)))
 
     def _filtered(self, at: Text, value: Expression, words: list[Text], first: Node) -> Expression:
         """Read one stage of a pipeline."""
         match [word.text.strip("\"'") for word in words]:
             case ["bc", *_] if asked := self._arguments(first)[1:]:
-                return self._words.arithmetic(asked[0])
+                return self._words.arithmetic(asked[0], "number")
             case ["tr", "-d", old] if "-" not in old and "\\" not in old:
                 return _substitution(at, value, f"[{re.escape(old)}]", "")
             case ["tr", old, new] if len(old) == len(new) == 1:
                 return _substitution(at, value, re.escape(old), new)
             case ["sed", script] | ["sed", "-e", script] if rule := _SED.fullmatch(script):
                 return _substitution(at, value, rule["old"], rule["new"], once=not rule["all"])
-        return Operation(at, "", [value])
+        return _picked(at, value, " ".join(word.without("[\"']").text for word in words))
 
     def _body(self, nodes: Sequence[Node]) -> list[Statement]:
         return [statement for node in nodes for statement in self._statement(node)]
@@ -345,7 +348,12 @@ class _Script:
         if split:
             pattern = constant(at, f"[{split[1] or ' '}]")
             value = Operation(at, "words", [self._words.word(at.group(split, 2)), pattern])
-        for name in filter(None, (re.match(r"\W?([A-Za-z_]\w*)(=|$)", w.text) for w in words)):
+        fields = re.fullmatch(r"""IFS=\W?([.,;])\W? read (?:-r )?\w+ [\w ]+ <<< ?(.+)""", at.text)
+        names = filter(None, (re.match(r"[\"']?([A-Za-z_]\w*)(=|$)", word.text) for word in words))
+        for number, name in enumerate(names, 1):
+            if fields:
+                whole = self._words.word(at.group(fields, 2))
+                value = _picked(at, whole, f"cut -d{fields[1]} -f{number}")
             yield Assign(at, name[1], value, reach=self._reach(name[1]))
 
     def _echo(self, node: Node, words: list[Text]) -> Iterator[Statement]:
@@ -518,6 +526,22 @@ def _script_among(words: list[Text]) -> Text | None:
             ):
                 return inner.without(r'\\(?=["$])') if script[0] == '"' else inner
     return None
+
+
+def _picked(at: Text, value: Expression, command: str) -> Expression:
+    """Read a filter that sorts lines, or picks a line or a field."""
+    lines = Operation(at, "split", [value, constant(at, "\n")])
+    if re.fullmatch(r"sort (-V|--version-sort)", command):
+        lines = Operation(at, "sorted", [lines, constant(at, True)])
+        return Operation(at, "join", [lines, constant(at, "\n")])
+    if end := re.fullmatch(r"(head|tail) -n? ?1", command):
+        return Operation(at, "index", [lines, constant(at, "0" if end[1] == "head" else "-1")])
+    if field := re.fullmatch(
+        r"(?:cut -d ?|awk -F ?)(\S) (?:-f ?(\d)|\{ ?print \$(\d) ?\})", command
+    ):
+        fields = Operation(at, "split", [value, constant(at, re.escape(field[1]))])
+        return Operation(at, "index", [fields, constant(at, str(int(field[2] or field[3]) - 1))])
+    return Operation(at, "", [value])
 
 
 def _substitution(

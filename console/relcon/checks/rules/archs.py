@@ -222,6 +222,8 @@ class _Trial:
         is_asked_about = self.use.toolkits[0] == environment_of(self.scope.target).cuda
         if may_be_held_back and not is_asked_about and self._are_too_new(archs):
             return "note"
+        if in_doubt and site.is_on_demand:  # The fault is with whoever asks for that GPU.
+            return "note"
         # Where each branch has a fault of its own, it does not matter which one is taken.
         if in_doubt and self.use.resolution.doubt(self._faulty):
             return "warning"
