@@ -1,6 +1,7 @@
 """Lists that are copied through a test on each entry."""
 
 import pytest
+from packaging.version import Version
 
 from relcon.checks.runner import CheckRequest, check
 from relcon.errors import RelconError
@@ -136,3 +137,17 @@ def test_ptx_alone_cannot_be_added_to_bare_numbers(tmp_path):
     tree = Tree(tmp_path, {"CMakeLists.txt": BY_THE_COMPILER["CMakeLists.txt:4"]})
     with pytest.raises(RelconError, match="does not say which of its archs get PTX"):
         tree.edit(add="compute_120")
+
+
+def test_archs_that_a_loop_spells_and_asks_the_compiler_about_are_not_judged(tmp_path):
+    script = """
+        flags = ["-gencode=arch=compute_80,code=compute_80"]
+        for x in ["50", "70", "80"]:
+            if nvcc_knows(x):
+                flags.append(f"-gencode=arch=compute_{x},code=sm_{x}")
+    """
+    tree = Tree(tmp_path, {"setup.py": script})
+    request = CheckRequest(select=["arch-unsupported"], overrides={"cuda": Version("13.0")})
+    result = check(Release.of(Project.open(tree.root)), request)
+    assert not result.findings
+    assert "setup.py:3 filters it" in result.skipped[0].why

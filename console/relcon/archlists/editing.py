@@ -101,12 +101,10 @@ class ListEditor:
             self.refusals.setdefault(original, refusal)
             request = self._requests[original]
             if isinstance(refusal, Shared) and request.guarded and not request.remove:
-                ways = {b: resolve(original, b, self._facts).sites for b in request.builds}
-                shared = [ways[build] for build in refusal.sharers if build in ways]
-                left = [build for build in ways if ways[build] not in shared]
-                if left and shared:
-                    others = [*request.others, *(build for build in ways if build not in left)]
-                    self._requests[original] = replace(request, builds=left, others=others)
+                shared = (refusal.site.path, refusal.site.text)
+                places = {s.place for s in original.sites if (s.path, s.text) == shared}
+                if places - set(request.spared):
+                    self._requests[original] = replace(request, spared={*request.spared, *places})
                     self._try_alone(original)
 
     def _edit_alone(self, original: ArchList) -> _Draft:
@@ -184,7 +182,7 @@ class ListEditor:
             with suppress(RelconError):
                 split = draft.after((path, splice) for splice in found)
                 after = self._revision(split, original)
-                if _sharing(after) < _sharing(revision) and after.added >= revision.added:
+                if _sharing(after) < _sharing(revision) and after.gains >= revision.gains:
                     rank = _sharing(after), self._strays(after), self._spill(after)
                     if (not best or rank < best[0]) and self._is_harmless(revision, after):
                         best = rank, split, after

@@ -105,6 +105,8 @@ class Grouping:
         if undecided or by_toolkit:
             sources = (each for each in self._closure(part) if hint(each[1]) != Hint.CERTAIN)
             self._filtered |= dict.fromkeys(sources, tests.at)
+        if undecided and part in self._spelled and self._is_loop(part):
+            self._filtered[taker] = tests.at  # No slice of the taker can leave out its own loop.
 
     def _parts(self, reading: Interpretation) -> Iterator[Variable]:
         if reading.term.removes or (reading.is_computed and not reading.flags):
@@ -136,13 +138,16 @@ class Grouping:
         """Tell whether a variable may be what a build is given."""
         if taker in self._spelled:
             return True
-        if all(isinstance(each.where.statement, For) for each in self._readings[taker]):
+        if self._is_loop(taker):
             return False
         parts = self._closure(taker) & self._spelled
         surest = max((hint(name) for _, name in parts), default=Hint.CERTAIN)
         is_as_sure = hint(taker[1]) >= max(surest, Hint.WEAK)
         joins = len(self._made_from[taker] - {taker}) > 1
         return hint(taker[1]) != Hint.FOREIGN and (is_as_sure or joins or taker in self._flags)
+
+    def _is_loop(self, variable: Variable) -> bool:
+        return all(isinstance(each.where.statement, For) for each in self._readings[variable])
 
     def _taken_over_by(self, taker: Variable) -> Iterator[Variable]:
         for part in self._closure(taker):

@@ -68,7 +68,7 @@ class Shared(Refusal):
         facts: Facts,
         obstacle: str = "relcon finds no test to tell these builds apart there.",
     ) -> None:
-        self.sharers, self.builds = builds, builds_in_words(builds, facts)
+        self.builds = builds_in_words(builds, facts)
         super().__init__(
             f"the list at {site.place} is shared, so {self.builds} would change too",
             f"{obstacle} Write the branch, or add `--whole-branch` to change them all.",

@@ -55,7 +55,7 @@ class Revision:
         if any(site.dialect in dialects.PTX_NEEDS_SASS for site in arch_list.sites):
             self._remove |= {arch.as_kind(PTX) for arch in request.remove}
         self._revise_all()
-        self.added = set[Arch]().union(*self._promised.values())
+        self._added = set[Arch]().union(*self._promised.values())
 
     @cached_property
     def conflicts(self) -> dict[Site, list[Environment]]:
@@ -73,9 +73,14 @@ class Revision:
             if resolve(self.arch_list, replace(build, cuda=self.request.model), self._facts).sites
         ]
 
+    @property
+    def gains(self) -> set[tuple[Environment, Arch]]:
+        """Each build, with each arch that it is to get."""
+        return {(build, arch) for (build, _), archs in self._promised.items() for arch in archs}
+
     def holds_for(self, edited: ArchList) -> bool:
         """Tell whether the edited list, evaluated afresh, says what was asked and nothing else."""
-        if self.request.only and not self.added <= edited.written:
+        if self.request.only and not self._added <= edited.written:
             return False  # A statement that is edited by itself may lie on no build's path.
         growth = sum(change.growth for change in self.changes.values())
         if _entry_count(edited) < _entry_count(self.arch_list) + growth:
@@ -116,9 +121,9 @@ class Revision:
         moving = old.derived | new.derived
         return (
             promised <= new.archs | spelled
-            and new.archs - old.archs <= self.added | moving
+            and new.archs - old.archs <= self._added | moving
             and old.archs - new.archs <= self._remove | moving
-            and new.archs & self._remove <= self.added | kept
+            and new.archs & self._remove <= self._added | kept
         )
 
     def _revise_all(self) -> None:
