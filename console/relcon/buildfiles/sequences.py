@@ -126,7 +126,7 @@ def items_around(parts: Sequence[Text], separator: str, own_quotes: bool) -> lis
     if re.fullmatch(r"\s+- +", separator):
         return items_at(source, _with_dashes(source, spans), "")
     is_tuple = separator == ", " and bool(
-        re.search(r"(?<![\w)\]])\(\s*$", source.text[: spans[0][0]][-80:])
+        re.search(r"(?<![\w)\]@])\(\s*$", source.text[: spans[0][0]][-80:])
     )
     return [replace(item, is_tuple=is_tuple) for item in items_at(source, spans, separator)]
 

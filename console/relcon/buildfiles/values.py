@@ -96,10 +96,13 @@ class Text:
 
     def without(self, pattern: str | re.Pattern[str], filler: str = "") -> "Text":
         """Return the string with `filler` in place of each match."""
+        return self.without_spans((m.span() for m in re.finditer(pattern, self.text)), filler)
+
+    def without_spans(self, spans: Iterable[tuple[int, int]], filler: str = "") -> "Text":
         kept, position = [], 0
-        for match in re.finditer(pattern, self.text):
-            kept += [self.slice(position, match.start()), self.group(match).reading(filler)]
-            position = match.end()
+        for start, end in spans:
+            kept += [self.slice(position, start), self.slice(start, end).reading(filler)]
+            position = end
         return join([*kept, self.slice(position)]) if kept else self
 
     @cached_property

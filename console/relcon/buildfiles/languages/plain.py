@@ -1,9 +1,9 @@
-"""Languages with no parser here, such as PowerShell: lines of `NAME = VALUE`, and commands."""
+"""Languages with no parser here, such as Nix and Groovy: lines of `NAME = VALUE`, and commands."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from relcon.buildfiles import infix, switches
+from relcon.buildfiles import infix
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
     Assign,
@@ -22,12 +22,12 @@ from relcon.buildfiles.syntax import (
 from relcon.buildfiles.templates import template
 from relcon.buildfiles.values import Text
 
-FILES = r"\.(ps1|nix|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|meson\.build|justfile)"
+FILES = r"\.(nix|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|justfile)"
 
 _IGNORED = re.compile(r"#|//|;|::|(rem|echo|write-\w+|print\w*)\b", re.IGNORECASE)
 _FAILS = re.compile(r"throw\b|exit\s+-?[1-9]", re.IGNORECASE)
 _SETTING = re.compile(
-    r"""(?:export\s+|set\s+|def\s+|\$env:|\$)?(?P<name>[\w.-]+)\s*(?P<sign>[:+]?)=\s*
+    r"""(?:export\s+|set\s+|def\s+)?(?P<name>[\w.-]+)\s*(?P<sign>[:+]?)=\s*
     (?P<value>"[^"]*"|'[^']*'|[^\#]*?)\s*[,;]?\s*(?:\#.*)?""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -39,46 +39,33 @@ _BRACES = re.compile(
 )
 _ONE_LINE = re.compile(r"(?i)((?:else)?if\s*\(.*?\)\s*\{|else\s*\{)\s*([^{}]*?)\s*\}\s*")
 _LINE = re.compile(r"\S[^\r\n]*")
-_MESON_BRANCH = re.compile(r"(?P<word>if|elif|else|endif)\b(?P<test>[^#]*).*")
 _CALL = re.compile(r"\(?[a-z]\w*\.[a-z][\w.]*([ (;].*)?|[a-z]\w*[A-Z]\w*;?")
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
-_BEFORE_SEMICOLON = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;])*""")
 _ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,\[\]()@]+""")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    """An `if` is followed. Outside any, a line stands for itself, but in PowerShell and Meson."""
+    """An `if` is followed. Outside any, a line stands for itself."""
     nesting, declared = Nesting(), ""
-    is_powershell = text.path.endswith(".ps1") or "$env:" in text.text
-    is_meson = text.path.endswith("meson.build")
     for line in _lines(text.without(r"[\\`^][ \t]*\r?\n", " ")):
         if _IGNORED.match(line.text):
             nesting.add([idle(line)])
-        elif is_meson and (branch := _MESON_BRANCH.fullmatch(line.text)):
-            _follow_meson(branch["word"], line.group(branch, "test"), nesting)
-        elif switches.end_of(line, 0):
-            nesting.add(switches.read(line, parse))
         elif line.text.startswith("}") or line.text.endswith("{"):
             _follow(line, nesting)
             declared = "".join(_DECLARATION.findall(line.text))
         elif _FAILS.match(line.text):
             nesting.add([Jump(line, "fail")])
         else:
-            end = _BEFORE_SEMICOLON.match(line.text) if is_powershell else None
-            statement = _statement(line.group(end).strip() if end else line, declared)
-            is_code = is_meson or nesting.around or line.text.startswith("$")
-            alone = not (is_code or isinstance(statement, Run))
+            statement = _statement(line, declared)
+            alone = not (nesting.around or isinstance(statement, Run))
             nesting.add([Block(line, [statement]) if alone or declared else statement])
     return nesting.statements
 
 
 def _lines(text: Text) -> Iterator[Text]:
-    """Yield the lines. A one-line `if` gives several, and a whole `switch` is one."""
-    position = 0
-    while match := _LINE.search(text.text, position):
-        line, position = text.group(match).strip(), match.end()
-        if end := switches.end_of(text, match.start()):
-            line, position = text.slice(match.start(), end), end
+    """Yield the lines. A one-line `if` gives several."""
+    for match in _LINE.finditer(text.text):
+        line = text.group(match).strip()
         while arm := _ONE_LINE.match(line.text):
             yield from (line.group(arm, 1), line.group(arm, 2), line.reading("}"))
             line = line.slice(arm.end())
@@ -91,7 +78,7 @@ def _statement(line: Text, declared: str) -> Statement:
     name = declared if setting["name"] == "default" else setting["name"]
     at = line.group(setting, "value")
     value, separator = _value(at), ""
-    if at.text.startswith(("[", "@(")):  # Nix parts the items of a list by blanks alone.
+    if at.text.startswith("["):  # Nix parts the items of a list by blanks alone.
         value = Operation(at, "list", [_value(at.group(item)) for item in _ITEM.finditer(at.text)])
         separator = " " if line.text.endswith(";") else ", "
     if setting["sign"] == "+":
@@ -117,14 +104,3 @@ def _follow(line: Text, nesting: Nesting) -> None:
         nesting.close()
     if braces["open"]:
         nesting.open(If(line.slice(0, 0), test or constant(line, True), []))
-
-
-def _follow_meson(keyword: str, rest: Text, nesting: Nesting) -> None:
-    comparison = rest.without(r"\.version_compare\(\s*'(?=[<>=!])|(?<=\d)'\s*\)", " ")
-    test = infix.parse(comparison if "version_compare" in rest.text else rest)
-    if keyword == "if":
-        nesting.open(If(rest.slice(0, 0), test, []))
-    elif keyword == "endif":
-        nesting.close()
-    else:
-        nesting.otherwise(test if keyword == "elif" else None)

@@ -82,6 +82,7 @@ _ONE_ARGUMENT |= {"reversed": "reversed", "len": "length", "int": "integer", "fl
 _ONE_ARGUMENT |= dict.fromkeys(
     ("Version", "LooseVersion", "parse", "parse_version", "V"), "version"
 )
+_VERSIONS = infix.comparisons("version", infix.SIGNS)
 _ON_ITSELF = {"copy": "chain", "lower": "lower", "upper": "upper"}
 _IN_PLACE = {"sort": "sorted", "reverse": "reversed", "pop": ""}
 
@@ -453,6 +454,11 @@ def _method(
             return infix.formatted(at, subject.value, r"\{(\w*)[^{}]*\}", arguments)
         case "get", [key, *fallback] if not isinstance(key, Constant):
             return Logic(at, "or", [Operation(at, "index", [subject, key]), *fallback])
+        case "version_compare", [Constant(value=Text() as bound)]:  # Meson's.
+            sign = bound.text.rstrip("0123456789. ")
+            relation, _, negated = _VERSIONS.get(sign, _VERSIONS["=="])
+            wanted = literal(bound.slice(len(sign)).strip())
+            return Compare(at, relation, subject, wanted, "version", negated)
         case _, [] if name in _ON_ITSELF:
             return Operation(at, _ON_ITSELF[name], [subject])
     return None

@@ -9,7 +9,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from relcon.buildfiles import infix, templates, versions
-from relcon.buildfiles.languages import plain
+from relcon.buildfiles.languages import plain, powershell
 from relcon.buildfiles.shellwords import Words, as_number, is_glob
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
@@ -90,8 +90,9 @@ def parse(text: Text) -> Sequence[Statement]:
 def embedded(text: Text, make: Make = None) -> Block:
     """Read a script that stands in another file. It may be for another kind of shell."""
     script = _Script(text, make)
-    is_shell = script.fault is None and not _POWERSHELL.search(text.text)
-    return Block(text, script.statements() if is_shell else plain.parse(text))
+    if _POWERSHELL.search(text.text) or (script.fault is not None and "$env:" in text.text):
+        return Block(text, powershell.parse(text))
+    return Block(text, script.statements() if script.fault is None else plain.parse(text))
 
 
 def output(at: Text, command: Text, make: Make = None) -> Expression:

@@ -1,0 +1,182 @@
+"""PowerShell, in a file of its own or in a step of a pipeline."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from itertools import pairwise
+
+from relcon.buildfiles import infix, switches
+from relcon.buildfiles.syntax import (
+    Assign,
+    Call,
+    Choice,
+    Default,
+    Expression,
+    For,
+    Function,
+    If,
+    Jump,
+    Keyword,
+    Name,
+    Operation,
+    Run,
+    Statement,
+    StatementLayout,
+    While,
+    expression_of,
+    idle,
+    nested,
+    walk,
+)
+from relcon.buildfiles.templates import PASTED, template
+from relcon.buildfiles.values import Text
+
+FILES = r"\.psm?1"
+
+_STRING = rf"""{PASTED}|@"\r?\n(?s:.*?)\n"@|@'\r?\n(?s:.*?)\n'@|"(?>(?:`.|[^"`])*)"|'[^']*'"""
+_COMMENT = r"<#(?s:.*?)#>|(?<![^\s;({])#.*"
+_ENDS_A_STATEMENT = r"(?i:;|(?<![|,+=\s])[ \t]*\r?\n(?!\s*(?:\{|else|catch\b|finally\b)))"
+_ASSIGNMENT = re.compile(
+    r"""(?:\[[\w.]+(?:\[\]|\(.*?\))?\]\s*)*\$(?:(?P<scope>env|script|global):)?(?P<name>\w+)
+    \s*(?P<sign>\+?)=\s*(?P<value>.*)""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_PRINTS = re.compile(r"(?is)(echo|write-\w+)\b(?!.*GITHUB_ENV)")
+_FAILS = re.compile(r"(?i)throw\b|exit\s+-?[1-9]")
+_WORD_OPERATOR = r"(?i:\s-(?:join|split)\s)"
+_BRACKETS = r"(?P<in>[(\[{])|(?P<out>[)\]}])"
+_BETWEEN_GROUPS = r"(?<=[)}\s])|(?<=\w)(?=\s*[({])"
+_LOOP = re.compile(r"(?is)\$(\w+)\s+in\s+(.*)")
+_CHOICE = re.compile(r"(?is)if\s*\((.*?)\)\s*\{(.*?)\}\s*else(?:\s*\{(.*)\}|(if.*))")
+
+
+def parse(text: Text) -> Sequence[Statement]:
+    kept = re.finditer(rf"({_STRING})|{_COMMENT}|`\r?\n", text.text)
+    statements = _block(text.without_spans((each.span() for each in kept if not each[1]), " "))
+    # Names have no letter case, so each gets the spelling that it is first set with.
+    everything = list(nested(statements))
+    setters = [each for each in everything if isinstance(each, Assign | For)]
+    spellings = {each.name.lower(): each.name for each in reversed(setters)}
+    nodes = (node for root in map(expression_of, everything) if root for node in walk(root))
+    for each in (*setters, *(node for node in nodes if isinstance(node, Name | Default))):
+        each.name = spellings.get(each.name.lower(), each.name)
+    return statements
+
+
+def _split(text: Text, separator: str) -> list[Text]:
+    """Split where the pattern matches outside strings and brackets. Blank parts are left out."""
+    cuts, depth = [0], 0
+    for token in re.finditer(f"(?P<cut>{separator})|{_STRING}|{_BRACKETS}", text.text):
+        depth = max(depth + bool(token["in"]) - bool(token["out"]), 0)
+        cuts += token.span() if token["cut"] is not None and not depth else ()
+    parts = map(text.slice, cuts[::2], [*cuts[1::2], len(text.text)])
+    return [part.strip() for part in parts if part.text.strip()]
+
+
+def _block(text: Text) -> list[Statement]:
+    return [each for line in _split(text, _ENDS_A_STATEMENT) for each in _statement(line)]
+
+
+def _statement(line: Text) -> Sequence[Statement]:
+    if setting := _ASSIGNMENT.fullmatch(line.text):
+        return [_assignment(line, setting)]
+    if switches.end_of(line, 0):
+        return list(switches.read(line, _block))
+    if _FAILS.match(line.text):
+        return [Jump(line, "fail")]
+    match line.text.split()[0].lower():
+        case "return" | "exit" as kind:
+            return [Jump(line, kind)]
+    if _PRINTS.match(line.text):
+        return [idle(line)]
+    return _compound(line) or _command(line)
+
+
+def _command(line: Text) -> list[Statement]:
+    """Read a command. It may be one of the file's functions, or be given a block to run."""
+    at, parts = line.slice(0, 0), _split(line, _BETWEEN_GROUPS)
+    blocks = [part for part in parts if part.text[0] == "{" and not part.text.startswith("{{")]
+    rest = line.without("|".join(re.escape(block.text) for block in blocks)) if blocks else line
+    inner = [While(at, Operation(block, ""), _block(_inside(block))) for block in blocks]
+    return [Run(at, Call(at, parts[0].text.lower())), Run(rest, template(rest)), *inner]
+
+
+def _compound(line: Text) -> list[Statement]:
+    """Read a statement that is made of keywords and of groups in brackets."""
+    at = line.slice(0, 0)
+    parts = _split(line, _BETWEEN_GROUPS)
+    keyword, groups = parts[0].text.lower(), [_inside(p) for p in parts if p.text[0] in "({"]
+    match keyword, groups:
+        case "if", [_, _, *_]:
+            rest = _block(groups.pop()) if len(groups) % 2 else []
+            for test, body in reversed(list(pairwise(groups))[::2]):
+                rest = [If(at, infix.parse(test), _block(body), rest)]
+            return rest
+        case "foreach", [head, body] if loop := _LOOP.fullmatch(head.text):
+            items = head.group(loop, 2)
+            return [For(items, loop[1], _value(items), _block(body), _layout(items))]
+        case "while" | "for", [head, body]:
+            return [While(at, Operation(head, ""), _block(body))]
+        case "try", [body, *_]:
+            has_finally = parts[-2].text.lower() == "finally"
+            return _block(body) + (_block(groups[-1]) if has_finally else [])
+        case "function", [*_, body]:
+            return [Function(line, parts[1].text.lower(), _block(body))]
+        case "param", [listed]:
+            return [*_parameters(listed), idle(line)]
+    return []
+
+
+def _parameters(listed: Text) -> Iterator[Assign]:
+    for each in _split(listed, ","):
+        if setting := _ASSIGNMENT.fullmatch(each.text):
+            at = each.group(setting, "value")
+            yield Assign(at, setting["name"], Default(at, setting["name"], _value(at)), _layout(at))
+
+
+def _assignment(line: Text, setting: re.Match[str]) -> Assign:
+    name, at = setting["name"], line.group(setting, "value")
+    value = _value(at)
+    if setting["sign"]:
+        value = Operation(at, "add", [Name(at.slice(0, 0), name), value])
+    return Assign(at, name, value, _layout(at), "global" if setting["scope"] else "local")
+
+
+def _value(at: Text) -> Expression:
+    """Read strings, arrays, sums, `-join`, `-split`, and an `if` that gives one of them."""
+    text = at.text
+    if operator := re.search(_WORD_OPERATOR, text):
+        with suppress(ValueError):
+            subject, separator = map(_value, _split(at, _WORD_OPERATOR))
+            return Operation(at, operator[0].strip(" -").lower(), [subject, separator])
+    if (terms := _split(at, r"\s\+\s"))[1:]:
+        return reduce(lambda sum_, term: Operation(at, "add", [sum_, term]), map(_value, terms))
+    if (items := _split(at, ","))[1:] or _is_array(at):
+        items = items if items[1:] else _split(_inside(at), r",|\n")
+        return Operation(at, "chain", list(map(_value, items)))
+    if text.startswith("@{"):
+        pairs = (_split(each, "=") for each in _split(_inside(at), _ENDS_A_STATEMENT))
+        keyed = [Keyword(p[1], p[0].text.strip("\"'"), _value(p[1])) for p in pairs if len(p) == 2]
+        return Operation(at, "table", keyed)
+    if item := re.fullmatch(r"(\$\w+)\[(\$[\w:]+)\]", text):
+        return Operation(at, "index", [infix.parse(at.group(item, n)) for n in (1, 2)])
+    if choice := _CHOICE.fullmatch(text):
+        test, then, otherwise = (at.group(choice, n).strip() for n in (1, 2, 3 if choice[3] else 4))
+        return Choice(at, infix.parse(test), _value(then), _value(otherwise))
+    if re.fullmatch(r"""\"[^"]*"|'[^']*'""", text):
+        return template(at.slice(1, len(text) - 1))
+    is_plain = re.fullmatch(rf"{PASTED}|\$\(\w+\)|\$[\w:]+|[\w.+-]*\d[\w.+-]*|", text)
+    return template(at) if is_plain else Operation(at, "", [template(at)])
+
+
+def _is_array(at: Text) -> bool:
+    return at.text.startswith("@(") and len(_split(at, r"(?<=\))")) == 1
+
+
+def _inside(group: Text) -> Text:
+    return group.slice(1 + group.text.startswith("@"), len(group.text) - 1).strip()
+
+
+def _layout(value: Text) -> StatementLayout:
+    return StatementLayout(", " if _is_array(value) or _split(value, ",")[1:] else "")
