@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from relcon.buildfiles import infix
+from relcon.buildfiles.indirection import in_one_case
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
     Assign,
@@ -19,9 +21,12 @@ from relcon.buildfiles.syntax import (
     StatementLayout,
     constant,
     idle,
+    may_run,
+    pinned,
 )
 from relcon.buildfiles.templates import template
 from relcon.buildfiles.values import Text
+from relcon.buildfiles.versions import toolkit_of_function
 
 FILES = r"\.(bat|cmd)"
 
@@ -40,11 +45,31 @@ _OPERATORS = {
 _ELSE = re.compile(r"\)\s*else\b\s*", re.IGNORECASE)
 _SET = re.compile(r"""set\s+(?:"(\w+)=([^"]*)"|(\w+)=([^&)]*))""", re.IGNORECASE)
 _FAILS = re.compile(r"exit\s+(/b\s+)?-?[1-9]", re.IGNORECASE)
-_IGNORED = re.compile(r"::|(rem|echo)\b", re.IGNORECASE)
+_IGNORED = re.compile(r":|(rem|echo)\b", re.IGNORECASE)
+_LABEL = re.compile(r"(?m)^:(\w+)")
+_LEAVES = re.compile(r"(?im)^@?(?:goto\s+:?(\w+)|exit\b)")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    nesting, text = Nesting(), text.without(r"\^\r?\n", " ")
+    """Each label starts a section. One that the section before it does not lead to may not run."""
+    text = text.without(r"\^\r?\n", " ")
+    labels = list(_LABEL.finditer(text.text))
+    ends = [*(label.start() for label in labels), len(text.text)]
+    sections = [text.slice(start, end) for start, end in pairwise([0, *ends])]
+    statements = list(_section(sections[0]))
+    for label, (before, section) in zip(labels, pairwise(sections), strict=True):
+        at, name, body = text.group(label, 1), label[1], _section(section)
+        leaves = _LEAVES.search(before.text)
+        if (leaves or _LEAVES.search(section.text)) and (toolkit := toolkit_of_function(name)):
+            body = pinned(at, toolkit, body)
+        elif leaves and (leaves[1] or "").lower() != name.lower():
+            body = [If(at.slice(0, 0), may_run(at, name), body)]
+        statements += body
+    return in_one_case(statements)
+
+
+def _section(text: Text) -> Sequence[Statement]:
+    nesting = Nesting()
     for match in re.finditer(r"[^\s@][^\r\n]*", text.text):
         line, tests = text.group(match).strip(), []
         if _IGNORED.match(line.text):

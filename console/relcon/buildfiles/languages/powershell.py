@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import pairwise
 
 from relcon.buildfiles import infix, switches
+from relcon.buildfiles.indirection import in_one_case
 from relcon.buildfiles.syntax import (
     Assign,
     Call,
@@ -24,10 +25,7 @@ from relcon.buildfiles.syntax import (
     Statement,
     StatementLayout,
     While,
-    expression_of,
     idle,
-    nested,
-    walk,
 )
 from relcon.buildfiles.templates import PASTED, template
 from relcon.buildfiles.values import Text
@@ -53,15 +51,9 @@ _CHOICE = re.compile(r"(?is)if\s*\((.*?)\)\s*\{(.*?)\}\s*else(?:\s*\{(.*)\}|(if.
 
 def parse(text: Text) -> Sequence[Statement]:
     kept = re.finditer(rf"({_STRING})|{_COMMENT}|`\r?\n", text.text)
-    statements = _block(text.without_spans((each.span() for each in kept if not each[1]), " "))
-    # Names have no letter case, so each gets the spelling that it is first set with.
-    everything = list(nested(statements))
-    setters = [each for each in everything if isinstance(each, Assign | For)]
-    spellings = {each.name.lower(): each.name for each in reversed(setters)}
-    nodes = (node for root in map(expression_of, everything) if root for node in walk(root))
-    for each in (*setters, *(node for node in nodes if isinstance(node, Name | Default))):
-        each.name = spellings.get(each.name.lower(), each.name)
-    return statements
+    return in_one_case(
+        _block(text.without_spans((each.span() for each in kept if not each[1]), " "))
+    )
 
 
 def _split(text: Text, separator: str) -> list[Text]:
