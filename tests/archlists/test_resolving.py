@@ -391,3 +391,24 @@ def test_a_variable_may_be_chosen_by_the_toolkit_in_its_name(tmp_path, path, scr
     tree = Tree(tmp_path, {path: script})
     assert tree.effective("12.8") == ["70 80 /?"]
     assert tree.effective("13.0") == ["80 90 /?"]
+
+
+@pytest.mark.parametrize(
+    ("test", "holds_for"),
+    [
+        ("[[ $(uname -m) == arm* ]]", []),
+        ("[[ $(uname -m) == *64 ]]", ["x86_64", "aarch64"]),
+        ("! uname -m | grep -q x86", ["aarch64"]),
+        ('echo $CUDA_VERSION | grep -q "^12"', ["x86_64", "aarch64"]),
+    ],
+)
+def test_the_cpu_has_the_name_that_linux_gives_it(tmp_path, test, holds_for):
+    tree = Tree(tmp_path, {"a.sh": f"CUDAARCHS=80\nif {test}; then CUDAARCHS=90; fi\n"})
+    for cpu in ("x86_64", "aarch64"):
+        expected = "90 /90" if cpu in holds_for else "80 /80"
+        assert tree.effective("12.8", cpu=cpu, os="linux") == [expected]
+
+
+def test_a_switch_that_turns_a_cpu_off_is_no_test_for_that_cpu(tmp_path):
+    tree = Tree(tmp_path, {"a.sh": 'CUDAARCHS=80\n[ "$SKIP_AARCH64" = 1 ] && CUDAARCHS=90\n'})
+    assert tree.effective(cpu="aarch64") == ['it depends on `"$SKIP_AARCH64" = 1`']

@@ -56,6 +56,9 @@ _SYSTEMS = {
     "linux": r"linux|(?<![a-z])(unix|posix|ubuntu)",
     "macos": r"darwin|macos|(?<![a-z])(apple|osx)(?![a-z])",
 }
+MACHINE = "$machine"
+"""The name for what `uname -m` prints."""
+_MACHINE = re.compile(r"\$machine|CMAKE_(HOST_)?SYSTEM_PROCESSOR")
 _YES, _NO = ("1", "true", "on", "yes"), ("0", "false", "off", "no", "n")
 
 
@@ -159,6 +162,8 @@ class Environment:
         return f" for {self}" if str(self) else ""
 
     def value(self, name: str) -> Value:
+        if _MACHINE.fullmatch(name) and self.cpu and (self.os == "linux" or self.cpu == "aarch64"):
+            return Text(self.cpu)
         override = self.overrides.get(name.rpartition(".")[2])
         return self.variables.get(name) if override is None else Text(override)
 
@@ -226,6 +231,8 @@ def _of_platform(question: Question, cpu: str | None, os: str | None) -> bool | 
     # `IS_ARM == 1` asks what `IS_ARM` asks, and `IS_ARM == 0` the opposite.
     literal = question.literal.lower()
     is_flag = question.relation == "on" or literal in (*_YES, *_NO)
+    if is_flag and has_word("skip|no|not|disable|without", question.about[0]):
+        return None
     words = question.about[0].lower() if is_flag else literal
     systems = [name for name, pattern in _SYSTEMS.items() if re.search(pattern, words)]
     asked = ((cpu, cpus_in(words)), (os, systems))

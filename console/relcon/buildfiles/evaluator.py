@@ -1,11 +1,12 @@
 """Evaluating statements, along each path that the environment leaves open."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from relcon.buildfiles.environment import Environment, Question
+from relcon.buildfiles.environment import MACHINE, Environment, Question
 from relcon.buildfiles.expressions import Expressions, Fork, TooLarge, Undecided
 from relcon.buildfiles.operations import Crash
 from relcon.buildfiles.syntax import (
@@ -35,6 +36,8 @@ MAX_STEPS = 100_000
 """Statements on one path."""
 MAX_DEPTH = 40
 """Calls within calls, and lazy variables within lazy variables."""
+
+_ASKS_THE_CPU = re.compile(r"\W*(shell )?uname -m\W*|platform\.machine\(\)")
 
 Variable: TypeAlias = tuple[object, str]
 """A scope and a name. A command's arguments count as a variable: their expression, and no name."""
@@ -211,6 +214,10 @@ class _Path(Expressions):
         return self.value(node)
 
     def call(self, node: Call) -> Value:
+        if _ASKS_THE_CPU.fullmatch(node.at.text):
+            machine = self.given[MACHINE] = self.environment.value(MACHINE)
+            if machine:
+                return machine
         arguments = [self.value(argument) for argument in node.arguments]
         result = unknown(node.at, *self.about(node, *arguments))
         function = self._functions.get(node.function)

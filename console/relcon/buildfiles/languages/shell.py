@@ -69,6 +69,7 @@ _SED = re.compile(
     r"s(?P<mark>[/|#])(?P<old>[\w .;,*^$\[\]\\-]+?)(?P=mark)"
     r"(?P<new>[\w .;,+-]*)(?P=mark)(?P<all>g?)"
 )
+_GREP = re.compile(r"""grep(?: -[qE]+)+ (["']?)(?P<pattern>[\w .^-]+(?:\\\.[\w .-]*)*)\1""")
 _VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
 _VERSION_ORDER = infix.comparisons("version", "_ _ lt le gt ge")
 
@@ -471,6 +472,8 @@ class _Script:
             return Logic(at, operator, [self._test(children[0]), self._test(children[2])])
         if node.type == "negated_command":
             return Logic(at, "not", [self._test(children[-1])])
+        if node.type == "pipeline":
+            return self._piped_test(at, node.named_children)
         if node.type in ("redirected_statement", "subshell", "compound_statement"):
             return self._test(node.named_children[0]) if node.named_children else Operation(at, "")
         if brackets := re.fullmatch(r"(\[\[?|\(\(|test\s)(.*?)(\s\]\]?|\)\))?", at.text, re.DOTALL):
@@ -486,6 +489,17 @@ class _Script:
         if program.text in ("true", "false", ":"):
             return Constant(at, program.text != "false")
         return Call(at, program.text, arguments, result=f"{program.text}?")
+
+    def _piped_test(self, at: Text, stages: list[Node]) -> Expression:
+        """Read a pipeline as a test. The grammar gives its `!` to the first command."""
+        first, negated = stages[0], stages[0].type == "negated_command"
+        first = first.named_children[0] if negated else first
+        at = self._span([first, stages[-1]])
+        test: Expression = Call(at, at.text, result="?")
+        if len(stages) == 2 and (grep := _GREP.fullmatch(self._at(stages[1]).text)):
+            printed = self.output(self._at(first), [first])
+            test = Compare(at, "matches", printed, constant(at, grep["pattern"]))
+        return negation(test) if negated else test
 
     def _arguments(self, node: Node) -> list[Text]:
         """Return a command's words, its program first."""
