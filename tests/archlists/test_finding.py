@@ -456,3 +456,31 @@ def test_a_part_that_is_chosen_in_place_is_shown_by_its_variable(tmp_path):
     assert [site.name for site in Tree(tmp_path, {"a.sh": script}).scan().sites] == [
         "CUDAARCHS"
     ] * 2
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '{\n  echo "CUDAARCHS=70;80"\n  echo "JOBS=2"\n} >> "$GITHUB_ENV"',
+        'echo "cuda_archs=70;80" >> $GITHUB_OUTPUT',
+        "cat >> $GITHUB_ENV <<EOF\nCUDAARCHS=70;80\nEOF",
+        'cat <<EOF > env.sh\nexport CUDAARCHS="70;80"\nEOF',
+        """echo 'export CUDAARCHS="70;80"' | sudo tee -a /etc/profile.d/cuda.sh""",
+    ],
+)
+def test_a_setting_that_a_script_writes_to_a_file_is_a_list(tmp_path, script):
+    tree = Tree(tmp_path, {"a.sh": script + "\n"})
+    tree.edit(remove="70")
+    assert tree.read("a.sh") == script.replace("70;", "") + "\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'echo "CUDAARCHS=70;80" >&2',
+        'echo "CUDAARCHS=70;80" >> $GITHUB_STEP_SUMMARY',
+        'cat <<EOF\nCUDAARCHS="70;80"\nEOF',
+    ],
+)
+def test_one_that_it_only_shows_is_none(tmp_path, script):
+    assert not Tree(tmp_path, {"a.sh": script + "\n"}).sites()

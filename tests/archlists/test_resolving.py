@@ -412,3 +412,16 @@ def test_the_cpu_has_the_name_that_linux_gives_it(tmp_path, test, holds_for):
 def test_a_switch_that_turns_a_cpu_off_is_no_test_for_that_cpu(tmp_path):
     tree = Tree(tmp_path, {"a.sh": 'CUDAARCHS=80\n[ "$SKIP_AARCH64" = 1 ] && CUDAARCHS=90\n'})
     assert tree.effective(cpu="aarch64") == ['it depends on `"$SKIP_AARCH64" = 1`']
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        """[{shell: cmd, run: 'if "%CUDA%"=="11.8" (set SMS=70 75) else (set SMS=80 90)'}]""",
+        """[{if: "env.CUDA_VERSION == '11.8'", uses: a/b@v1, with: {cuda-archs: 70;75}},
+            {uses: a/b@v1, with: {cuda-archs: 80;90}}]""",
+    ],
+)
+def test_a_step_is_read_in_its_own_shell_and_under_its_own_condition(tmp_path, steps):
+    tree = Tree(tmp_path, {".github/workflows/a.yml": f"jobs:\n  a:\n    steps: {steps}\n"})
+    assert tree.effective("12.8") == ["80 90 /?"]

@@ -15,6 +15,9 @@ is CMake's truth, `filled` means not empty, and `exists` asks about the machine 
 Order = Literal["text", "integer", "number", "version", "loose"]
 """How two strings compare. `loose` is the way of GitHub Actions."""
 
+Reach = Literal["local", "caller", "global"]
+"""Where a variable is set: `caller` is the next scope, and `global` the nearest outside a call."""
+
 MATCH = "$match"
 """The variable that holds the groups of the latest `matches`."""
 
@@ -136,8 +139,7 @@ class Assign:
     name: str
     value: Expression
     layout: StatementLayout = PLAIN
-    reach: Literal["local", "caller", "global"] = "local"
-    """`caller` is the scope around this one, and `global` the nearest that is no function's."""
+    reach: Reach = "local"
     lazy: bool = False
     """The value is evaluated where it is used, as Make does."""
 

@@ -8,7 +8,7 @@ from typing import Literal
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from relcon.buildfiles import infix, templates, versions
+from relcon.buildfiles import infix, shellfilters, templates, versions
 from relcon.buildfiles.languages import plain, powershell
 from relcon.buildfiles.shellwords import Words, as_number, is_glob
 from relcon.buildfiles.source import Unparsable
@@ -30,6 +30,7 @@ from relcon.buildfiles.syntax import (
     Logic,
     Name,
     Operation,
+    Reach,
     Run,
     Statement,
     StatementLayout,
@@ -61,15 +62,12 @@ _ASKS = re.compile(
     r"(! *)?(\[|\(\(|test\s|(is|has|have|check|version)_\w+|command -v|which\s)|.*\bgrep\s"
     r"|(true|false)$"
 )
-_TO_LATER_STEPS = re.compile(r"(>|tee -a)\s*\S*(GITHUB_ENV|BASH_ENV|\.env|\.bashrc)")
+_REDIRECTION = re.compile(r"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?tee\b).*")
+_TO_LATER_STEPS = re.compile(r"GITHUB_ENV|BASH_ENV|\.env|\.bashrc")
+_TO_A_READER = re.compile(r"&[12]|/dev/|SUMMARY|\.(log|md)\b")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
 _SETTING = re.compile(r"""(["']?)(?:export )?(\w+)=(.*)\1""", re.DOTALL)
 _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MAJOR}\.\d)")
-_SED = re.compile(
-    r"s(?P<mark>[/|#])(?P<old>[\w .;,*^$\[\]\\-]+?)(?P=mark)"
-    r"(?P<new>[\w .;,+-]*)(?P=mark)(?P<all>g?)"
-)
-_GREP = re.compile(r"""grep(?: -[qE]+)+ (["']?)(?P<pattern>[\w .^-]+(?:\\\.[\w .-]*)*)\1""")
 _VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
 _VERSION_ORDER = infix.comparisons("version", "_ _ lt le gt ge")
 
@@ -169,16 +167,9 @@ class _Script:
 
     def _filtered(self, at: Text, value: Expression, words: list[Text], first: Node) -> Expression:
         """Read one stage of a pipeline."""
-        match [word.text.strip("\"'") for word in words]:
-            case ["bc", *_] if asked := self._arguments(first)[1:]:
-                return self._words.arithmetic(asked[0], "number")
-            case ["tr", "-d", old] if "-" not in old and "\\" not in old:
-                return _substitution(at, value, f"[{re.escape(old)}]", "")
-            case ["tr", old, new] if len(old) == len(new) == 1:
-                return _substitution(at, value, re.escape(old), new)
-            case ["sed", script] | ["sed", "-e", script] if rule := _SED.fullmatch(script):
-                return _substitution(at, value, rule["old"], rule["new"], once=not rule["all"])
-        return _picked(at, value, " ".join(word.without("[\"']").text for word in words))
+        if words and words[0].text == "bc" and (asked := self._arguments(first)[1:]):
+            return self._words.arithmetic(asked[0], "number")
+        return shellfilters.filtered(at, value, [word.text.strip("\"'") for word in words])
 
     def _body(self, nodes: Sequence[Node]) -> list[Statement]:
         return [statement for node in nodes for statement in self._statement(node)]
@@ -209,6 +200,8 @@ class _Script:
                 loop = self._loop(node)
                 is_in_subshell = node.parent and node.parent.type == "pipeline"
                 yield Block(self._at(node), [loop]) if is_in_subshell else loop
+            case "heredoc_redirect":
+                yield from self._heredoc(node)
             case kind if kind != "comment" and not kind.endswith("redirect"):
                 yield from self._body(node.named_children)
 
@@ -253,7 +246,7 @@ class _Script:
         items = [Keyword(value, key, self._words.word(value)) for value, key in values]
         return Operation(at, "table", items) if items else self._words.fields(at, words)
 
-    def _reach(self, name: str) -> Literal["local", "global"]:
+    def _reach(self, name: str) -> Reach:
         return "global" if self._function and name not in self._locals else "local"
 
     def _declaration(self, node: Node) -> Iterator[Statement]:
@@ -274,7 +267,7 @@ class _Script:
             else:
                 yield from self._setting(at, "global")
 
-    def _setting(self, at: Text, reach: Literal["caller", "global"]) -> Iterator[Statement]:
+    def _setting(self, at: Text, reach: Reach) -> Iterator[Statement]:
         """Read a `NAME=VALUE` that is a command's argument, perhaps all in quotes."""
         if setting := _SETTING.fullmatch(at.text):
             value, quote = at.group(setting, 3), at.slice(0, len(setting[1]))
@@ -355,20 +348,42 @@ class _Script:
         for number, name in enumerate(names, 1):
             if fields:
                 whole = self._words.word(at.group(fields, 2))
-                value = _picked(at, whole, f"cut -d{fields[1]} -f{number}")
+                value = shellfilters.field(at, whole, fields[1], number)
             yield Assign(at, name[1], value, reach=self._reach(name[1]))
 
     def _echo(self, node: Node, words: list[Text]) -> Iterator[Statement]:
         at = self._span(node.children_by_field_name("argument"))
-        after = self._text.text[node.end_byte : node.end_byte + 200].partition("\n")[0]
-        if _TO_LATER_STEPS.search(after):
-            yield from self._setting(at, "caller")
-        elif (
-            self._function
-            and not re.search(r"=|[a-z] [a-z]{2}", templates.written_in(at), re.IGNORECASE)
-            and ">" not in after
-        ):
+        is_prose = re.search(r"(?i)=|[a-z] [a-z]{2}", templates.written_in(at))
+        if destination := self._destination(node):
+            yield from self._written(at, destination)
+        elif self._function and not is_prose:
             yield Assign(at, self._function, self._printed(at, node))
+
+    def _destination(self, node: Node | None) -> str:
+        """Return the redirection that a command's output takes, also that of a group around it."""
+        while node and node.type not in ("program", "function_definition"):
+            after = self._text.text[node.end_byte : node.end_byte + 200]
+            if found := _REDIRECTION.match(after):
+                return found[0]
+            node = node.parent
+        return ""
+
+    def _written(self, line: Text, destination: str) -> Iterator[Statement]:
+        """Read a `NAME=VALUE` that goes into a file. Later steps of a job read some such files."""
+        if _TO_LATER_STEPS.search(destination):
+            yield from self._setting(line, "caller")
+        elif not _TO_A_READER.search(destination):
+            inner = line.slice(1, len(line.text) - 1) if line.text.startswith("'") else line
+            yield from (Block(line, [each]) for each in self._setting(inner, "local"))
+
+    def _heredoc(self, node: Node) -> Iterator[Statement]:
+        """Read the settings among the lines that `cat` or `tee` writes to a file."""
+        head = self._text.text[self._text.text.rfind("\n", 0, node.start_byte) + 1 :]
+        if destination := re.match(r"\s*(?:sudo )?(?:cat\b.*?(>.*)|(tee\b.*))", head):
+            bodies = (self._at(each) for each in node.children if each.type == "heredoc_body")
+            for body in bodies:
+                for line in re.finditer(r"(?m)^[ \t]*(\S.*?)\r?$", body.text):
+                    yield from self._written(body.group(line, 1), destination[0])
 
     def _status(self, at: Text, test: Expression) -> Assign:
         return Assign(at, f"{self._function}?", test)
@@ -496,9 +511,9 @@ class _Script:
         first = first.named_children[0] if negated else first
         at = self._span([first, stages[-1]])
         test: Expression = Call(at, at.text, result="?")
-        if len(stages) == 2 and (grep := _GREP.fullmatch(self._at(stages[1]).text)):
+        if len(stages) == 2 and (pattern := shellfilters.sought(self._at(stages[1]).text)):
             printed = self.output(self._at(first), [first])
-            test = Compare(at, "matches", printed, constant(at, grep["pattern"]))
+            test = Compare(at, "matches", printed, constant(at, pattern))
         return negation(test) if negated else test
 
     def _arguments(self, node: Node) -> list[Text]:
@@ -541,25 +556,3 @@ def _script_among(words: list[Text]) -> Text | None:
             ):
                 return inner.without(r'\\(?=["$])') if script[0] == '"' else inner
     return None
-
-
-def _picked(at: Text, value: Expression, command: str) -> Expression:
-    """Read a filter that sorts lines, or picks a line or a field."""
-    lines = Operation(at, "split", [value, constant(at, "\n")])
-    if re.fullmatch(r"sort (-V|--version-sort)", command):
-        lines = Operation(at, "sorted", [lines, constant(at, True)])
-        return Operation(at, "join", [lines, constant(at, "\n")])
-    if end := re.fullmatch(r"(head|tail) -n? ?1", command):
-        return Operation(at, "index", [lines, constant(at, "0" if end[1] == "head" else "-1")])
-    if field := re.fullmatch(
-        r"(?:cut -d ?|awk -F ?)(\S) (?:-f ?(\d)|\{ ?print \$(\d) ?\})", command
-    ):
-        fields = Operation(at, "split", [value, constant(at, re.escape(field[1]))])
-        return Operation(at, "index", [fields, constant(at, str(int(field[2] or field[3]) - 1))])
-    return Operation(at, "", [value])
-
-
-def _substitution(
-    at: Text, value: Expression, old: str, new: str, once: bool = False
-) -> Expression:
-    return Operation(at, "substitute", [value, *(constant(at, each) for each in (old, new, once))])

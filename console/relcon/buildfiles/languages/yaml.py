@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from relcon.buildfiles import infix, yaml
-from relcon.buildfiles.languages import python, shell
+from relcon.buildfiles.languages import batch, powershell, python, shell
 from relcon.buildfiles.syntax import (
     Assign,
     Block,
@@ -124,15 +124,15 @@ class _Reader:
                 guard = infix.parse(self._text.slice(*key.inside).group(inserted, 1))
             elif holds and name in ("then", "else"):
                 guard = holds if name == "then" else negation(holds)
-            if name == "run" and isinstance(value, Scalar) and _runs_python(node):
-                body += python.embedded(string(self._text, value))
+            if isinstance(value, Scalar) and (parse_script := _reader_of(node, name)):
+                body += parse_script(string(self._text, value))
             elif name not in _NOT_SETTINGS or isinstance(value, Mapping):
                 inner = self._zipped(node, value, (*keys, name))
                 body += [If(at, guard, inner)] if guard else inner
         if keys and keys[-1] in _VARIABLES:  # What `env` sets is seen by everything beside it.
             return pinned(at, _toolkit_of(node), body)
         block = pinned(at, _toolkit_of(node), [Block(at, body)])
-        return [If(at, holds, block)] if holds and node.get("run") else block
+        return [If(at, holds, block)] if holds and _is_step(node, keys) else block
 
     def _zipped(self, parent: Mapping, node: Node, keys: tuple[str, ...]) -> Sequence[Statement]:
         """Read a value. In conda's variants, its items go with those of the toolkit's key."""
@@ -196,8 +196,19 @@ class _Reader:
         return body
 
 
-def _runs_python(step: Mapping) -> bool:
-    return isinstance(runner := step.get("shell"), Scalar) and runner.value.startswith("python")
+def _reader_of(step: Mapping, key: str) -> Callable[[Text], Sequence[Statement]] | None:
+    """Return the reader for a step's script, if its key or its `shell` names another than bash."""
+    runner = step.get("shell") if key == "run" else None
+    program = runner.value.partition(" ")[0] if isinstance(runner, Scalar) else key
+    if program in ("pwsh", "powershell"):
+        return powershell.parse
+    if not runner:
+        return None
+    return python.embedded if program.startswith("python") else {"cmd": batch.parse}.get(program)
+
+
+def _is_step(node: Mapping, keys: tuple[str, ...]) -> bool:
+    return bool(node.get("run") or (node.get("uses") and keys[-1:] == ("steps",)))
 
 
 def _toolkit_of(node: Mapping) -> str | None:
