@@ -13,6 +13,7 @@ OLD, NEW = "70 80 /?", "75 90 /?"
     [
         ('$cudaarchs = "75;90"', NEW),
         (f"[string]{SET}", NEW),
+        ('$Env:Sms = "75"\n$CudaArchs = "$Env:Sms;90"', NEW),
         ('$script:CudaArchs = "75;90"', NEW),
         (f"$x = 1; {SET}", NEW),
         (f"<#\n{SET}\n#>", OLD),

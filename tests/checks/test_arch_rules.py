@@ -187,7 +187,7 @@ def test_a_fault_in_every_branch_is_an_error_whichever_is_taken(relcon, tmp_path
     [
         ("deprecates", "12.9", "all-major", "75-real 80-real 90-real 100-real 120"),
         ("cannot build", "13.0", "70-real 80", "75-real 80"),
-        ("cannot build", "13.0", "60", "75-virtual"),
+        ("cannot build", "13.0", "60", "75"),
         ("cannot build", "13.0", "70 75", "75"),
         ("cannot build", "12.6", "90 120", "90"),
     ],

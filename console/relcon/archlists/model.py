@@ -14,7 +14,9 @@ from relcon.buildfiles.source import Source
 from relcon.buildfiles.syntax import (
     Assign,
     Block,
+    Call,
     Compare,
+    Constant,
     Default,
     Expression,
     For,
@@ -174,13 +176,15 @@ class Site:
     @property
     def is_on_demand(self) -> bool:
         """Whether it is added only when its kind of GPU is asked for, as in `if "90" in archs`."""
-        tests = (n for guard in self.guards for n in walk(guard) if isinstance(n, Compare))
+        tests = (n for guard in self.guards for n in walk(guard) if isinstance(n, Compare | Call))
         asked = (t for t in tests if not any(each.asks_toolkit for each in questions_in(t)))
-        text = " ".join(test.at.text for test in asked)
-        majors = {int(word.replace(".", "")) // 10 for word in _NUMBER.findall(text)}
-        is_by_number = self.role == "fragment" and any(a.number // 10 in majors for a in self.archs)
-        wanted = (g.right.at.text for g in self.guards[-1:] if _is_equality(g) and g.right)
-        return is_by_number or bool(self.archs and any(map(dialects.GENERATION.search, wanted)))
+        numbers = _NUMBER.findall(" ".join(test.at.text for test in asked))
+        majors = {int(number.replace(".", "")) // 10 for number in numbers}
+        if self.role == "fragment" and any(arch.number // 10 in majors for arch in self.archs):
+            return True
+        nearest = (n for guard in self.guards[-1:] if not _is(guard, "not") for n in walk(guard))
+        words = (node.at.text for node in nearest if isinstance(node, Constant))
+        return bool(self.archs) and any(map(dialects.GENERATION.search, words))
 
     def holds(self, text: Text) -> bool:
         """Tell whether a text is written inside the value."""

@@ -24,7 +24,7 @@ PASTED = r"[$!]?\{\{(?:(?!\{\{).)*?\}\}"
 
 _REFERENCE = re.compile(
     rf"(?P<pasted>{PASTED})|\$+(?:ENV|CACHE)?(?P<open>[{{(])|(?P<ticks>`[^`\n]*`)"
-    r"|\$+(?:env:)?(?P<plain>\w+)|(?P<mark>[%!@])(?P<marked>[A-Za-z_]\w*)(?P<cut>:[^%!\s]+)?(?P=mark)",
+    r"|\$+(?i:env:)?(?P<plain>\w+)|(?P<mark>[%!@])(?P<marked>[A-Za-z_]\w*)(?P<cut>:[^%!\s]+)?(?P=mark)",
     re.DOTALL,
 )
 BY_CI = re.compile(rf"(?=\$)(?P<pasted>{PASTED})|\$\((?P<plain>\w+)\)", re.DOTALL)

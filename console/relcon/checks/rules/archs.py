@@ -175,8 +175,8 @@ class _Trial:
         doubt = self._doubt(site, archs)
         severity = self._severity(site, archs, in_doubt=bool(doubt))
         heirs, is_replaced = self._heirs(archs), self._is_all_at_fault(site)
-        if is_replaced and not heirs and not self._are_too_new(archs):
-            heirs = self._stand_ins(archs)
+        if is_replaced and not self._are_too_new(archs):
+            heirs = self._stand_ins(archs) | {arch for arch in heirs if arch.kind == SASS}
         remedy = _remedy(self.scope, site, first, remove=archs, add=heirs, whole_branch=is_range)
         finding = Finding(
             "note" if severity == "warning" and self._is_unbuilt else severity,
