@@ -74,11 +74,16 @@ CMAKE = Language(
         'string(REGEX MATCHALL "8[0-9]" ARCHS "${ARCHS}")',
         "function(grow out)\n  set(${out} ${${out}} 90 PARENT_SCOPE)\nendfunction()\ngrow(ARCHS)",
         "macro(grow a to)\n  list(APPEND ${to} ${a})\nendmacro()\ngrow(90 ARCHS)",
+        "function(f to)\n  set(${to} 70 PARENT_SCOPE)\n  set(${to} ${${to}} 90 PARENT_SCOPE)\n"
+        "endfunction()\nf(ARCHS)",
         "list(POP_BACK FLAGS)",
         'list(FILTER FLAGS EXCLUDE REGEX "_70")',
         'string(REGEX REPLACE "-gencode[^;]*70" "" FLAGS "${FLAGS}")',
     ],
-    ["list(SUBLIST ARCHS 1 -1 ARCHS)"],
+    [
+        "list(SUBLIST ARCHS 1 -1 ARCHS)",
+        "function(f of)\n  list(REMOVE_ITEM ${of} 70)\nendfunction()\nf(ARCHS)",
+    ],
 )
 MAKE = Language(
     "a.mk",
@@ -120,7 +125,7 @@ PYTHON = Language(
         'def grow():\n    ARCHS.append("90")\ngrow()',
         'def reset():\n    global ARCHS\n    ARCHS = ["75", "90"]\nreset()',
         'ARCHS.insert(9, "90")\nARCHS.pop(0)',
-        'def get(text="75;90"):\n    return text.split(";")\nARCHS = get()',
+        'def get(archs="75;90"):\n    return archs.split(";")\nARCHS = get()',
         "FLAGS.pop(0)",
         'FLAGS = [f for f in FLAGS if "_70" not in f]',
     ],

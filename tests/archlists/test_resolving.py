@@ -425,3 +425,29 @@ def test_a_switch_that_turns_a_cpu_off_is_no_test_for_that_cpu(tmp_path):
 def test_a_step_is_read_in_its_own_shell_and_under_its_own_condition(tmp_path, steps):
     tree = Tree(tmp_path, {".github/workflows/a.yml": f"jobs:\n  a:\n    steps: {steps}\n"})
     assert tree.effective("12.8") == ["80 90 /?"]
+
+
+def test_a_list_that_is_handed_to_a_function_with_an_output_is_still_a_list(tmp_path):
+    script = """
+        function(make_flags out archs)
+          foreach(a ${archs})
+            list(APPEND flags "-gencode=arch=compute_${a},code=sm_${a}")
+          endforeach()
+          set(${out} ${flags} PARENT_SCOPE)
+        endfunction()
+        set(CUDA_ARCHS 70 80)
+        make_flags(CUDA_NVCC_FLAGS "${CUDA_ARCHS}")
+    """
+    assert "70 80 /?" in Tree(tmp_path, {"a.cmake": script}).effective("13.0")
+
+
+def test_a_default_that_every_call_replaces_is_no_list(tmp_path):
+    script = 'def build(cuda_archs="7.0;8.0"):\n    setup(cuda_archs)\nbuild({})\n'
+    assert Tree(tmp_path, {"setup.py": script.format("")}).effective() == ["70 80 /?"]
+    assert not Tree(tmp_path, {"setup.py": script.format("wanted")}).effective()
+
+
+def test_the_compilers_version_equals_none_without_a_patch_level(tmp_path):
+    script = "set(CUDAARCHS 80)\nif(CMAKE_CUDA_COMPILER_VERSION VERSION_EQUAL 12.8)\n"
+    tree = Tree(tmp_path, {"a.cmake": script + "  set(CUDAARCHS 90)\nendif()\n"})
+    assert tree.effective("12.8") == ["80 /80"]

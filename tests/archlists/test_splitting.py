@@ -367,3 +367,24 @@ def test_a_branch_that_cannot_be_split_is_left_and_the_others_change(tmp_path):
     (omission,) = tree.edit(add="120").change.omissions
     assert omission.line == 4
     assert tree.read("a.ps1") == text(script).replace("80;90", "80;90;120")
+
+
+def test_a_major_that_cannot_be_split_is_left_and_the_next_gets_the_arch(tmp_path):
+    script = """
+        export TORCH_CUDA_ARCH_LIST="7.0;8.0"
+        if [ "${CUDA_VERSION%%.*}" -ge 12 ]; then
+          export TORCH_CUDA_ARCH_LIST="8.0;9.0"
+        fi
+    """
+    tree = Tree(tmp_path, {"a.sh": script})
+    (omission,) = tree.edit(add="120").change.omissions
+    assert "CUDA 12.0 to 12.6" in omission.message
+    assert [tree.effective(cuda) for cuda in ("12.4", "13.0")] == [["80 90"], ["80 90 120"]]
+
+
+def test_a_case_gains_one_arm_for_the_toolkits_that_can_build_the_arch(tmp_path):
+    script = 'case "$CUDA_VERSION" in\n  11.*) CUDAARCHS="80" ;;\n  12.*) CUDAARCHS="90" ;;\nesac\n'
+    tree = Tree(tmp_path, {"a.sh": script})
+    tree.edit(add="120")
+    arm = '  12.8*|12.9*) CUDAARCHS="90;120-real" ;;\n'
+    assert tree.read("a.sh") == script.replace("  12.*)", arm + "  12.*)")

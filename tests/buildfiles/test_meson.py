@@ -2,6 +2,7 @@
 
 import pytest
 
+from relcon.errors import RelconError
 from support.lists import Tree
 
 
@@ -31,3 +32,9 @@ def test_flags_among_keyword_arguments_are_edited(tmp_path):
     tree = Tree(tmp_path, {"meson.build": script(flag(80))})
     tree.edit(add="90")
     assert tree.read("meson.build") == script(f"{flag(80)}, {flag(90)}")
+
+
+def test_two_flags_are_not_put_into_one_argument(tmp_path):
+    script = "cuda_args = ['-O3']\ncuda_args += '-gencode=arch=compute_80,code=sm_80'\n"
+    with pytest.raises(RelconError, match="cannot be edited safely"):
+        Tree(tmp_path, {"meson.build": script}).plan(add="90")

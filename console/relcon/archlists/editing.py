@@ -21,6 +21,8 @@ from relcon.gpu.toolkits import known_releases
 
 MAX_WAYS_TO_SPLIT = 10
 """Each proposal is evaluated along every way that the list can turn out, for every toolkit."""
+MAX_UNASKED_SPLITS = 3
+"""In one list, where no toolkit was named. More would be an arm for each minor release."""
 
 
 @dataclass(frozen=True)
@@ -94,25 +96,38 @@ class ListEditor:
         return set(batch)
 
     def _try_alone(self, original: ArchList) -> None:
-        """Edit a list. If one branch cannot be split, the others still change."""
+        """Edit a list. If a branch cannot be split as a new arch needs, edit what else can be."""
         try:
             self._draft = self._edit_alone(original)
         except Refusal as refusal:
             self.refusals.setdefault(original, refusal)
             request = self._requests[original]
-            if isinstance(refusal, Shared) and request.guarded and not request.remove:
-                shared = (refusal.site.path, refusal.site.text)
-                places = {s.place for s in original.sites if (s.path, s.text) == shared}
-                if places - set(request.spared):
-                    self._requests[original] = replace(request, spared={*request.spared, *places})
-                    self._try_alone(original)
+            is_adding = isinstance(refusal, Shared) and request.guarded and not request.remove
+            if is_adding and (less := self._narrowed(original, refusal.site)) != request:
+                self._requests[original] = less
+                self._try_alone(original)
+
+    def _narrowed(self, original: ArchList, shared: Site) -> EditRequest:
+        """Leave out the major in which toolkits differ on a new arch; after that, the value."""
+        request, known = self._requests[original], known_releases(self._facts)
+        unable = {c.major for c, it in known.items() if not all(map(it.accepts, request.guarded))}
+        sites = [s for s in original.sites if (s.path, s.text) == (shared.path, shared.text)]
+        users = (b for b in request.builds if resolve(original, b, self._facts).sites & {*sites})
+        stay = [build for build in users if build.cuda and build.cuda.major in unable]
+        if stay and (builds := [build for build in request.builds if build not in stay]):
+            return replace(request, builds=builds, others=[*request.others, *stay])
+        return replace(request, spared={*request.spared, *(site.place for site in sites)})
 
     def _edit_alone(self, original: ArchList) -> _Draft:
         draft, revision = self._draft, self._revision(self._draft, original)
         if revision.unset:
             draft, revision = self._copy_branch(draft, original, revision)
+        splits_made = 0
         while revision.conflicts:
+            if revision.request.guarded and splits_made == MAX_UNASKED_SPLITS:
+                raise Shared(*next(iter(revision.conflicts.items())), self._facts)
             draft, revision = self._split(draft, original, revision)
+            splits_made += 1
         for style in STYLES:
             with suppress(RelconError):
                 edited = draft.after(_splices_of(revision, style))

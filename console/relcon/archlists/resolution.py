@@ -18,7 +18,16 @@ from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Trace, Use, Variable
 from relcon.buildfiles.expressions import Undecided
 from relcon.buildfiles.syntax import Expression
-from relcon.buildfiles.values import UNKNOWN, Text, Unknown, Value, to_items, to_text, unknowns_in
+from relcon.buildfiles.values import (
+    UNKNOWN,
+    Text,
+    Unknown,
+    Value,
+    texts_in,
+    to_items,
+    to_text,
+    unknowns_in,
+)
 from relcon.gpu import dialects
 from relcon.gpu.arch import Arch
 from relcon.gpu.dialects import FLAG, WORD, Dialect
@@ -353,7 +362,9 @@ class _Reader:
         if self._among_flags:
             rest = FLAG.sub(" ", self._text.text).replace(UNKNOWN, " ")
             bare = ["a value with no option" for w in self._words if dialects.lacks_option(w.text)]
-            return frozenset([kind, *bare, *rest.split()])
+            items = texts_in(self._use.value if kind == "a sequence" else None)
+            glued = ["flags in one argument" for item in items if FLAG.findall(item.text)[1:]]
+            return frozenset([kind, *bare, *glued, *rest.split()])
         gaps = re.split(f"[{UNKNOWN}\0]", WORD.sub("\0", self._text.text))
         joints = [gap.strip(" \t\r\n") or " " * bool(gap) for gap in gaps[1:-1]]
         usual = BREAK if kind == "a sequence" else next(filter(self._is_separator, joints), "")

@@ -143,7 +143,7 @@ def _cmake_keywords(
     call: Call | Operation, keywords: Sequence[Keyword], kind: type[Assign]
 ) -> Iterator[Assign]:
     """Yield a target's properties, and the lists that a project's own function picks by."""
-    names = re.findall(r"^\w+|(?<=\$\{)\w+", call.at.text)
+    names = re.findall(r"^\w*|(?<=\$\{)\w+", call.at.text)
     picks = any(hint(name) >= Hint.WEAK for name in names)
     for keyword in keywords:
         if consumer(keyword.name) and hint(names[0]) < Hint.WEAK:

@@ -35,6 +35,8 @@ def splits(revision: Revision, site: Site, facts: Facts) -> Iterator[Split]:
         for heir in heirs if site in outcome.sites else ():
             yield from ((heir.path, found) for found in _inlined(revision, heir, outcome))
     groups = [[cuda] for cuda in _bounds(builds, sharers, facts)]
+    if able := sorted({build.cuda for build in builds if build.cuda and request.guarded}):
+        groups.append([cuda for cuda in able if cuda.major == able[0].major])
     if own := request.toolkit:
         newer = (c for c in known_releases(facts) if any(c == f.cuda for f in request.followers))
         groups.append([own, *(cuda for cuda in newer if cuda.major == own.major)])

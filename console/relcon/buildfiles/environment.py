@@ -44,6 +44,7 @@ _UNDOTTED = re.compile(rf"{LIKELY_MAJOR}(\d|\d\d0|\*)?")
 _PART_OF_VERSION = re.compile(r"ver|major|\bv\b|[:~]0[:,]2|\[0\]|%%\.\*")
 _NAMES_A_RELEASE = re.compile(rf"(?<![\w./-]){LIKELY_MAJOR}\.\d")
 _IS_WORKED_OUT = re.compile(r"[|(]| \w")
+_HAS_A_PATCH = re.compile(r"\W*(CMAKE_CUDA_COMPILER|CUDAToolkit)_VERSION\W*")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")
 _SWITCH = re.compile(rf"(?i)cuda|gpu|nvcc|{OTHER_BACKEND}| runs$|__main__")
@@ -243,9 +244,12 @@ def _of_platform(question: Question, cpu: str | None, os: str | None) -> bool | 
 
 
 def _of_toolkit(question: Question, cuda: Version) -> bool | None:
+    relation, literal = question.relation, question.literal
+    is_exact = relation == "==" and question.order != "number" and literal.count(".") < 2
+    if is_exact and _HAS_A_PATCH.fullmatch(question.about[0]):
+        return False
     if question.comparison:
         return question.comparison.holds(cuda)
-    relation, literal = question.relation, question.literal
     if any(_NAMES_A_RELEASE.search(name) for name in question.about[:1]):
         return None  # What is made of two versions need not be the toolkit's.
     names = (name.lower() for name in question.about)

@@ -229,7 +229,7 @@ class _Path(Expressions):
         given |= zip(function.parameters, in_order, strict=False)
         given[function.rest] = tuple(in_order[len(function.parameters) :])
         with self._frame(_Frame(function.scope, is_call=True)) as frame:
-            for name in (*function.parameters, function.rest, *given.keys() & {node.result}):
+            for name in (*function.parameters, function.rest, *function.optional):
                 missing = None if name in function.optional else unknown(node.at)
                 self.write(name, named(given.get(name, missing), name))
             used = self.used

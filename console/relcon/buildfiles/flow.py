@@ -67,6 +67,10 @@ class Place:
             place = place.parent
 
     @property
+    def in_loop(self) -> bool:
+        return any(isinstance(each.statement, For | While) for each in self.ancestors)
+
+    @property
     def function(self) -> "Place | None":
         return next((s for s in reversed(self.scopes) if isinstance(s.statement, Function)), None)
 

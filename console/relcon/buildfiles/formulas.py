@@ -16,7 +16,7 @@ from relcon.buildfiles.syntax import Order, Relation
 from relcon.buildfiles.values import Formula, Number, Text, Unknown, Value
 
 _SPELLINGS = ("{}.{}", "{}{}", "cu{}{}", "{}", "{}{:02}0", "{}{:02}", "{}.{}.1", "{}-{}")
-"""The likeliest first."""
+"""12.8, 128, cu128, 12, 12080, 1208, 12.8.1 and 12-8: the likeliest first."""
 _PARTS = {"major": "{0}", "minor": "{1}"}
 _RELEASES = [Version(f"{major}.{minor}") for major in range(9, 16) for minor in range(10)]
 _MAX_SIZE = 2_000
@@ -35,7 +35,9 @@ def _formula_of(value: Value) -> Formula | None:
         return value.formula
     if isinstance(value, Text):
         kind = "$number" if isinstance(value, Number) else "$text"
-        return (kind, value.text) if value.known else formula("concat", *value.parts or [{}])
+        if value.known:
+            return kind, value.text
+        return formula("concat", *value.parts) if value.parts else None
     if isinstance(value, tuple):
         return formula("list", *value)
     return None if isinstance(value, dict) else ("$constant", value)

@@ -1,15 +1,16 @@
 """Which variable a name stands for, where it is put together or its letter case is free."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 
 from relcon.buildfiles.syntax import (
     Assign,
+    Choice,
+    Compare,
     Constant,
     Default,
     Expression,
     For,
-    Keyword,
     Name,
     Operation,
     Statement,
@@ -18,40 +19,50 @@ from relcon.buildfiles.syntax import (
     nested,
     walk,
 )
-from relcon.buildfiles.values import Text
+from relcon.buildfiles.values import Text, to_text
+from relcon.gpu.words import MAJOR
 
-_AROUND_A_KEY = re.compile(r"(\w+)(\$[({].*[)}])(\w*)")
+_AROUND_A_TOOLKIT = re.compile(r"(?i)(\w+)(\$[({]\w*(?:cuda|nvcc|toolkit|ctk)\w*[)}])(\w*)")
+_UNLINKED = "by toolkit"
 
 
 def computed_name(at: Text, name: Text, read: Callable[[Text], Expression]) -> Expression:
-    """Read a reference such as `${ARCHS_${MAJOR}}`. It is unknown until `link` has run."""
-    if not (parts := _AROUND_A_KEY.fullmatch(name.text)):
+    """Read a reference such as `${ARCHS_${CUDA_MAJOR}}`. It is unknown until `link` has run."""
+    if not (parts := _AROUND_A_TOOLKIT.fullmatch(name.text)):
         return Operation(at, "")
-    names = constant(at, rf"{parts[1]}((?:cu)?\d[\d._]*){parts[3]}")
-    return Operation(at, "variable", [names, read(name.group(parts, 2))])
+    before, after = (constant(at, parts[n]) for n in (1, 3))
+    return Operation(at, _UNLINKED, [before, read(name.group(parts, 2)), after])
 
 
 def link(statements: Sequence[Statement]) -> None:
-    """Make each such reference a choice among the file's variables that are told by a number."""
+    """Make each such reference a choice among the variables that the file sets for a toolkit."""
     names = dict.fromkeys(each.name for each in nested(statements) if isinstance(each, Assign))
-    for node in _nodes(statements):
+    for node in list(_nodes(statements)):
         match node:
-            case Operation(
-                at=at, name="variable", arguments=[Constant(value=Text() as pattern), key]
+            case Operation(at, name, [Constant(_, before), key, Constant(_, after)]) if (
+                name == _UNLINKED
             ):
-                fitting = filter(None, map(re.compile(pattern.text).fullmatch, names))
-                here = at.slice(0, 0)
-                items = [Keyword(here, name[1], Name(here, name[0])) for name in fitting]
-                node.name = "index" if items else ""
-                node.arguments = [Operation(at, "table", items), key] if items else []
+                head, tail = to_text(before).text, to_text(after).text
+                pattern = re.compile(rf"{head}((?:cu)?{MAJOR}[\d._]*){tail}")
+                chosen: Expression = Operation(at, "")
+                for found in filter(None, map(pattern.fullmatch, reversed(names))):
+                    test_at = at.reading(f"{key.at.text} == {found[1]}")
+                    test = Compare(test_at, "==", key, constant(at, found[1]))
+                    chosen = Choice(at, test, Name(at.slice(0, 0), found[0]), chosen)
+                node.name, node.arguments = "concat", [chosen]
 
 
-def in_one_case(statements: Sequence[Statement]) -> Sequence[Statement]:
-    """Give each name the spelling that it is first set with, as Windows tells none apart."""
+def in_one_case(
+    statements: Sequence[Statement], apart: Set[str] = frozenset()
+) -> Sequence[Statement]:
+    """Give each name the spelling that it is first set with, as Windows tells none apart.
+
+    The names in `apart` are of another kind than the rest, as PowerShell's `$env:` are.
+    """
     setters = [each for each in nested(statements) if isinstance(each, Assign | For)]
-    spellings = {each.name.lower(): each.name for each in reversed(setters)}
+    spellings = {(each.name.lower(), each.name in apart): each.name for each in reversed(setters)}
     for each in (*setters, *(n for n in _nodes(statements) if isinstance(n, Name | Default))):
-        each.name = spellings.get(each.name.lower(), each.name)
+        each.name = spellings.get((each.name.lower(), each.name in apart), each.name)
     return statements
 
 

@@ -331,6 +331,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "lower": partial(_recased, str.lower),
     "upper": partial(_recased, str.upper),
     "index": _index,
+    "item": lambda items, position: to_items(items)[_integer(position)],
     "slice": _slice,
     "drop": _drop,
     "position": _position,

@@ -12,7 +12,7 @@ _IN_PLACE = re.compile(r"append|add|insert|extend|(\w+_)?update|remove|discard|p
 
 class Scopes:
     def __init__(self, module: ast.Module) -> None:
-        nodes = list(_own_nodes(module.body))
+        self._module, nodes = module, list(_own_nodes(module.body))
         self._globals = _bound(nodes)
         self._functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
         self._changes = cache(lambda function: set(_changed_in_place(_own_nodes(function.body))))
@@ -39,6 +39,15 @@ class Scopes:
         nodes = [node for root in roots for node in ast.walk(root)]
         handed = (name for n in nodes if isinstance(n, ast.Call) for name in self._handed_over(n))
         return sorted({*_changed_in_place(nodes), *handed})
+
+    def is_given(self, function: str, position: int, parameter: str) -> bool:
+        """Tell whether the module calls a function, and each call passes this parameter."""
+        calls = (node for node in ast.walk(self._module) if isinstance(node, ast.Call))
+        own = [call for call in calls if getattr(call.func, "id", "") == function]
+        return bool(own) and all(
+            call.args[position:] or any(each.arg == parameter for each in call.keywords)
+            for call in own
+        )
 
     def _handed_over(self, call: ast.Call) -> Iterator[str]:
         """Yield the variables that a call gives to a function which changes them."""

@@ -39,7 +39,7 @@ def filtered(at: Text, value: Expression, words: Sequence[str]) -> Expression:
 def field(at: Text, value: Expression, separator: str, number: int) -> Expression:
     """Return one field of a value. They are counted from 1."""
     fields = Operation(at, "split", [value, constant(at, re.escape(separator))])
-    return Operation(at, "index", [fields, constant(at, str(number - 1))])
+    return Operation(at, "item", [fields, constant(at, str(number - 1))])
 
 
 def sought(command: str) -> str | None:

@@ -24,7 +24,7 @@ _CLOSING = re.compile(r"(?>(?:\s|#.*)*)\}")
 
 
 def end_of(text: Text, start: int) -> int | None:
-    """Return where a `switch` that starts here ends. None if it is not all arms, as Groovy's is."""
+    """Return where a `switch` that starts here ends. None if it is not made of arms alone."""
     if not (opening := _OPENING.match(text.text, start)):
         return None
     position = max((end for *_, end in _arms(text, opening.end())), default=opening.end())

@@ -223,7 +223,7 @@ class Function:
     rest: str = ""
     """The variable that gets the remaining arguments."""
     optional: Sequence[str] = ()
-    """The parameters to which the body gives a default."""
+    """The locals that a call may set by keyword, and that are unset otherwise."""
     scope: object = field(default_factory=object)
 
 

@@ -66,6 +66,7 @@ _SETS_NOTHING = re.compile(
 )
 _PROBES = re.compile(r"check_\w*(compiler|linker|cuda|nvcc)_flag|try_(compile|run)")
 _SETTERS = ("set", "list", "string")
+_FOR_THE_CALLER = " PARENT_SCOPE"
 _BY_NAME = re.compile(r"\$\{(\w+)\}")
 _RESULT_FOLLOWS = re.compile(r"\w*(OUT|OUTPUT|RESULT|VAR|VARIABLE|EXPR)")
 
@@ -134,41 +135,62 @@ def parse(text: Text) -> Sequence[Statement]:
             case "endif" | "endwhile" | "endforeach" | "endfunction" | "endmacro" | "endblock":
                 nesting.close(at)
             case _:
-                routines = [each for each in nesting.around if isinstance(each, Function)]
-                in_macro = any(each.at.text.lower().startswith("macro") for each in routines[-1:])
-                is_own = command.name in outputs
-                for each in _own_call(command, outputs) if is_own else _statements(command):
-                    if isinstance(each, Assign) and (in_macro or _BY_NAME.fullmatch(each.name)):
-                        each.reach = "local" if _BY_NAME.fullmatch(each.name) else "caller"
-                    nesting.add([each])
+                routine = next((r for r in nesting.around[::-1] if isinstance(r, Function)), None)
+                for statement in _own_call(command, outputs) or _statements(command):
+                    if routine and isinstance(statement, Assign):
+                        _scope(statement, routine)
+                    nesting.add([statement])
     indirection.link(nesting.statements)
     return nesting.statements
 
 
+def _scope(statement: Assign, routine: Function) -> None:
+    """Let an assignment in a function or a macro reach the variable that it does in CMake.
+
+    One whose name is a parameter, as in `set(${out} ...)`, is kept as a local named `${out}`. What
+    the caller is to get is a second local, which `_own_call` takes as the result.
+    """
+    is_macro = routine.at.text.lower().startswith("macro")
+    given = _BY_NAME.fullmatch(statement.name)
+    if given and given[1] in routine.parameters:
+        routine.optional = [*routine.optional, given[0], given[0] + _FOR_THE_CALLER]
+        statement.name += _FOR_THE_CALLER if statement.reach == "caller" else ""
+        statement.reach = "local"
+    elif is_macro:
+        statement.reach = "caller"
+
+
 def _output_parameters(commands: Sequence[_Command]) -> dict[str, dict[int, str]]:
-    """Return, for each function that sets variables whose names it is given, where it gets them."""
+    """Return the functions that are told which variables to set, with where, and the results."""
     outputs: dict[str, dict[int, str]] = {}
-    signature: list[str] = []
+    signature, suffix = list[str](), ""
     for command in commands:
         if command.name in ("function", "macro", "endfunction", "endmacro"):
             signature = [] if command.name.startswith("end") else command.words
+            suffix = _FOR_THE_CALLER if command.name == "function" else ""
+        if signature and not {"CACHE", "PROPAGATE"}.isdisjoint(command.words):
+            outputs.pop(signature[0].lower(), None)  # It has other ways out than `PARENT_SCOPE`.
+            signature = []
         for statement in _statements(command) if signature and command.name in _SETTERS else ():
             given = _BY_NAME.fullmatch(getattr(statement, "name", ""))
             if given and given[1] in signature[1:]:
                 position = signature.index(given[1], 1) - 1
-                outputs.setdefault(signature[0].lower(), {})[position] = given[0]
+                outputs.setdefault(signature[0].lower(), {})[position] = given[0] + suffix
     return outputs
 
 
-def _own_call(command: _Command, outputs: Mapping[str, Mapping[int, str]]) -> Iterator[Statement]:
-    """Read a call of such a function. It gets each variable's value, and gives back the new one."""
-    at, arguments = command.at, list(map(_string, command.arguments))
-    yield Run(at, Call(at, command.name, arguments))
-    for position, result in outputs[command.name].items():
-        if position < len(arguments):
-            variable = command.variable(position)
-            given = [*arguments, Keyword(variable.at, result, variable)]
-            yield Assign(at, variable.name, Call(at, command.name, given, result))
+def _own_call(command: _Command, outputs: Mapping[str, Mapping[int, str]]) -> list[Statement]:
+    """Read a call of such a function, if it sets one variable and is given no other's value."""
+    results = outputs.get(command.name, {})
+    if len(results) != 1 or max(results) >= len(command.words) or "$" in command.at.text:
+        return []
+    ((position, result),) = results.items()
+    at, variable = command.at, command.variable(position)
+    names = (result, result.removesuffix(_FOR_THE_CALLER))
+    given = [*map(_string, command.arguments), *(Keyword(variable.at, n, variable) for n in names)]
+    # The arguments may hold lists too. No function has that name, so the body runs only once.
+    arguments = Run(at, Call(at, "", _arguments(command)))
+    return [arguments, Assign(at, variable.name, Call(at, command.name, given, result))]
 
 
 def _statements(command: _Command) -> Iterator[Statement]:
@@ -331,9 +353,9 @@ def _growing(command: _Command, value: Expression, first: int, *, is_list: bool 
     return Assign(at, name, value, StatementLayout(" " * is_list, replaces, command.at.reading("")))
 
 
-def _call(command: _Command) -> Iterator[Statement]:
-    """Read a command that relcon does not model. It may set the variables that it names."""
-    at, words = command.at, command.words
+def _arguments(command: _Command) -> list[Expression]:
+    """Return the arguments, and as a keyword's value what follows a word in capitals."""
+    words = command.words
     arguments: list[Expression] = []
     for index, argument in enumerate(command.arguments):
         arguments.append(_string(argument))
@@ -343,9 +365,14 @@ def _call(command: _Command) -> Iterator[Statement]:
             end = index + 1 if takes_one else next(others, None)
             value = command.one(index) if takes_one else _joined(command.items(index, end))
             arguments.append(Keyword(command.span(index, end), words[index - 1], value))
-    yield (
-        idle(at) if _PROBES.fullmatch(command.name) else Run(at, Call(at, command.name, arguments))
-    )
+    return arguments
+
+
+def _call(command: _Command) -> Iterator[Statement]:
+    """Read a command that relcon does not model. It may set the variables that it names."""
+    at, words = command.at, command.words
+    is_probe = _PROBES.fullmatch(command.name)
+    yield idle(at) if is_probe else Run(at, Call(at, command.name, _arguments(command)))
     for index, word in enumerate(words) if not _SETS_NOTHING.fullmatch(command.name) else ():
         is_result = index in (0, len(words) - 1) or _RESULT_FOLLOWS.fullmatch(words[index - 1])
         if is_result and command.arguments[index].text.isidentifier():

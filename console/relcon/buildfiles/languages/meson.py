@@ -73,10 +73,10 @@ def _statements(line: Text) -> Sequence[Statement]:
 
 
 def _as_python(text: Text) -> Text:
-    found = _NOT_PYTHON.finditer(text.text)
-    for match in (each for each in found if each.lastgroup):
+    pieces, position = [], 0
+    for match in (each for each in _NOT_PYTHON.finditer(text.text) if each.lastgroup):
         start, end = match.span(match.lastgroup or 0)
         spelled = "=" if match["colon"] else match["word"].title()
-        respelled = text.slice(start, end).reading(spelled)
-        text = join([text.slice(0, start), respelled, text.slice(end)])
-    return text
+        pieces += [text.slice(position, start), text.slice(start, end).reading(spelled)]
+        position = end
+    return join([*pieces, text.slice(position)]) if pieces else text

@@ -26,15 +26,27 @@ from relcon.buildfiles.syntax import (
     StatementLayout,
     While,
     idle,
+    nested,
 )
 from relcon.buildfiles.templates import PASTED, template
 from relcon.buildfiles.values import Text
 
 FILES = r"\.psm?1"
 
-_STRING = rf"""{PASTED}|@"\r?\n(?s:.*?)\n"@|@'\r?\n(?s:.*?)\n'@|"(?>(?:`.|[^"`])*)"|'[^']*'"""
+_STRING = "|".join(
+    [
+        PASTED,
+        r"""@"\r?\n(?s:.*?)\n"@|@'\r?\n(?s:.*?)\n'@""",
+        r'"(?>(?:`.|\$\((?>[^()\n]|\([^()\n]*\))*\)|[^"`])*)"',
+        r"'[^']*'|`[^\r\n]",
+    ]
+)
+"""What is not code: strings, with their `$(...)`, and escaped characters."""
 _COMMENT = r"<#(?s:.*?)#>|(?<![^\s;({])#.*"
-_ENDS_A_STATEMENT = r"(?i:;|(?<![|,+=\s])[ \t]*\r?\n(?!\s*(?:\{|else|catch\b|finally\b)))"
+_ENDS_A_STATEMENT = (
+    r"(?i:;|(?<![|,\s])(?<!\s[+=])(?<!\bparam)[ \t]*\r?\n(?!\s*(?:\{|else|catch\b|finally\b)))"
+)
+"""A line goes on after an operator, and before a brace or the next clause."""
 _ASSIGNMENT = re.compile(
     r"""(?:\[[\w.]+(?:\[\]|\(.*?\))?\]\s*)*\$(?:(?P<scope>env|script|global):)?(?P<name>\w+)
     \s*(?P<sign>\+?)=\s*(?P<value>.*)""",
@@ -45,15 +57,17 @@ _FAILS = re.compile(r"(?i)throw\b|exit\s+-?[1-9]")
 _WORD_OPERATOR = r"(?i:\s-(?:join|split)\s)"
 _BRACKETS = r"(?P<in>[(\[{])|(?P<out>[)\]}])"
 _BETWEEN_GROUPS = r"(?<=[)}\s])|(?<=\w)(?=\s*[({])"
+"""Where a keyword or a group in brackets ends."""
+_CAST = re.compile(r"\[[\w.]+(\[\])?\]\s*(?=[@$\"'(])")
+_MAX_TERMS = 100
 _LOOP = re.compile(r"(?is)\$(\w+)\s+in\s+(.*)")
 _CHOICE = re.compile(r"(?is)if\s*\((.*?)\)\s*\{(.*?)\}\s*else(?:\s*\{(.*)\}|(if.*))")
 
 
 def parse(text: Text) -> Sequence[Statement]:
     kept = re.finditer(rf"({_STRING})|{_COMMENT}|`\r?\n", text.text)
-    return in_one_case(
-        _block(text.without_spans((each.span() for each in kept if not each[1]), " "))
-    )
+    code = text.without_spans((each.span() for each in kept if not each[1]), " ")
+    return in_one_case(_block(code), set(re.findall(r"(?i)\$\{?env:(\w+)", code.text)))
 
 
 def _split(text: Text, separator: str) -> list[Text]:
@@ -61,7 +75,8 @@ def _split(text: Text, separator: str) -> list[Text]:
     cuts, depth = [0], 0
     for token in re.finditer(f"(?P<cut>{separator})|{_STRING}|{_BRACKETS}", text.text):
         depth = max(depth + bool(token["in"]) - bool(token["out"]), 0)
-        cuts += token.span() if token["cut"] is not None and not depth else ()
+        if token["cut"] is not None and not depth:
+            cuts += token.span()
     parts = map(text.slice, cuts[::2], [*cuts[1::2], len(text.text)])
     return [part.strip() for part in parts if part.text.strip()]
 
@@ -72,14 +87,16 @@ def _block(text: Text) -> list[Statement]:
 
 def _statement(line: Text) -> Sequence[Statement]:
     if setting := _ASSIGNMENT.fullmatch(line.text):
-        return [_assignment(line, setting)]
+        assignment = _assignment(line, setting)
+        is_unread = isinstance(assignment.value, Operation) and not assignment.value.name
+        return [*(_blocks_in(assignment.at) if is_unread else ()), assignment]
     if switches.end_of(line, 0):
         return list(switches.read(line, _block))
     if _FAILS.match(line.text):
         return [Jump(line, "fail")]
     match line.text.split()[0].lower():
         case "return" | "exit" as kind:
-            return [Jump(line, kind)]
+            return [Run(line, template(line)), Jump(line, kind)]
     if _PRINTS.match(line.text):
         return [idle(line)]
     return _compound(line) or _command(line)
@@ -87,11 +104,20 @@ def _statement(line: Text) -> Sequence[Statement]:
 
 def _command(line: Text) -> list[Statement]:
     """Read a command. It may be one of the file's functions, or be given a block to run."""
-    at, parts = line.slice(0, 0), _split(line, _BETWEEN_GROUPS)
-    blocks = [part for part in parts if part.text[0] == "{" and not part.text.startswith("{{")]
+    at, blocks = line.slice(0, 0), _braced(line)
     rest = line.without("|".join(re.escape(block.text) for block in blocks)) if blocks else line
-    inner = [While(at, Operation(block, ""), _block(_inside(block))) for block in blocks]
-    return [Run(at, Call(at, parts[0].text.lower())), Run(rest, template(rest)), *inner]
+    call = Run(at, Call(at, line.text.split()[0].lower()))
+    return [call, Run(rest, template(rest)), *_blocks_in(line)]
+
+
+def _blocks_in(text: Text) -> list[Statement]:
+    """Read the script blocks that a command or a value holds. How often each runs is unknown."""
+    return [While(at.slice(0, 0), Operation(at, ""), _block(_inside(at))) for at in _braced(text)]
+
+
+def _braced(text: Text) -> list[Text]:
+    parts = _split(text, _BETWEEN_GROUPS)
+    return [part for part in parts if part.text[0] == "{" and not part.text.startswith("{{")]
 
 
 def _compound(line: Text) -> list[Statement]:
@@ -112,7 +138,12 @@ def _compound(line: Text) -> list[Statement]:
             return [While(at, Operation(head, ""), _block(body))]
         case "try", [body, *_]:
             has_finally = parts[-2].text.lower() == "finally"
-            return _block(body) + (_block(groups[-1]) if has_finally else [])
+            last = _block(groups.pop()) if has_finally else []
+            rest = _block(body)
+            for handler in map(_block, groups[1:]):  # The whole body runs, or it fails at once.
+                if any(isinstance(each, Assign) for each in nested(handler)):
+                    rest = [If(at, Operation(at.reading("catch"), ""), handler, rest)]
+            return rest + last
         case "function", [*_, body]:
             return [Function(line, parts[1].text.lower(), _block(body))]
         case "param", [listed]:
@@ -136,17 +167,27 @@ def _assignment(line: Text, setting: re.Match[str]) -> Assign:
 
 
 def _value(at: Text) -> Expression:
-    """Read strings, arrays, sums, `-join`, `-split`, and an `if` that gives one of them."""
+    """Read a value with its operators: `-join`, `-split`, `+` and the comma."""
+    if cast := _CAST.match(at.text):
+        at = at.slice(cast.end())
     text = at.text
     if operator := re.search(_WORD_OPERATOR, text):
         with suppress(ValueError):
             subject, separator = map(_value, _split(at, _WORD_OPERATOR))
             return Operation(at, operator[0].strip(" -").lower(), [subject, separator])
-    if (terms := _split(at, r"\s\+\s"))[1:]:
+    if 1 < len(terms := _split(at, r"\s\+\s")) < _MAX_TERMS:
         return reduce(lambda sum_, term: Operation(at, "add", [sum_, term]), map(_value, terms))
-    if (items := _split(at, ","))[1:] or _is_array(at):
+    if (items := _split(at, ","))[1:] or _is_group(at, "@("):
         items = items if items[1:] else _split(_inside(at), r",|\n")
         return Operation(at, "chain", list(map(_value, items)))
+    return _operand(at)
+
+
+def _operand(at: Text) -> Expression:
+    """Read a string, a variable, a table or an item of one, a choice, or a value in brackets."""
+    text = at.text
+    if _is_group(at, "("):
+        return _value(_inside(at))
     if text.startswith("@{"):
         pairs = (_split(each, "=") for each in _split(_inside(at), _ENDS_A_STATEMENT))
         keyed = [Keyword(p[1], p[0].text.strip("\"'"), _value(p[1])) for p in pairs if len(p) == 2]
@@ -162,8 +203,8 @@ def _value(at: Text) -> Expression:
     return template(at) if is_plain else Operation(at, "", [template(at)])
 
 
-def _is_array(at: Text) -> bool:
-    return at.text.startswith("@(") and len(_split(at, r"(?<=\))")) == 1
+def _is_group(at: Text, opening: str) -> bool:
+    return at.text.startswith(opening) and len(_split(at, r"(?<=\))")) == 1
 
 
 def _inside(group: Text) -> Text:
@@ -171,4 +212,5 @@ def _inside(group: Text) -> Text:
 
 
 def _layout(value: Text) -> StatementLayout:
-    return StatementLayout(", " if _is_array(value) or _split(value, ",")[1:] else "")
+    inside = _inside(value) if _is_group(value, "(") else value
+    return StatementLayout(", " if _is_group(value, "@(") or _split(inside, ",")[1:] else "")

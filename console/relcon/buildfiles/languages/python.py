@@ -57,7 +57,7 @@ _STRING = re.compile(
 )
 _FIELD = re.compile(r"\{\{|\}\}|\{(?P<code>[^{}!:]*)(?P<rest>(?:[^{}]|\{[^{}]*\})*)\}")
 _PAIR = re.compile(r"""\(\s*["']compute_\w+["']\s*,\s*["'](sm|compute)_\w+["']\s*\)""")
-_TWO_NUMBERS = re.compile(r"""\d\.?\d\w*["';, ]+\w*\d\.?\d""")
+_OF_ARCHS = re.compile(r"(?i)arch(e?s|itectures|_?list)|capabilities|gencode|(?<![a-z])sms")
 _RELATIONS: dict[type[ast.cmpop], tuple[Relation, bool]] = {
     ast.Eq: ("==", False),
     ast.NotEq: ("==", True),
@@ -195,7 +195,7 @@ class _Reader:
             case ast.FunctionDef(name=name, body=body) | ast.ClassDef(name=name, body=body):
                 listed = getattr(node, "args", None)
                 parameters = [each.arg for each in listed.args] if listed else []
-                defaults = list(self._defaults(listed)) if listed else []
+                defaults = list(self._defaults(name, listed)) if listed else []
                 inside = pinned(at, toolkit_of_function(name), [*defaults, *self.body(body, name)])
                 self._scopes.mark_globals(node, inside)
                 return [Function(at, name, inside, parameters, optional=[d.name for d in defaults])]
@@ -227,12 +227,14 @@ class _Reader:
                 return [*rest, *self.body(last, function)]
         return []
 
-    def _defaults(self, listed: ast.arguments) -> Iterator[Assign]:
-        """Yield the defaults of those parameters that may be lists of archs."""
+    def _defaults(self, function: str, listed: ast.arguments) -> Iterator[Assign]:
+        """Yield the defaults of those parameters that may be lists."""
         for parameter, node in zip(listed.args[::-1], listed.defaults[::-1], strict=False):
-            if _TWO_NUMBERS.search((at := self._at(node)).text):
-                value = Default(at, parameter.arg, self.expression(node))
-                yield Assign(at, parameter.arg, value, _layout(node))
+            at, name, position = self._at(node), parameter.arg, listed.args.index(parameter)
+            may_be_list = _OF_ARCHS.search(name) and re.search(r"\d", at.text)
+            if may_be_list and not self._scopes.is_given(function, position, name):
+                value = Default(at, name, self.expression(node))
+                yield Assign(at, name, value, _layout(node))
 
     def _pattern(self, subject: ast.expr, pattern: ast.pattern) -> Expression:
         value, at = self.expression(subject), self._at(pattern)

@@ -85,7 +85,9 @@ class Sharing:
         what builds with a list that has branches, any toolkit may.
         """
         known = known_releases(self.project.facts)
-        has_branches = any(site.asks_toolkit for site in self.arch_list.sites)
+        has_branches = any(
+            s.asks_toolkit and not s.where.in_loop for s in self.arch_list.statements
+        )
         any_may = has_branches and self.toolkits.isdisjoint(known)
         in_use = [known[c] for c in known if any_may or c in self.toolkits | self._named]
         rejected = (arch for arch in self.add if not all(each.accepts(arch) for each in in_use))
