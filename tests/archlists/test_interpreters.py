@@ -14,6 +14,7 @@ from relcon.buildfiles.environment import Environment
 from relcon.errors import RelconError
 from relcon.gpu.facts import Facts
 from support.lists import Tree
+from support.repos import apply
 from support.tools import need
 
 TOOLKITS = {"12.6": 126, "12.8": 128, "13.0": 130}
@@ -156,3 +157,31 @@ def test_lists_and_edits_agree_with_the_interpreter(tmp_path, language):
         need("cmake")
     made = [agrees(language, tmp_path / str(seed), seed) for seed in range(12)]
     assert sum(made) >= 8
+
+
+def adds_where_it_can(language, folder, seed):
+    """Add an arch that CUDA 12.6 rejects, with no toolkit named. False if a branch is left."""
+    script = program(language, random.Random(seed))
+    tree = Tree(folder, {language.path: script, "relcon.toml": CONFIG})
+    before = computed(language, tree.root)
+    try:
+        planned = tree.plan(add="120")
+    except RelconError:
+        return False
+    if any("cannot build" in finding.message for finding in planned.findings):
+        return False  # A list that is the same for every toolkit gets it, with that error.
+    apply(planned.change, tree.root)
+    is_whole = not planned.change.omissions
+    for (cuda, switch), archs in computed(language, tree.root).items():
+        old = before[cuda, switch]
+        wanted = old | {"120"} if old and cuda != "12.6" else old
+        assert archs == wanted or (archs == old and not is_whole), script + tree.read(language.path)
+    return is_whole
+
+
+@pytest.mark.parametrize("language", [Shell, CMake, Make, Python])
+def test_a_new_arch_reaches_only_the_toolkits_that_can_build_it(tmp_path, language):
+    if language is CMake:
+        need("cmake")
+    made = [adds_where_it_can(language, tmp_path / str(seed), seed) for seed in range(6)]
+    assert sum(made) >= 3
