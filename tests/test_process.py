@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -28,6 +30,22 @@ def test_cancelling_ends_grandchildren_that_ignore_sigterm():
     with watched_by(watcher), pytest.raises(Cancelled):
         process.stream(["sh", "-c", script], cancel)
     assert ends(pids[0])
+
+
+def test_an_interrupt_just_as_a_program_starts_ends_it(monkeypatch):
+    start, children = subprocess.Popen, []
+
+    def interrupted(*arguments, **options):
+        children.append(start(*arguments, **options))
+        signal.raise_signal(signal.SIGTERM)
+        return children[0]
+
+    monkeypatch.setattr(subprocess, "Popen", interrupted)
+    handler = signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        process.capture(["sleep", "60"])
+    signal.signal(signal.SIGTERM, handler)
+    assert children[0].returncode == -signal.SIGTERM
 
 
 def test_a_daemon_that_keeps_the_pipe_does_not_hold_the_caller():

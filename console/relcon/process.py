@@ -4,8 +4,9 @@ import os
 import select
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from relcon import activity
@@ -28,24 +29,27 @@ def stream(
     whole process group.
     """
     activity.log_command(command)
-    try:
-        child = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise RelconError(f"cannot run {command[0]}: {error.strerror}") from error
-    with child:
+    with ExitStack() as starting:
+        starting.enter_context(_signals_held())
         try:
-            _relay(child, on_output)
-        except BaseException:
-            end_group(child)
-            raise
+            child = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env={**os.environ, **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise RelconError(f"cannot run {command[0]}: {error.strerror}") from error
+        with child:
+            try:
+                starting.close()
+                _relay(child, on_output)
+            except BaseException:
+                end_group(child)
+                raise
     return child.returncode
 
 
@@ -56,6 +60,26 @@ def capture(
     output = bytearray()
     status = stream(command, output.extend, cwd=cwd, env=env)
     return status, output.decode(errors="replace")
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Put off an interrupt. Inside `Popen` it would leave a program running that nobody knows of.
+
+    A signal mask would not do, since the program inherits it.
+    """
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    is_main = threading.current_thread() is threading.main_thread()
+    handled = [stop for stop in stops if is_main and callable(signal.getsignal(stop))]
+    held: list[int] = []
+    handlers = {stop: signal.signal(stop, lambda n, _: held.append(n)) for stop in handled}
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        for number in held:
+            signal.raise_signal(number)
 
 
 def _relay(child: subprocess.Popen[bytes], on_output: Callable[[bytes], object]) -> None:
