@@ -12,6 +12,7 @@ from relcon.archlists.model import ArchList, ListEntry, Site
 from relcon.archlists.names import Hint, hint
 from relcon.archlists.programs import program_of
 from relcon.archlists.recognition import NO_CUDA_ARCH
+from relcon.archlists.residue import residue
 from relcon.archlists.settings import TEMPLATE
 from relcon.archlists.terms import BREAK
 from relcon.buildfiles.environment import Environment
@@ -23,14 +24,12 @@ from relcon.buildfiles.values import (
     Text,
     Unknown,
     Value,
-    texts_in,
-    to_items,
     to_text,
     unknowns_in,
 )
 from relcon.gpu import dialects
 from relcon.gpu.arch import Arch
-from relcon.gpu.dialects import FLAG, WORD, Dialect
+from relcon.gpu.dialects import FLAG, WORD
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import ToolkitRelease, find_release, known_releases
 
@@ -38,7 +37,6 @@ Assumed = Mapping[Undecided, bool]
 
 _SOME_BUILDS = [Environment(Version(cuda)) for cuda in ("12.8", "11.8", "13.0")]
 """For questions about a list that do not depend on the build. A toolkit keeps the paths few."""
-_SEPARATORS: dict[Dialect, str] = {"cmake": ";", "torch": "; ", "bazel": ","}
 
 
 @dataclass(frozen=True)
@@ -307,7 +305,7 @@ class _Reader:
             self._trace.assumed,
             self._gap(items),
             self._dialect not in dialects.PTX_UNKNOWN or not items,
-            self._residue(),
+            residue(self._use.value, self._list.dialect, self._among_flags, self._through),
             any(chosen),
             self._trace.reads,
         )
@@ -354,25 +352,6 @@ class _Reader:
             return True  # Flags went into an operation that was not followed.
         own = {site.name for site in self._list.statements} - {piece.variable}
         return any(hint(name) >= Hint.STRONG for name in piece.about if name not in own)
-
-    def _residue(self) -> frozenset[str]:
-        kind = "a sequence" if isinstance(self._use.value, tuple) else "a string"
-        if not self._among_flags and any(isinstance(i, tuple) for i in to_items(self._use.value)):
-            return frozenset(["sequences in a sequence"])
-        if self._among_flags:
-            rest = FLAG.sub(" ", self._text.text).replace(UNKNOWN, " ")
-            bare = ["a value with no option" for w in self._words if dialects.lacks_option(w.text)]
-            items = texts_in(self._use.value if kind == "a sequence" else None)
-            glued = ["flags in one argument" for item in items if FLAG.findall(item.text)[1:]]
-            return frozenset([kind, *bare, *glued, *rest.split()])
-        gaps = re.split(f"[{UNKNOWN}\0]", WORD.sub("\0", self._text.text))
-        joints = [gap.strip(" \t\r\n") or " " * bool(gap) for gap in gaps[1:-1]]
-        usual = BREAK if kind == "a sequence" else next(filter(self._is_separator, joints), "")
-        ends = (f"{end} at an end" for end in (gaps[0].strip(), gaps[-1].strip()) if end)
-        return frozenset([kind, *ends, *(joint for joint in joints if joint != usual)])
-
-    def _is_separator(self, joint: str) -> bool:
-        return len(joint) == 1 and joint in _SEPARATORS.get(self._list.dialect, ";, ")
 
 
 def _in_words(tests: Iterable[tuple[Undecided, bool]]) -> str:

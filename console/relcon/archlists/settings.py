@@ -7,9 +7,10 @@ found, evaluated and edited as any variable is.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 
 from relcon.archlists.names import Hint, consumer, hint
+from relcon.archlists.pasting import Pasting
 from relcon.archlists.terms import BREAK, HOLE, Term, is_setting
 from relcon.buildfiles.syntax import (
     Assign,
@@ -17,12 +18,10 @@ from relcon.buildfiles.syntax import (
     Call,
     Expression,
     Keyword,
-    Name,
     Operation,
     Run,
     Statement,
     StatementLayout,
-    nested,
     pinned,
     rewritten,
     walk,
@@ -36,7 +35,6 @@ TEMPLATE = re.compile(
 )
 """A flag whose arch is filled in."""
 
-_CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
 _WORTH_A_LOOK = re.compile(r"(?i)arch|sms?(?![a-z])|ccs?(?![a-z])|code|capab|compute|ptx|sass")
 _NVCC_OPTIONS = ("arch", "gencode", "gpu-architecture")
 _SETTING = re.compile(
@@ -54,6 +52,13 @@ _FOR_SOME_FILES = re.compile(
     r"(?i)set_source_files_properties|set_property\s*\(\s*SOURCE|\S*nvprune"
 )
 
+_PlaceTest = Callable[[str, int], bool]
+
+
+@dataclass(eq=False, slots=True)
+class BareSetting(Assign):
+    """A value that a blank or a `;` would cut short, as one without quotes in a command line is."""
+
 
 @dataclass(eq=False, slots=True)
 class Selection(Assign):
@@ -62,8 +67,8 @@ class Selection(Assign):
 
 def with_settings(body: Sequence[Statement]) -> list[Statement]:
     """Return the statements, each after those of the values that hide in it."""
-    pasted = cache(lambda: _pasted_names(body))
-    return rewritten(body, lambda statement: [*_blocks(statement, pasted), statement])
+    pasting = Pasting(body)
+    return rewritten(body, lambda statement: [*_blocks(statement, pasting), statement])
 
 
 def has_flags(term: Term) -> bool:
@@ -72,60 +77,36 @@ def has_flags(term: Term) -> bool:
     return any(FLAG.search(t) or TEMPLATE.search(t) or "arch=compute_" in t for t in texts)
 
 
-def _pasted_names(body: Sequence[Statement]) -> set[str]:
-    """Return the variables whose text goes into a command without quotes, for a shell to read."""
-    statements = list(nested(body))
-    nodes = (node for each in statements if isinstance(each, Run) for node in walk(each.value))
-    pending: list[Expression] = [
-        n for n in nodes if isinstance(n, Operation) and n.name == "pasted"
-    ]
-    names: set[str] = set()
-    while pending:
-        value = pending.pop()
-        bare = (n for n in walk(value) if isinstance(n, Name) and not _is_quoted(n.at, value.at))
-        new = {each.name.rpartition(".")[2] for each in bare} - names
-        names |= new
-        pending += [s.value for s in statements if isinstance(s, Assign) and s.name in new]
-    return names
-
-
-def _blocks(statement: Statement, pasted: Callable[[], set[str]]) -> Iterator[Statement]:
-    if not isinstance(statement, Assign | Run) or hint(getattr(statement, "name", "")) < Hint.NONE:
+def _blocks(statement: Statement, pasting: Pasting) -> Iterator[Statement]:
+    name = getattr(statement, "name", "")
+    if not isinstance(statement, Assign | Run) or hint(name) < Hint.NONE:
         return
     whole = statement.at
     if _WORTH_A_LOOK.search(whole.text):
         # A version on the same command line says which toolkit the list is for.
         toolkit = toolkit_in(re.sub(r"\$\{*[^\s}]*", "", whole.text))
         is_lazy = isinstance(statement, Assign) and statement.lazy
-        for setting in _hidden_in(statement):
-            is_pasted = isinstance(statement, Assign) and statement.name in pasted()
-            if is_pasted and not _is_quoted(setting.at, whole):
-                setting.value = Operation(setting.at, "first_word", [setting.value])
+        for setting in _hidden_in(statement, partial(pasting.is_bare, name)):
             block = Block(setting.at, [setting], deferred=is_lazy)
             yield from pinned(whole, None if "\n\n" in whole.text else toolkit, [block])
 
 
-def _is_quoted(part: Text, whole: Text) -> bool:
-    before = part.source.text[whole.start : part.start]
-    return bool({'"', "'"} & set(_CLOSED_QUOTES.sub("", before)))
-
-
-def _hidden_in(statement: Assign | Run) -> Iterator[Assign]:
+def _hidden_in(statement: Assign | Run, is_bare: _PlaceTest) -> Iterator[Assign]:
     root, kind = Term(statement.value), Assign
     if isinstance(statement, Run) and _FOR_SOME_FILES.match(statement.at.text):
         kind = Selection
     if isinstance(statement, Run) and has_flags(root):
         yield kind(statement.at, "", statement.value)
-    yield from _settings(root)
+    yield from _settings(root, is_bare)
     for node in walk(statement.value):
         if isinstance(node, Keyword) and is_setting(node) and not _is_cmake(node.at):
             yield Assign(node.at, node.name, node.value, _layout(node.value))
-            yield from _settings(Term(node.value)) if hint(node.name) >= Hint.NONE else ()
+            yield from _settings(Term(node.value), is_bare) if hint(node.name) >= Hint.NONE else ()
         elif isinstance(node, Call) or (isinstance(node, Operation) and not node.name):
-            yield from _arguments(node, kind)
+            yield from _arguments(node, kind, is_bare)
 
 
-def _arguments(call: Call | Operation, kind: type[Assign]) -> Iterator[Assign]:
+def _arguments(call: Call | Operation, kind: type[Assign], is_bare: _PlaceTest) -> Iterator[Assign]:
     """Yield the lists among a command's arguments."""
     keywords = [each for each in call.arguments if isinstance(each, Keyword)]
     others: list[Expression] = [each for each in call.arguments if not isinstance(each, Keyword)]
@@ -136,7 +117,7 @@ def _arguments(call: Call | Operation, kind: type[Assign]) -> Iterator[Assign]:
     term = Term(Operation(call.at, "list", others))
     if has_flags(term):
         yield kind(call.at, "", term.node, _layout(term.node))
-    yield from () if _DEFINES_MACROS.match(call.at.text) else _settings(term)
+    yield from () if _DEFINES_MACROS.match(call.at.text) else _settings(term, is_bare)
 
 
 def _cmake_keywords(
@@ -153,7 +134,7 @@ def _cmake_keywords(
             yield Selection(keyword.at, keyword.name, keyword.value)
 
 
-def _settings(root: Term) -> Iterator[Assign]:
+def _settings(root: Term, is_bare: _PlaceTest) -> Iterator[Assign]:
     for term in root:
         text = term.text.text
         for setting in _SETTING.finditer(text):
@@ -166,7 +147,9 @@ def _settings(root: Term) -> Iterator[Assign]:
             if hint(name) >= Hint.WEAK and not (is_flag or is_nvccs) and end > start:
                 found = term.between(start, start + len(text[start:end].rstrip(";,")))
                 is_one_word = setting["name"] and value[3] and HOLE in value[3]
-                yield Assign(found.at, name, _as_one_word(found) if is_one_word else found)
+                # CMake takes a `;` apart whenever it passes an argument on, whatever the quotes.
+                kind = BareSetting if _is_cmake(found.at) or is_bare(text, start) else Assign
+                yield kind(found.at, name, _as_one_word(found) if is_one_word else found)
 
 
 def _as_one_word(value: Expression) -> Expression:

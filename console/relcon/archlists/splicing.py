@@ -37,8 +37,8 @@ class Parts:
         references = (each.at for each in site.term.references if site.holds(each.at))
         parts = sorted([*(entry.at for entry in site.entries), *references], key=_start)
         separator = site.statement.layout.separator if site.is_sequence else ""
-        if style.separator and len(parts) == 1 and separator == " ":
-            separator = ""  # Make's words are text, which may be a list of another kind.
+        if style.separator and len(parts) == 1:
+            separator = ""  # The one item may be a string that holds a list of another kind.
         own_quotes = bool(separator) or len(site.entries) > 1
         separator = separator or style.separator or _usual_separator(arch_list, site)
         self._items = dict(zip(parts, items_around(parts, separator, own_quotes), strict=True))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 from relcon.buildfiles import infix, templates
 from relcon.buildfiles.syntax import (
@@ -47,13 +48,15 @@ _PREFIXES: dict[str, Callable[[Text, Expression], Expression]] = {
 }
 _IN_A_TEST = {*_TESTS, *_PREFIXES, "!", "-a", "-o", "&&", "||", "(", ")"}
 
+Outer: TypeAlias = Callable[[Text], Expression] | None
+"""Reads what Make or another shell pastes into a script. The script's own references are `$$`."""
+
 
 @dataclass
 class Words:
     command: Callable[[Text, Text], Expression]
     """Reads a `$(...)`, given the whole and what is inside."""
-    make: Callable[[Text], Expression] | None = None
-    """Reads Make's references, where the script is a recipe and the shell's own are `$$`."""
+    outer: Outer = None
     ifs: str = " \t\n"
 
     def word(self, text: Text) -> Expression:
@@ -80,6 +83,18 @@ class Words:
                 word = parts[0]
             items.append(word)
         return Operation(at, "chain", items)
+
+    def script(self, words: Sequence[Text]) -> tuple[Text, Outer]:
+        """Return the script that another shell is given as these words."""
+        parts = [part for word in words for part in (Text(" "), *self._parts(word))][1:]
+        pasted = {part.at.start: _unsplit(part) for part in parts if not isinstance(part, Text)}
+        texts = (
+            part.without(r"\$", "$$" if pasted else "$")
+            if isinstance(part, Text)
+            else part.at.without(r"^\$(?=\$)")
+            for part in parts
+        )
+        return join(texts), (lambda at: pasted.get(at.start) or self.word(at)) if pasted else None
 
     def test(self, text: Text, *, patterns: bool) -> Expression:
         """Read what is inside `[ ]`; with `patterns`, inside `[[ ]]`."""
@@ -146,7 +161,7 @@ class Words:
             if match.start() > position:
                 yield text.slice(position, match.start())
             token, position = match[0], match.end()
-            is_pasted = "{{" in token[:3] or bool(self.make and token[0] == "$" != token[1])
+            is_pasted = "{{" in token[:3] or bool(self.outer and token[0] == "$" != token[1])
             if token in ("'", '"') and quote in ("", token):
                 quote = "" if quote else token
             elif (quote == "'" and not is_pasted) or token == "'":
@@ -169,7 +184,7 @@ class Words:
 
     def _expansion(self, at: Text, is_pasted: bool) -> Expression:
         if is_pasted:
-            return templates.pasted(at) if "{{" in at.text[:3] or not self.make else self.make(at)
+            return templates.pasted(at) if "{{" in at.text[:3] or not self.outer else self.outer(at)
         body = at.slice(len(at.text) - len(at.text.lstrip("$")))
         inside = body.slice(1, len(body.text) - 1)
         if body.text.startswith("(("):
@@ -181,6 +196,10 @@ class Words:
         value = templates.parameter(at, inside, self.word)
         joined = Operation(at, "join", [value, constant(at, self.ifs[:1])])
         return joined if inside.text.endswith("[*]") else value
+
+
+def _unsplit(part: Expression) -> Expression:
+    return part.arguments[0] if isinstance(part, Operation) and part.name == "unquoted" else part
 
 
 def as_number(at: Text, test: Expression, *, status: bool = False) -> Expression:

@@ -98,6 +98,12 @@ class Text:
         """Return the string with `filler` in place of each match."""
         return self.without_spans((m.span() for m in re.finditer(pattern, self.text)), filler)
 
+    def unescaped(self, characters: str, continuation: str = r"\r?\n") -> "Text":
+        """Return the string with no backslash before these characters, and its lines joined."""
+        escape = rf"\\([{re.escape(characters)}])|\\{continuation}"
+        found = re.finditer(escape, self.text)
+        return self.without_spans((m.start(), m.start(1) if m[1] else m.end()) for m in found)
+
     def without_spans(self, spans: Iterable[tuple[int, int]], filler: str = "") -> "Text":
         kept, position = [], 0
         for start, end in spans:

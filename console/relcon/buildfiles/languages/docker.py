@@ -22,6 +22,8 @@ IMAGE = "image"
 _KEYWORD = re.compile(r"^[ \t]*([A-Za-z]+)[ \t]+", re.MULTILINE)
 _ESCAPE = re.compile(r"\A(?:#.*\n)*?#\s*escape\s*=\s*`", re.IGNORECASE)
 _HEREDOC = re.compile(r"""(?<=\s)\d?<<-?(["']?)([A-Za-z_]\w*)\1""")
+_STRING = r'"(?:\\.|[^"\\])*"'
+_ARRAY = re.compile(rf"\s*\[\s*{_STRING}(\s*,\s*{_STRING})*\s*\]")
 _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\$\{[^}]*\}|\\.|\S)+""")
 
 
@@ -140,7 +142,7 @@ def _statements(stage: Stage) -> Iterator[Statement]:
     for instruction in stage.instructions:
         if instruction.keyword == "RUN":
             command = instruction.arguments.without(r"^(\s*--\S+)+|<<-?\S+")
-            yield from map(shell.embedded, (command, *instruction.heredocs))
+            yield from map(shell.embedded, (_as_words(command), *instruction.heredocs))
         for name, at in instruction.assignments.items():
             if at:
                 value = Words(shell.output).word(at)
@@ -148,6 +150,14 @@ def _statements(stage: Stage) -> Iterator[Statement]:
                 yield Assign(
                     at, name, Default(at, name, value, "not given") if is_argument else value
                 )
+
+
+def _as_words(command: Text) -> Text:
+    """Return a command as a shell would take it, also if it is a JSON array."""
+    if not _ARRAY.fullmatch(command.text):
+        return command.slice(0, 0) if re.match(r'\s*\["', command.text) else command
+    tokens = re.finditer(rf"{_STRING}|([][,])", command.text)
+    return command.without_spans((token.span() for token in tokens if token[1]), " ")
 
 
 def _instructions(text: Text) -> Iterator[Instruction]:

@@ -34,7 +34,7 @@ def _settings(text: Text, preset: Node) -> Iterator[Assign]:
         for name, node in table.fields.items():
             if isinstance(value := node.get("value") or node, Scalar):
                 at = text.slice(value.start, value.end)
-                yield Assign(at, name, template(at.without(r'^"|"$|\\(?=")')))
+                yield Assign(at, name, template(at.without(r'^"|"$').unescaped('"\\')))
 
 
 def _node(tokens: Iterator[re.Match[str]], token: re.Match[str] | None = None) -> Node:

@@ -492,7 +492,7 @@ def _string(at: Text) -> Expression:
     parts: list[Expression] = []
     for match in (match for match in _STRING.finditer(at.text) if match["quote"]):
         body, prefix, position = at.group(match, "body"), match["prefix"].lower(), 0
-        body = body if "r" in prefix else body.without(r"""\\\r?\n|\\(?=["'\\])""")
+        body = body if "r" in prefix else body.unescaped("\"'\\")
         for field in _FIELD.finditer(body.text) if "f" in prefix else ():
             is_brace = field["code"] is None
             parts.append(literal(body.slice(position, field.start() + is_brace)))

@@ -1,7 +1,7 @@
 """Shell scripts, in a file of their own or inside another."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import Literal
 
@@ -10,7 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 from relcon.buildfiles import infix, shellfilters, templates, versions
 from relcon.buildfiles.languages import plain, powershell
-from relcon.buildfiles.shellwords import Words, as_number, is_glob
+from relcon.buildfiles.shellwords import Outer, Words, as_number, is_glob
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
     Assign,
@@ -71,8 +71,6 @@ _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MA
 _VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
 _VERSION_ORDER = infix.comparisons("version", "_ _ lt le gt ge")
 
-Make = Callable[[Text], Expression] | None
-
 
 def parse(text: Text) -> Sequence[Statement]:
     script = _Script(text)
@@ -86,26 +84,26 @@ def parse(text: Text) -> Sequence[Statement]:
     )
 
 
-def embedded(text: Text, make: Make = None) -> Block:
+def embedded(text: Text, outer: Outer = None) -> Block:
     """Read a script that stands in another file. It may be for another kind of shell."""
-    script = _Script(text, make)
+    script = _Script(text, outer)
     if _POWERSHELL.search(text.text) or (script.fault is not None and "$env:" in text.text):
         return Block(text, powershell.parse(text))
     return Block(text, script.statements() if script.fault is None else plain.parse(text))
 
 
-def output(at: Text, command: Text, make: Make = None) -> Expression:
+def output(at: Text, command: Text, outer: Outer = None) -> Expression:
     """Read `$(command)`: what it prints, as far as `echo`, tests and simple filters show it."""
-    script = _Script(command, make)
+    script = _Script(command, outer)
     return script.output(at, script.root.named_children if script.fault is None else [])
 
 
 class _Script:
-    def __init__(self, text: Text, make: Make = None) -> None:
+    def __init__(self, text: Text, outer: Outer = None) -> None:
         self._text = text
-        self._words = Words(lambda at, command: output(at, command, make), make)
+        self._words = Words(lambda at, command: output(at, command, outer), outer)
         self._function, self._locals = "", set[str]()
-        self.root = Parser(_BASH).parse(_for_the_grammar(text.text, bool(make))).root_node
+        self.root = Parser(_BASH).parse(_for_the_grammar(text.text, bool(outer))).root_node
 
     @property
     def fault(self) -> int | None:
@@ -291,13 +289,20 @@ class _Script:
         for prefix in prefixes:
             prefix.reach, prefix.layout = "local", StatementLayout()
         body: list[Statement] = [*prefixes]
-        if (inner := _script_among(words)) and (script := _Script(inner)).fault is None:
-            words, body = words[:-1], [*body, Block(inner, script.statements())]
+        has_script = re.search(r'sh"? "?-\w*c"?$', " ".join(word.text for word in words[-3:-1]))
+        if inner := has_script and self._inner(words[-1:]):
+            words, body = words[:-1], [*body, Block(words[-1], inner)]
         # A program that is a reference, as `$(CMAKE)` is, may bring arguments of its own.
         arguments = list(map(self._words.word, words if words[0].text[:1] == "$" else words[1:]))
         body.append(Run(at, Call(at, words[0].text, arguments)))
         toolkit = versions.toolkit_in(templates.written_in(at)) if prefixes or inner else None
         return pinned(at, toolkit, [Block(at, body)]) if prefixes or inner else body
+
+    def _inner(self, words: Sequence[Text]) -> list[Statement] | None:
+        """Read the words that `eval` or `bash -c` runs. None if they are no sound script."""
+        script = _Script(*self._words.script(words))
+        script._function, script._locals = self._function, self._locals
+        return script.statements() if script.fault is None else None
 
     def _builtin(self, node: Node, program: str, words: list[Text]) -> list[Statement]:
         at = self._at(node)
@@ -321,7 +326,7 @@ class _Script:
                     Assign(word, default[1], self._words.word(word), reach=self._reach(default[1]))
                 ]
             case "read" | "mapfile" | "readarray" | "eval", _:
-                return list(self._read(node, words))
+                return (program == "eval" and self._inner(words)) or list(self._read(node, words))
             case "printf", [Text(text="-v"), name, *given]:
                 printed = Operation(at, "", list(map(self._words.word, given)))
                 return [Assign(at, name.text, printed, reach=self._reach(name.text))]
@@ -542,17 +547,3 @@ def _for_the_grammar(text: str, is_recipe: bool) -> bytes:
     text = text.replace("\\\r\n", " \\\n").replace("\r", " ")
     text = re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", text)  # A heredoc's last line.
     return text.encode("ascii", "replace") + b"\n"
-
-
-def _script_among(words: list[Text]) -> Text | None:
-    """Return the script of a command that ends in `bash -c "..."`."""
-    match [word.text for word in words[-3:]]:
-        case [shell, option, script] if shell.endswith("sh") and re.fullmatch(r"-\w*c", option):
-            inner = words[-1].slice(1, len(script) - 1)
-            if (
-                script[0] == script[-1]
-                and script[0] in "\"'"
-                and not re.search(rf"(?<!\\){script[0]}", inner.text)
-            ):
-                return inner.without(r'\\(?=["$])') if script[0] == '"' else inner
-    return None

@@ -69,7 +69,7 @@ def _setting(name: str, at: Text) -> Block:
 def _unquoted(at: Text) -> Text:
     quotes = 3 if at.text[:3] in ('"""', "'''") else int(at.text[0] in "\"'")
     inner = at.slice(quotes, len(at.text) - quotes)
-    return inner.without(r'\\(?=")|\\\s*\n\s*') if at.text[0] == '"' else inner
+    return inner.unescaped('"\\', r"\s*\n\s*") if at.text[0] == '"' else inner
 
 
 def _validate(text: Text) -> None:

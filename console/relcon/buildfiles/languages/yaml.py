@@ -61,8 +61,8 @@ def string(text: Text, node: Scalar) -> Text:
             else inside.slice(header.end())
         )
         return inside if node.style == "|" else inside.without(r"\r?\n(?![ \r\n])", " ")
-    inside = inside.without(r"\\\r?\n\s*|\\(?=[\"\\])") if node.style == '"' else inside
-    inside = inside.without(r"'(?=')") if node.style == "'" else inside
+    inside = inside.unescaped('"\\', r"\r?\n\s*") if node.style == '"' else inside
+    inside = inside.without("''", "'") if node.style == "'" else inside
     return inside.without(r"[ \t]*\r?\n\s*", " ")
 
 
