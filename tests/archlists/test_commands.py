@@ -158,3 +158,40 @@ def test_quotes_come_only_where_a_shell_reads_them(tmp_path, path, before, after
     tree = Tree(tmp_path, {path: before})
     tree.edit(add="86")
     assert tree.read(path) == after
+
+
+def gencode(*numbers, joint=" "):
+    return joint.join(f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers)
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "joint"),
+    [
+        ("a.cmake", "set(CUDA_NVCC_FLAGS -O3 %s)", " "),
+        ("a.cmake", 'list(APPEND CUDA_NVCC_FLAGS "%s")', ";"),
+        ("a.cmake", 'set(CMAKE_CUDA_FLAGS "%s")', " "),
+        ("Makefile", "GENCODE = \\\n\t%s\n", " \\\n\t"),
+        ("a.sh", "bash <<EOF\nnvcc %s a.cu\nEOF\n", " "),
+    ],
+)
+def test_a_lone_flag_gets_its_neighbour_as_the_place_needs_it(tmp_path, path, form, joint):
+    tree = Tree(tmp_path, {path: form % gencode(80)})
+    tree.edit(add="86")
+    assert tree.read(path) == form % gencode(80, 86, joint=joint)
+
+
+ROW = "jobs:\n  a:\n    strategy:\n      matrix:\n        include:\n          - cuda_archs: 8.0\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("ci.yml", ROW + "    steps:\n      - run: CUDA_ARCHS=${{ matrix.cuda_archs }} make"),
+        ("Makefile", f"GENCODE = {gencode(80)}\nall:\n\tmake -C a FLAGS=$(GENCODE)"),
+        ("a.sh", 'CUDA_ARCHS=80\nbash -c "cmake -DCUDAARCHS=$CUDA_ARCHS"'),
+        ("CMakeLists.txt", "ExternalProject_Add(a CMAKE_ARGS -DCUDAARCHS=80)"),
+    ],
+)
+def test_a_value_that_its_command_would_cut_off_is_left_alone(tmp_path, path, script):
+    with pytest.raises(RelconError, match="would cut it off"):
+        Tree(tmp_path, {path: script}).plan(add="86")

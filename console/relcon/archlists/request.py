@@ -123,6 +123,12 @@ def unproved(site: Site) -> Refusal:
     return Refusal(message, "Edit it by hand.", site=site, why=why)
 
 
+def cut_short(site: Site) -> Refusal:
+    why = "it goes into a command that would cut it off at a blank or a `;`"
+    message = f"the list at {site.place} cannot be edited safely: {why}"
+    return Refusal(message, "Put quotes around it there, or edit it by hand.", site=site, why=why)
+
+
 def only_a_fragment(site: Site) -> Refusal:
     what, fix = "only adds to a list that code computes", f"Add `--site {site.place}` to change it."
     return Refusal(f"{site.place} {what}", fix, site=site, why=f"it {what}")

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from relcon.archlists.model import Site
+from relcon.archlists.model import ArchList, Site
 from relcon.archlists.pasting import is_one_word
-from relcon.archlists.settings import BareSetting
+from relcon.archlists.settings import BareSetting, is_cmake
 from relcon.archlists.terms import BREAK, HOLE
-from relcon.buildfiles.values import UNKNOWN, Value, texts_in, to_items, to_text
+from relcon.buildfiles.values import UNKNOWN, Text, Value, texts_in, to_items, to_text
 from relcon.gpu import dialects
 from relcon.gpu.dialects import FLAG, WORD, Dialect
 
@@ -17,16 +17,25 @@ _PAST_ITS_WORD = re.compile(rf"(=|\\ ){HOLE} +{HOLE}")
 
 
 def residue(
-    value: Value, dialect: Dialect, among_flags: bool, through: Sequence[Site]
+    value: Value, arch_list: ArchList, among_flags: bool, through: Sequence[Site]
 ) -> frozenset[str]:
     """Return the other flags and the separators, and a few words for each oddity."""
+    if among_flags and _is_a_cmake_list(arch_list) and isinstance(value, Text):
+        value = tuple(map(Text, value.text.split(";")))
     text = to_text(value, BREAK).text
     found = {"a sequence" if isinstance(value, tuple) else "a string"}
-    if any(isinstance(site.statement, BareSetting) for site in through) and not is_one_word(text):
-        found.add("several words where a command takes one")
-    return frozenset(found).union(
-        _beside_flags(value, text) if among_flags else _beside_entries(value, text, dialect)
-    )
+    for site in (each for each in through if isinstance(each.statement, BareSetting)):
+        if not is_one_word(text if site.is_setting else site.term.text.text):
+            found.add("several words where a command takes one")
+    if among_flags:
+        return frozenset(found).union(_beside_flags(value, text))
+    return frozenset(found).union(_beside_entries(value, text, arch_list.dialect))
+
+
+def _is_a_cmake_list(arch_list: ArchList) -> bool:
+    """Tell whether a `;` parts its flags. CMake's own variables for flags are strings."""
+    is_string = re.search(r"^CMAKE_|COMPILE_FLAGS", arch_list.sinks[0][1])
+    return is_cmake(arch_list.sites[0].at) and not is_string
 
 
 def _beside_flags(value: Value, text: str) -> Iterator[str]:
@@ -38,6 +47,9 @@ def _beside_flags(value: Value, text: str) -> Iterator[str]:
     items = [FLAG.sub(HOLE, item.text) for item in texts_in(value)]
     if isinstance(value, tuple):
         yield from _of_arguments([item for item in items if HOLE in item])
+        arguments = (item.text.split() for item in texts_in(value))
+        if any(words[1:] and all(map(FLAG.fullmatch, words)) for words in arguments):
+            yield "flags in one argument"
         items = [re.sub(r"^[\w.:-]+=", "", item) for item in items]
     if any(map(_PAST_ITS_WORD.search, items)):
         yield "a flag that has left its setting"
@@ -49,8 +61,6 @@ def _of_arguments(arguments: Sequence[str]) -> Iterator[str]:
     yield from (f"flags in {each.replace(HOLE, ' ').split()}" for each in strings)
     if strings and len(strings) < len(arguments):
         yield "flags both in a string and beside it"
-    if any(each.count(HOLE) > 1 for each in arguments if each not in strings):
-        yield "flags in one argument"
 
 
 def _beside_entries(value: Value, text: str, dialect: Dialect) -> Iterator[str]:
@@ -58,7 +68,7 @@ def _beside_entries(value: Value, text: str, dialect: Dialect) -> Iterator[str]:
         yield "sequences in a sequence"
         return
     gaps = re.split(f"[{UNKNOWN}{HOLE}]", WORD.sub(HOLE, text))
-    joints = [gap.strip(" \t\r\n") or " " * bool(gap) for gap in gaps[1:-1]]
+    joints = [re.sub(r"[ \t\r\n]+", " ", gap) for gap in gaps[1:-1]]
     separators = (j for j in joints if len(j) == 1 and j in _SEPARATORS.get(dialect, ";, "))
     usual = BREAK if isinstance(value, tuple) else next(separators, "")
     yield from (f"{end} at an end" for end in (gaps[0].strip(), gaps[-1].strip()) if end)

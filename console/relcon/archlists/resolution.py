@@ -305,7 +305,7 @@ class _Reader:
             self._trace.assumed,
             self._gap(items),
             self._dialect not in dialects.PTX_UNKNOWN or not items,
-            residue(self._use.value, self._list.dialect, self._among_flags, self._through),
+            residue(self._use.value, self._list, self._among_flags, self._through),
             any(chosen),
             self._trace.reads,
         )

@@ -18,7 +18,7 @@ from relcon.archlists.request import (
 from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, resolve
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
-from relcon.buildfiles.syntax import Compare
+from relcon.buildfiles.syntax import Compare, For
 from relcon.errors import RelconError
 from relcon.gpu import dialects
 from relcon.gpu.arch import PTX, SASS, Arch, family_code
@@ -309,7 +309,7 @@ class Revision:
         if dialects.lacks_option(site.words[0]):
             # Where several such values stand together, code must be giving each its option.
             return all(sum(map(dialects.lacks_option, each.words)) < 2 for each in sites)
-        has_brackets = bool(site.statement.layout.separator.strip())
+        has_brackets = site.statement.layout.separator.strip() or isinstance(site.statement, For)
         if site.among_flags or has_brackets or any(each.entries[1:] for each in sites):
             return False
         name = re.escape(site.name)

@@ -6,7 +6,7 @@ found, evaluated and edited as any variable is.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 from relcon.archlists.names import Hint, consumer, hint
@@ -22,6 +22,7 @@ from relcon.buildfiles.syntax import (
     Run,
     Statement,
     StatementLayout,
+    constant,
     pinned,
     rewritten,
     walk,
@@ -68,13 +69,24 @@ class Selection(Assign):
 def with_settings(body: Sequence[Statement]) -> list[Statement]:
     """Return the statements, each after those of the values that hide in it."""
     pasting = Pasting(body)
-    return rewritten(body, lambda statement: [*_blocks(statement, pasting), statement])
+    return rewritten(
+        body, lambda statement: [*_blocks(statement, pasting), _marked(statement, pasting)]
+    )
 
 
 def has_flags(term: Term) -> bool:
     """Tell whether a value has a flag that names an arch, be it filled in or mistyped."""
     texts = (each.text.text for each in term)
     return any(FLAG.search(t) or TEMPLATE.search(t) or "arch=compute_" in t for t in texts)
+
+
+def _marked(statement: Statement, pasting: Pasting) -> Statement:
+    if not isinstance(statement, Assign) or not re.search(r"\d", statement.at.text):
+        return statement
+    may_be_list = hint(statement.name) >= Hint.WEAK or FLAG.search(statement.at.text)
+    if not (may_be_list and pasting.is_glued(statement.name)):
+        return statement
+    return BareSetting(*(getattr(statement, each.name) for each in fields(Assign)))
 
 
 def _blocks(statement: Statement, pasting: Pasting) -> Iterator[Statement]:
@@ -99,7 +111,7 @@ def _hidden_in(statement: Assign | Run, is_bare: _PlaceTest) -> Iterator[Assign]
         yield kind(statement.at, "", statement.value)
     yield from _settings(root, is_bare)
     for node in walk(statement.value):
-        if isinstance(node, Keyword) and is_setting(node) and not _is_cmake(node.at):
+        if isinstance(node, Keyword) and is_setting(node) and not is_cmake(node.at):
             yield Assign(node.at, node.name, node.value, _layout(node.value))
             yield from _settings(Term(node.value), is_bare) if hint(node.name) >= Hint.NONE else ()
         elif isinstance(node, Call) or (isinstance(node, Operation) and not node.name):
@@ -110,14 +122,22 @@ def _arguments(call: Call | Operation, kind: type[Assign], is_bare: _PlaceTest) 
     """Yield the lists among a command's arguments."""
     keywords = [each for each in call.arguments if isinstance(each, Keyword)]
     others: list[Expression] = [each for each in call.arguments if not isinstance(each, Keyword)]
-    if _is_cmake(call.at):
+    if is_cmake(call.at):
         yield from _cmake_keywords(call, keywords, kind)
     else:
         others += [keyword.value for keyword in keywords if not is_setting(keyword)]
-    term = Term(Operation(call.at, "list", others))
+    term = Term(Operation(call.at, "chain", list(map(_as_fields, others))))
     if has_flags(term):
         yield kind(call.at, "", term.node, _layout(term.node))
     yield from () if _DEFINES_MACROS.match(call.at.text) else _settings(term, is_bare)
+
+
+def _as_fields(argument: Expression) -> Expression:
+    """Return an argument, or the several that a shell makes of an expansion without quotes."""
+    match argument:
+        case Operation(at, "concat", [Operation(name="unquoted" | "pasted")]):
+            return Operation(at, "words", [argument, constant(at, r"\s+")])
+    return argument
 
 
 def _cmake_keywords(
@@ -148,7 +168,7 @@ def _settings(root: Term, is_bare: _PlaceTest) -> Iterator[Assign]:
                 found = term.between(start, start + len(text[start:end].rstrip(";,")))
                 is_one_word = setting["name"] and value[3] and HOLE in value[3]
                 # CMake takes a `;` apart whenever it passes an argument on, whatever the quotes.
-                kind = BareSetting if _is_cmake(found.at) or is_bare(text, start) else Assign
+                kind = BareSetting if is_cmake(found.at) or is_bare(text, start) else Assign
                 yield kind(found.at, name, _as_one_word(found) if is_one_word else found)
 
 
@@ -172,5 +192,5 @@ def _layout(value: Expression) -> StatementLayout:
     )
 
 
-def _is_cmake(at: Text) -> bool:
+def is_cmake(at: Text) -> bool:
     return bool(re.search(r"(?i)\.cmake|CMakeLists", at.path))

@@ -65,7 +65,7 @@ class Item:
         if self._fills_lines:
             blank = "".join(re.findall(r"\r?\n(?=\s*\n)", self._gap)[:1])
             return Splice(rest.end(), rest.end(), blank + self.line_break + text + rest["code"])
-        if "\n" in joint and "#" in rest["comment"] and not rest["code"]:
+        if "\n" in joint and "\\" not in joint and "#" in rest["comment"] and not rest["code"]:
             joint = re.sub(r"(?=\r?\n)", lambda _: rest["comment"], joint, count=1)
             return Splice(self.end, rest.end(), joint + text)
         return Splice(self.end, self.end, joint + text)
@@ -99,10 +99,11 @@ class Item:
             return self.line_break
         if _SEPARATOR.fullmatch(gap := _COMMENT.sub("", self._gap)):
             return gap
-        if self._before.strip() or "\n" in self.separator:
+        if self._before.strip() or "\n" in self.separator or self.separator == ";":
             return self.separator
-        code = self._rest["code"]
-        return (code if code.endswith("\\") else self.separator.rstrip()) + self.line_break
+        code, above = self._rest["code"], self.source.text[: self.start].rstrip()
+        continued = code if code.endswith("\\") else " \\" if above.endswith("\\") else ""
+        return (continued or self.separator.rstrip()) + self.line_break
 
     @property
     def _fills_lines(self) -> bool:

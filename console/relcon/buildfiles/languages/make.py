@@ -168,8 +168,8 @@ def _string(text: Text) -> Expression:
 
 
 def _reference(at: Text, inside: Text) -> Expression:
-    if re.fullmatch(r"[\w.-]+", inside.text):
-        return Name(at, inside.text)
+    if re.fullmatch(r"[\w.-]*", inside.text):
+        return Name(at, inside.text) if inside.text else constant(at, "")
     if swap := re.fullmatch(r"([\w.-]+):([^=$]*)=([^$]*)", inside.text):
         old, new = (inside.group(swap, n) for n in (2, 3))
         stem = Text("" if "%" in old.text else "%")

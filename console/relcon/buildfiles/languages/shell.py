@@ -382,13 +382,15 @@ class _Script:
             yield from (Block(line, [each]) for each in self._setting(inner, "local"))
 
     def _heredoc(self, node: Node) -> Iterator[Statement]:
-        """Read the settings among the lines that `cat` or `tee` writes to a file."""
+        """Read the script that a shell is fed, or the settings that `cat` writes to a file."""
         head = self._text.text[self._text.text.rfind("\n", 0, node.start_byte) + 1 :]
-        if destination := re.match(r"\s*(?:sudo )?(?:cat\b.*?(>.*)|(tee\b.*))", head):
-            bodies = (self._at(each) for each in node.children if each.type == "heredoc_body")
-            for body in bodies:
+        for body in (self._at(each) for each in node.children if each.type == "heredoc_body"):
+            if destination := re.match(r"\s*(?:sudo )?(?:cat\b.*?(>.*)|(tee\b.*))", head):
                 for line in re.finditer(r"(?m)^[ \t]*(\S.*?)\r?$", body.text):
                     yield from self._written(body.group(line, 1), destination[0])
+            elif fed := re.match(r""".*\b(?:ba)?sh(?: -\w*)* *<<-? *(["'\\]?)""", head):
+                pasted = body.without(r"\\(?=\$)", "$")
+                yield embedded(body) if fed[1] else embedded(pasted, self._words.word)
 
     def _status(self, at: Text, test: Expression) -> Assign:
         return Assign(at, f"{self._function}?", test)
