@@ -110,8 +110,11 @@ class Grid:
                 return tuple(self._entries[n] for n in (item, *about) if n not in self._standalone)
         return ()
 
-    def only_extending(self, some: Collection[Combination]) -> list[Item]:
-        """Return the `include` entries that extend some of these combinations, and no other."""
+    def orphans(self, some: Collection[Combination]) -> list[Item]:
+        """Return the `include` entries that extend some of these combinations, and no other.
+
+        With nothing left to extend, each would become a combination itself.
+        """
         inside = {entry for one in some for entry in one.included}
         outside = {entry for one in self.combinations if one not in some for entry in one.included}
         return [self._entries[e] for e in self._items("include") if e in inside - outside]

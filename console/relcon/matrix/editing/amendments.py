@@ -30,9 +30,7 @@ class Amendments:
         self._included.append({**self._spelled(combination.fields, change.splices), **change.added})
 
     def splices(self) -> Iterator[Splice]:
-        excluded = [self._spelled(pattern, ()) for pattern in self._patterns()]
-        # An entry that has nothing left to extend would become a combination itself.
-        orphans = self.grid.only_extending(self._excluded)
+        excluded, orphans = self._exclusions(), self.grid.orphans(self._excluded)
         if self._included and orphans and orphans[0].is_last_beside(orphans):
             first, last = orphans[0], orphans[-1]
             edits = [Splice(first.start, last.end, _listed_like(first, self._included))]
@@ -46,6 +44,13 @@ class Amendments:
         # A list's new item and the matrix's new key may go in at one place, in that order.
         for span, together in groupby(edits, lambda edit: (edit.start, edit.end)):
             yield Splice(*span, "".join(edit.text for edit in together))
+
+    def exclusions(self) -> Iterator[Splice]:
+        """Yield the new `exclude` entries alone, for a caller that takes the orphans out itself."""
+        return self._appended("exclude", self._exclusions())
+
+    def _exclusions(self) -> list[Spelled]:
+        return [self._spelled(pattern, ()) for pattern in self._patterns()]
 
     def _patterns(self) -> Iterator[dict[str, yaml.Node]]:
         """Yield short `exclude` entries that match the excluded combinations and no other."""

@@ -84,7 +84,11 @@ class RowEditor:
             elif combination := row.layout.combination:
                 self._amending(combination).exclude(combination)
         needs = _needs([job for job in self._jobs if job.entry in removed], removed)
-        yield from (*removal([*removed, *needs]), *self._amended())
+        gone = {one for row in self.chosen if (one := row.layout.combination)}
+        removed += (entry for grid in {one.grid for one in gone} for entry in grid.orphans(gone))
+        yield from removal([*removed, *needs])
+        for amendments in self._amendments.values():
+            yield from amendments.exclusions()
 
     @cached_property
     def _jobs(self) -> list[Job]:
