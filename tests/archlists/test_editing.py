@@ -465,3 +465,50 @@ def test_an_entry_is_not_quoted_together_with_its_neighbours_to_get_past_a_filte
     """
     with pytest.raises(RelconError, match="cannot be edited safely"):
         Tree(tmp_path, {"a.cmake": script}).plan(add="70", cuda="12.8")
+
+
+def test_a_family_is_not_added_beside_its_own_arch(tmp_path):
+    with pytest.raises(RelconError, match="nvcc rejects sm_120f beside that"):
+        Tree(tmp_path, {"a.cmake": "set(CUDAARCHS 90 120)"}).plan(add="120f")
+
+
+def test_numbers_that_two_loops_make_ptx_of_get_one_new_entry(tmp_path):
+    script = text("""
+        set(MY_CUDA_ARCHS 75 86)
+        foreach(a IN LISTS MY_CUDA_ARCHS)
+          list(APPEND VIRTUAL "${a}-virtual")
+          target_compile_options(old PRIVATE -gencode "arch=compute_${a},code=compute_${a}")
+        endforeach()
+        set_target_properties(new PROPERTIES CUDA_ARCHITECTURES "${VIRTUAL}")
+    """)
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    assert tree.effective("12.8") == ["/75 /86"] * 2
+    assert not tree.edit(add="90").change.omissions
+    assert tree.read("CMakeLists.txt") == script.replace("86", "86 90")
+
+
+def test_a_new_arch_goes_to_the_rows_that_can_build_it(tmp_path):
+    workflow = text("""
+        jobs:
+          a:
+            strategy:
+              matrix:
+                torch-cuda: [{cuda: "12.6", short: cu126}, {cuda: "13.0", short: cu130}]
+            steps:
+              - run: |
+                  if [ "${{ matrix.torch-cuda.short }}" = cu130 ]; then
+                    export TORCH_CUDA_ARCH_LIST="8.0;9.0"
+                  else
+                    export TORCH_CUDA_ARCH_LIST="7.0;8.0"
+                  fi
+    """)
+    tree = Tree(tmp_path, {".github/workflows/a.yml": workflow})
+    assert not tree.edit(add="120").change.omissions
+    assert tree.read(".github/workflows/a.yml") == workflow.replace("9.0", "9.0;12.0")
+
+
+def test_a_list_with_too_many_paths_is_not_said_to_lack_an_arch(tmp_path):
+    cuts = "".join(f'if [ -n "$A{n}" ]; then F="${{F% *}}"; fi\n' for n in range(7))
+    script = f'F=""\nif [ -n "$B" ]; then F="-arch=sm_$(detect)"; fi\n{cuts}'
+    with pytest.raises(RelconError, match="more than 64 ways"):
+        Tree(tmp_path, {"a.sh": script}).plan(remove="70")

@@ -451,3 +451,21 @@ def test_the_compilers_version_equals_none_without_a_patch_level(tmp_path):
     script = "set(CUDAARCHS 80)\nif(CMAKE_CUDA_COMPILER_VERSION VERSION_EQUAL 12.8)\n"
     tree = Tree(tmp_path, {"a.cmake": script + "  set(CUDAARCHS 90)\nendif()\n"})
     assert tree.effective("12.8") == ["80 /80"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "archs.cmake": "set(CUDAARCHS 75)\nreturn()\nset(CUDAARCHS 70)",
+            "CMakeLists.txt": "include(archs.cmake)\nlist(APPEND CUDAARCHS 90)",
+        },
+        {
+            "archs.sh": "CUDAARCHS=75\n[ 1 = 1 ] && return\nCUDAARCHS=70",
+            "build.sh": 'source archs.sh\nCUDAARCHS="$CUDAARCHS;90"',
+        },
+        {"b.mk": "CUDAARCHS = 75", "Makefile": "include a.mk b.mk\nCUDAARCHS := $(CUDAARCHS);90"},
+    ],
+)
+def test_a_file_goes_on_after_those_that_it_reads_in(tmp_path, files):
+    assert Tree(tmp_path, files).effective("12.8") == ["75 90 /75 /90"]

@@ -271,8 +271,9 @@ def _moved(request: EditRequest, original: ArchList, current: ArchList) -> EditR
 
     if current is original:
         return request
-    places = {name: now(getattr(request, name)) for name in ("only", "through", "spared")}
-    return replace(request, only=places["only"], through=places["through"], spared=places["spared"])
+    only, through, spared = map(now, (request.only, request.through, request.spared))
+    written = current.written - original.written
+    return replace(request, only=only, through=through, spared=spared, written=written)
 
 
 def _heirs(site: Site, original: ArchList, current: ArchList) -> list[Site]:

@@ -40,6 +40,8 @@ class EditRequest:
     """The one toolkit that it is for. It keeps out of branches that may be another's."""
     model: Version | None = None
     """The toolkit whose branch is copied, where the build has none."""
+    written: frozenset[Arch] = frozenset()
+    """What the edit has already written, for another list that has the same statements."""
 
     def may_change(self, site: Site) -> bool:
         if site.removes or (site.role and site.place in self.spared):
@@ -103,6 +105,12 @@ def not_followed(site: Site, gap: str) -> Refusal:
 def taken_out(site: Site, arch: Arch) -> Refusal:
     what, advice = f"takes {arch} out of the list", "Change that statement by hand."
     return Refusal(f"{site.place} {what}", advice, site=site, why=f"this line {what}")
+
+
+def beside_its_family(site: Site, family: Arch) -> Refusal:
+    what = f"has sm_{family.number}, and nvcc rejects {family} beside that"
+    advice = f"Run `relcon arch replace {family.number} {family.name}`."
+    return Refusal(f"the list at {site.place} {what}", advice, site=site, why=f"it {what}")
 
 
 def no_branch(site: Site, toolkit: Version) -> Refusal:

@@ -133,10 +133,10 @@ class Resolution:
     @property
     def why(self) -> str:
         """Why there is no one effective list; empty if there is."""
-        if not self.outcomes:
-            return "no statement sets it for this build"
         if self.cut_short:
             return f"its conditions leave more than {MAX_PATHS} ways open"
+        if not self.outcomes:
+            return "no statement sets it for this build"
         first = self.outcomes[0]
         for other in (each for each in self.outcomes if each.archs != first.archs):
             for test, holds in other.assumed.items():
@@ -268,11 +268,25 @@ def _resolution(arch_list: ArchList, paths: Paths, release: ToolkitRelease | Non
     for trace in paths.traces:
         if trace.failure and trace.failure in trace.by_toolkit:
             dead_end = DeadEnd(trace.failure.at, trace.assumed)
-        for use in trace.uses:
+        for use in _builds(trace):
             outcome = _Reader(arch_list, trace, use, release).outcome()
             if outcome.items or outcome.gap:
                 outcomes.setdefault((trace, outcome.items, outcome.gap, outcome.sites), outcome)
     return Resolution(tuple(outcomes.values()), not paths.complete, dead_end)
+
+
+def _builds(trace: Trace) -> list[Use]:
+    """Return the uses. Those of a command that a loop gives one flag after another make one."""
+    turns = defaultdict[object, list[Use]](list)
+    for number, use in enumerate(trace.uses):
+        turns[number if use.variable[1] else use.variable].append(use)
+    return [
+        Use(one.variable, tuple(u.value for u in uses), tuple(n for u in uses for n in u.through))
+        if uses[1:]
+        else one
+        for uses in turns.values()
+        for one in uses[:1]
+    ]
 
 
 class _Reader:

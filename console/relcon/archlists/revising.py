@@ -10,6 +10,7 @@ from relcon.archlists.model import ArchList, ListEntry, Site, names_in
 from relcon.archlists.request import (
     EditRequest,
     OneValue,
+    beside_its_family,
     no_ptx,
     not_followed,
     taken_out,
@@ -85,6 +86,8 @@ class Revision:
         growth = sum(change.growth for change in self.changes.values())
         if _entry_count(edited) < _entry_count(self.arch_list) + growth:
             return False  # What was written is no entry, but has changed the code.
+        if _repeats(edited) - _repeats(self.arch_list):
+            return False
         for build, before in self.before.items():
             now = resolve(edited, build, self._facts)
             if not is_as_sound(before, now) or not _tests(now) <= _tests(before):
@@ -171,6 +174,11 @@ class Revision:
             )
         if not self.request.everywhere and (site := self._lost_in_code(outcome)):
             raise not_followed(site, outcome.gap)
+        for arch in family_code(missing):
+            if site := next(
+                (i.site for i in items if _clashes(arch, i.archs - self._remove)), None
+            ):
+                raise beside_its_family(site, arch)
         promised = self._promised[build, outcome]
         for item in items:
             joining = self._joining(item, missing)
@@ -204,6 +212,7 @@ class Revision:
         if left and any(arch.number > max(left).number or wanted for arch in dragged):
             wanted.add(max(left).as_kind(PTX))
         kept = outcome.archs - self._remove
+        kept |= {arch for item in outcome.items for arch in item.spelled & self.request.written}
         return wanted - kept - {replace(arch, suffix="") for arch in family_code(kept)}
 
     def _takes_new_archs(self, build: Environment, outcome: Outcome) -> bool:
@@ -366,6 +375,14 @@ def _tests(found: Resolution) -> set[str]:
 
 def _entry_count(arch_list: ArchList) -> int:
     return sum(len(site.entries) for site in arch_list.sites)
+
+
+def _clashes(family: Arch, archs: Set[Arch]) -> bool:
+    return replace(family, suffix="") in archs
+
+
+def _repeats(arch_list: ArchList) -> set[str]:
+    return {word for site in arch_list.sites for word in site.words if site.words.count(word) > 1}
 
 
 def _alone(site: Site) -> Outcome:

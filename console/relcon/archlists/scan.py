@@ -16,7 +16,15 @@ from relcon.archlists.signs import WORDS, first_arch, has_no_reader, is_promisin
 from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.languages import language_of, may_be_build_file, statements_of
 from relcon.buildfiles.source import NoReader, Source, Unparsable, is_aside
-from relcon.buildfiles.syntax import Block, Include, Statement, nested, pinned, rewritten
+from relcon.buildfiles.syntax import (
+    Block,
+    Include,
+    Statement,
+    as_included,
+    nested,
+    pinned,
+    rewritten,
+)
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import toolkit_in
 from relcon.buildfiles.worktree import Worktree
@@ -159,7 +167,7 @@ def _find(source: Source, included: tuple[Source, ...]) -> _Found:
 
     def read_in(statement: Statement) -> Sequence[Statement]:
         other = _named(statement.at, by_name) if isinstance(statement, Include) else None
-        return _read(other).statements if other else [statement]
+        return as_included(statement.at, _read(other).statements) if other else [statement]
 
     flow = Flow(Block(Text.at(source), rewritten(_read(source).statements, read_in)))
     recognition = Recognition(flow)

@@ -88,7 +88,7 @@ class Question:
     def asks_toolkit(self) -> bool:
         """Whether it is about the toolkit. The less the names say, the more the literal must."""
         literal, names = self.literal.lower(), " ".join(self.about).lower()
-        if self.comparison:
+        if self.comparison or (not self.open and re.fullmatch(rf"cu{MAJOR}\d", literal)):
             return True
         if self.open or not literal or re.search(_OTHER_VERSION, self.subject):
             return False

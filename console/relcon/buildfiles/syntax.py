@@ -315,6 +315,17 @@ def rewritten(
     return result
 
 
+def as_included(at: Text, body: Sequence[Statement]) -> Sequence[Statement]:
+    """Return a file's statements for the place that reads it in. Its `return` ends only them."""
+    functions = (each for each in nested(body) if isinstance(each, Function))
+    inside = {each for function in functions for each in nested(function.body)}
+    own = {s for s in nested(body) if isinstance(s, Jump) and s.kind == "return"} - inside
+    if not own:
+        return body
+    once = rewritten(body, lambda each: [Jump(each.at, "break") if each in own else each])
+    return [While(at, constant(at, True), [*once, Jump(at, "break")])]
+
+
 def nested(body: Sequence[Statement]) -> Iterator[Statement]:
     """Yield the statements, and all that are inside them."""
     for statement in body:

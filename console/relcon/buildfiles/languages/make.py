@@ -80,8 +80,9 @@ def _statements(line: Text) -> Iterator[Statement]:
             toolkit = toolkit_of_function(target)
             body = pinned(line, toolkit, body) if toolkit else guarded
         yield from body
-    elif included := re.match(r"-?include\s+(\S+)", line.text):
-        yield Include(line.group(included, 1))
+    elif included := re.match(r"[-s]?include\s", line.text):
+        paths = re.compile(r"\S+").finditer(line.text, included.end())
+        yield from (Include(line.group(path)) for path in paths)
     elif line.text.startswith("$(error "):
         yield Jump(line, "fail")
     elif defined := _DEFINE.fullmatch(line.text):

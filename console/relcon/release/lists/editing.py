@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from relcon.archlists.editing import ListEditor
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.request import EditRequest, Refusal, Shared, only_a_fragment
+from relcon.archlists.request import EditRequest, Refusal, Shared, not_followed, only_a_fragment
 from relcon.archlists.resolution import (
     Resolution,
     asks_toolkit,
@@ -215,6 +215,9 @@ class _Edit:
             raise refusals[0]
         if why := why_stopped(self.project, self._meant, self.target):
             raise RelconError(why, "Write a branch for it first.")
+        for arch_list in self._meant:
+            if (found := self._resolve(arch_list)).cut_short and not found.outcomes:
+                raise not_followed(arch_list.sites[0], found.why)
         if self._has_nowhere_to_add:
             raise RelconError(f"no arch list is set{self._build.qualifier}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
