@@ -8,10 +8,10 @@ from functools import cached_property
 
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.request import EditRequest, Refusal, Shared, cut_short, no_branch, unproved
+from relcon.archlists.residue import is_bare
 from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.revising import Revision, is_as_sound, is_unchanged
 from relcon.archlists.scan import Scan
-from relcon.archlists.settings import BareSetting
 from relcon.archlists.splicing import STYLES, Style, splices
 from relcon.archlists.splitting import Split, copies, splits
 from relcon.buildfiles.environment import Environment
@@ -129,15 +129,15 @@ class ListEditor:
                 raise Shared(*next(iter(revision.conflicts.items())), self._facts)
             draft, revision = self._split(draft, original, revision)
             splits_made += 1
-        is_bare = any(isinstance(site.statement, BareSetting) for site in original.statements)
+        may_be_cut = any(is_bare(site, original) for site in original.statements)
         # A comma would get past the command, but nothing shows that the list's reader takes one.
-        for style in (each for each in STYLES if not (is_bare and each.separator == ",")):
+        for style in (each for each in STYLES if not (may_be_cut and each.separator == ",")):
             with suppress(RelconError):
                 edited = draft.after(_splices_of(revision, style))
                 if self._proves(edited, original, revision):
                     self.changed |= {original} if edited.change != self._draft.change else set()
                     return edited
-        refusal = cut_short if is_bare and revision.request.add else unproved
+        refusal = cut_short if may_be_cut and revision.request.add else unproved
         raise refusal(next(iter(revision.changes), original.sites[0]))
 
     def _proves(self, draft: _Draft, original: ArchList, revision: Revision) -> bool:

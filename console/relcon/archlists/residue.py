@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.pasting import is_one_word
+from relcon.archlists.pasting import Pasting, is_one_word
 from relcon.archlists.settings import BareSetting, is_cmake
 from relcon.archlists.terms import BREAK, HOLE
+from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.values import UNKNOWN, Text, Value, texts_in, to_items, to_text
 from relcon.gpu import dialects
 from relcon.gpu.dialects import FLAG, WORD, Dialect
@@ -24,12 +26,23 @@ def residue(
         value = tuple(map(Text, value.text.split(";")))
     text = to_text(value, BREAK).text
     found = {"a sequence" if isinstance(value, tuple) else "a string"}
-    for site in (each for each in through if isinstance(each.statement, BareSetting)):
+    for site in (each for each in through if is_bare(each, arch_list)):
         if not is_one_word(text if site.is_setting else site.term.text.text):
             found.add("several words where a command takes one")
     if among_flags:
         return frozenset(found).union(_beside_flags(value, text))
     return frozenset(found).union(_beside_entries(value, text, arch_list.dialect))
+
+
+def is_bare(site: Site, arch_list: ArchList) -> bool:
+    """Tell whether a command would cut a value short at a blank or a `;`."""
+    is_glued = site.entries and _pasting(arch_list.flow).is_glued(site.name)
+    return bool(is_glued) or isinstance(site.statement, BareSetting)
+
+
+@lru_cache(maxsize=256)
+def _pasting(flow: Flow) -> Pasting:
+    return Pasting([flow.places[0].statement])
 
 
 def _is_a_cmake_list(arch_list: ArchList) -> bool:

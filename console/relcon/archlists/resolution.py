@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from packaging.version import Version
 
@@ -62,8 +62,8 @@ class Outcome:
     gap: str = ""
     """Why the items may not be all."""
     ptx_known: bool = True
-    residue: frozenset[str] = frozenset()
-    """What else the value holds: other flags, and separators that its consumer does not expect."""
+    residue: Callable[[], frozenset[str]] = frozenset
+    """Gives what else the value holds. Only an edit asks."""
     by_toolkit: bool = False
     """A test of the toolkit led to one of its sites."""
     reads: Mapping[Expression, Value] | None = None
@@ -319,7 +319,7 @@ class _Reader:
             self._trace.assumed,
             self._gap(items),
             self._dialect not in dialects.PTX_UNKNOWN or not items,
-            residue(self._use.value, self._list, self._among_flags, self._through),
+            partial(residue, self._use.value, self._list, self._among_flags, self._through),
             any(chosen),
             self._trace.reads,
         )

@@ -174,11 +174,6 @@ class Revision:
             )
         if not self.request.everywhere and (site := self._lost_in_code(outcome)):
             raise not_followed(site, outcome.gap)
-        for arch in family_code(missing):
-            if site := next(
-                (i.site for i in items if _clashes(arch, i.archs - self._remove)), None
-            ):
-                raise beside_its_family(site, arch)
         promised = self._promised[build, outcome]
         for item in items:
             joining = self._joining(item, missing)
@@ -259,6 +254,9 @@ class Revision:
         done = [s for s in sites if s in self.changes and {*words[s]} <= {*self.changes[s].added}]
         chosen = min(done or sites, key=lambda site: self._awkwardness(site, max(archs)))
         dialects.check_accepted(archs, chosen.dialect, self.arch_list.written)
+        for family in family_code(archs):
+            if replace(family, suffix="") in outcome.archs - self._remove:
+                raise beside_its_family(chosen, family)
         self.changes[chosen].added += [] if done else words[chosen]
         return dialects.sayable(archs, chosen.dialect)
 
@@ -358,7 +356,7 @@ def is_unchanged(before: Resolution, now: Resolution, may_go: Set[Arch] = frozen
 def is_as_sound(before: Resolution, now: Resolution) -> bool:
     """Tell whether an edit left nothing odd in the value, and nothing newly unknown."""
     was, is_now = (
-        {part for way in each.outcomes for part in way.residue} for each in (before, now)
+        {part for way in each.outcomes for part in way.residue()} for each in (before, now)
     )
     return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
 
@@ -375,10 +373,6 @@ def _tests(found: Resolution) -> set[str]:
 
 def _entry_count(arch_list: ArchList) -> int:
     return sum(len(site.entries) for site in arch_list.sites)
-
-
-def _clashes(family: Arch, archs: Set[Arch]) -> bool:
-    return replace(family, suffix="") in archs
 
 
 def _repeats(arch_list: ArchList) -> set[str]:

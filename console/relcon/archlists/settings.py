@@ -6,7 +6,7 @@ found, evaluated and edited as any variable is.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from relcon.archlists.names import Hint, consumer, hint
@@ -69,24 +69,13 @@ class Selection(Assign):
 def with_settings(body: Sequence[Statement]) -> list[Statement]:
     """Return the statements, each after those of the values that hide in it."""
     pasting = Pasting(body)
-    return rewritten(
-        body, lambda statement: [*_blocks(statement, pasting), _marked(statement, pasting)]
-    )
+    return rewritten(body, lambda statement: [*_blocks(statement, pasting), statement])
 
 
 def has_flags(term: Term) -> bool:
     """Tell whether a value has a flag that names an arch, be it filled in or mistyped."""
     texts = (each.text.text for each in term)
     return any(FLAG.search(t) or TEMPLATE.search(t) or "arch=compute_" in t for t in texts)
-
-
-def _marked(statement: Statement, pasting: Pasting) -> Statement:
-    if not isinstance(statement, Assign) or not re.search(r"\d", statement.at.text):
-        return statement
-    may_be_list = hint(statement.name) >= Hint.WEAK or FLAG.search(statement.at.text)
-    if not (may_be_list and pasting.is_glued(statement.name)):
-        return statement
-    return BareSetting(*(getattr(statement, each.name) for each in fields(Assign)))
 
 
 def _blocks(statement: Statement, pasting: Pasting) -> Iterator[Statement]:

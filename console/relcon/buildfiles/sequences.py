@@ -102,7 +102,8 @@ class Item:
         if self._before.strip() or "\n" in self.separator or self.separator == ";":
             return self.separator
         code, above = self._rest["code"], self.source.text[: self.start].rstrip()
-        continued = code if code.endswith("\\") else " \\" if above.endswith("\\") else ""
+        marks = (text[-1:] for text in (code, above) if text.endswith(("\\", "`", "^")))
+        continued = next((f" {mark}" for mark in marks), "")
         return (continued or self.separator.rstrip()) + self.line_break
 
     @property

@@ -36,6 +36,8 @@ _PARAMETER = re.compile(
     r"(?P<operator>:?[-=+?]|##?|%%?|//?|:|,,|\^\^|$)(?P<rest>.*)",
     re.DOTALL,
 )
+_WORD = re.compile(rf"""(?:{PASTED}|"[^"]*"|'[^']*'|\S)+""")
+_QUOTE = re.compile(r"""["'](?![^{}]*\}\})""")
 _BRACKET = re.compile(r"""\\.|'[^'\n]*'|[(){}]""", re.DOTALL)
 _TRIMS = {
     "#": ("^", ".*?", ""),
@@ -48,6 +50,12 @@ _TRIMS = {
 def template(text: Text) -> Expression:
     """Read a string in which quotes mean nothing, with references in any common form."""
     return concat(text, list(parts(text)))
+
+
+def command_line(text: Text) -> Expression:
+    """Read a command of no shell in particular, as the list of its words without their quotes."""
+    words = (text.group(word).without(_QUOTE) for word in _WORD.finditer(text.text))
+    return Operation(text, "list", list(map(template, words)))
 
 
 def pasted(text: Text) -> Expression:

@@ -315,7 +315,7 @@ def _flags(same: list[Arch], like: str) -> list[str]:
     head = f"{model['lead']}arch=compute_{same[0].name}{model['link']}"
     if model["open"] and (len(same) > 1 or not model["more"]):
         return [f"{head}{model['open']}{','.join(map(str, same))}{model['close']}"]
-    return [f"{head}{code}" for code in same]
+    return [f"{head}{code}{'' if model['open'] else model['close']}" for code in same]
 
 
 def _flag_meaning(arch: Arch, *codes: Arch) -> frozenset[Arch]:

@@ -24,7 +24,7 @@ from relcon.buildfiles.syntax import (
     may_run,
     pinned,
 )
-from relcon.buildfiles.templates import template
+from relcon.buildfiles.templates import command_line, template
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import toolkit_of_function
 
@@ -123,7 +123,7 @@ def _statement(line: Text, *, alone: bool) -> Statement:
     if _FAILS.match(line.text):
         return Jump(line, "fail")
     if not (setting := _SET.match(line.text)):
-        return idle(line) if _IGNORED.match(line.text) else Run(line, template(line))
+        return idle(line) if _IGNORED.match(line.text) else Run(line, command_line(line))
     name, value = (1, 2) if setting[1] else (3, 4)
     at = line.group(setting, value).strip()
     erased = line.reading("") if alone and setting.end() == len(line.text) else None

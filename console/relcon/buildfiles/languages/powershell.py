@@ -28,7 +28,7 @@ from relcon.buildfiles.syntax import (
     idle,
     nested,
 )
-from relcon.buildfiles.templates import PASTED, template
+from relcon.buildfiles.templates import PASTED, command_line, template
 from relcon.buildfiles.values import Text
 
 FILES = r"\.psm?1"
@@ -59,6 +59,8 @@ _BRACKETS = r"(?P<in>[(\[{])|(?P<out>[)\]}])"
 _BETWEEN_GROUPS = r"(?<=[)}\s])|(?<=\w)(?=\s*[({])"
 """Where a keyword or a group in brackets ends."""
 _CAST = re.compile(r"\[[\w.]+(\[\])?\]\s*(?=[@$\"'(])")
+_BROKEN_OPTION = re.compile(rf"{_STRING}|(?P<option>(?<!\S)-gencode=arch=\w+,)")
+"""Without quotes, an option with a comma is a syntax error."""
 _MAX_TERMS = 100
 _LOOP = re.compile(r"(?is)\$(\w+)\s+in\s+(.*)")
 _CHOICE = re.compile(r"(?is)if\s*\((.*?)\)\s*\{(.*?)\}\s*else(?:\s*\{(.*)\}|(if.*))")
@@ -107,7 +109,9 @@ def _command(line: Text) -> list[Statement]:
     at, blocks = line.slice(0, 0), _braced(line)
     rest = line.without("|".join(re.escape(block.text) for block in blocks)) if blocks else line
     call = Run(at, Call(at, line.text.split()[0].lower()))
-    return [call, Run(rest, template(rest)), *_blocks_in(line)]
+    broken = (each.span() for each in _BROKEN_OPTION.finditer(rest.text) if each["option"])
+    words = command_line(rest.without_spans(broken, " "))
+    return [call, Run(rest, words), *_blocks_in(line)]
 
 
 def _blocks_in(text: Text) -> list[Statement]:
