@@ -388,3 +388,40 @@ def test_a_case_gains_one_arm_for_the_toolkits_that_can_build_the_arch(tmp_path)
     tree.edit(add="120")
     arm = '  12.8*|12.9*) CUDAARCHS="90;120-real" ;;\n'
     assert tree.read("a.sh") == script.replace("  12.*)", arm + "  12.*)")
+
+
+TWO_CPUS = "".join(
+    f'[targets.{cpu}_{cuda[:2]}]\ncuda = "{cuda}"\ncpu = "{cpu}"\n'
+    for cuda in ("12.8", "13.0")
+    for cpu in ("x86_64", "aarch64")
+)
+
+
+def test_an_edit_for_one_cpu_also_reaches_the_toolkits_with_no_branch(tmp_path):
+    script = 'CUDA_ARCHS="86 90"\n[ "$CUDA_VERSION" = 12.8 ] || CUDA_ARCHS="$CUDA_ARCHS 90"\n'
+    tree = Tree(tmp_path, {"a.sh": script, "relcon.toml": TWO_CPUS})
+    tree.edit(remove="90", cpu="aarch64")
+    assert tree.effective("12.8", cpu="aarch64") == ["86 /?"]
+    assert tree.effective("12.8", cpu="x86_64") == ["86 90 /?"]
+
+
+def test_a_new_arm_gives_no_other_build_the_rest_of_its_model(tmp_path):
+    script = text("""
+        if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0)
+          set(CUDAARCHS 86 90)
+          set(USE_CCCL ON)
+        endif()
+        if(CUDAToolkit_VERSION VERSION_LESS 13.0)
+          set(CUDAARCHS 80 86)
+        endif()
+    """)
+    tree = Tree(tmp_path, {"a.cmake": script, "relcon.toml": TWO_CPUS})
+    tree.edit(remove="86", cuda="13.0", cpu="x86_64")
+    assert tree.read("a.cmake").count("USE_CCCL") == 1
+
+
+def test_the_86_of_a_cpu_is_no_test_for_a_gpu(tmp_path):
+    script = 'if [ "$(uname -m)" = x86_64 ]; then CUDA_ARCHS+=" 89"; else CUDA_ARCHS="87 88"; fi'
+    tree = Tree(tmp_path, {"a.sh": f'CUDA_ARCHS="75 80"\n{script}'})
+    tree.edit(add="90")
+    assert tree.effective(cpu="aarch64") == ["87 88 90 /?"]

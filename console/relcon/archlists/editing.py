@@ -203,7 +203,7 @@ class ListEditor:
                 after = self._revision(split, original)
                 if _sharing(after) < _sharing(revision) and after.gains >= revision.gains:
                     rank = _sharing(after), self._strays(after), self._spill(after)
-                    if (not best or rank < best[0]) and self._is_harmless(revision, after):
+                    if (not best or rank < best[0]) and self._is_harmless(revision, after, site):
                         best = rank, split, after
             if best and not any(best[0]):
                 break
@@ -211,8 +211,11 @@ class ListEditor:
             raise Shared(site, sharers, self._facts)
         return best[1:]
 
-    def _is_harmless(self, old: Revision, new: Revision) -> bool:
-        """Tell whether a split changes no build's archs, except by a removal that was asked for."""
+    def _is_harmless(self, old: Revision, new: Revision, site: Site) -> bool:
+        """Tell whether a split changes no build's archs, except by a removal that was asked for.
+
+        Nor may it lead a build into a copy of the site's arm, which may set other things too.
+        """
         request = old.request
         toolkits = [Environment(cuda) for cuda in known_releases(self._facts)]
         builds = [*request.others, *request.builds, *toolkits]
@@ -220,6 +223,8 @@ class ListEditor:
         for build, (before, now) in zip(builds, pairs, strict=True):
             may_go = frozenset() if build in request.others else request.remove
             if not (is_as_sound(before, now) and is_unchanged(before, now, may_go)):
+                return False
+            if _may_run(site, new.arch_list, build) > _may_run(site, old.arch_list, build):
                 return False
         return True
 
@@ -248,6 +253,11 @@ class ListEditor:
 def _splices_of(revision: Revision, style: Style) -> Iterator[tuple[str, Splice]]:
     for site, change in revision.changes.items():
         yield from ((site.path, each) for each in splices(revision.arch_list, site, change, style))
+
+
+def _may_run(site: Site, arch_list: ArchList, build: Environment) -> bool:
+    """Tell whether a build may run any value of a list that is spelled as this one."""
+    return any(s.text == site.text and s.where.runs(build) is not False for s in arch_list.sites)
 
 
 def _key(site: Site) -> tuple[str, int]:

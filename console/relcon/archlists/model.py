@@ -31,7 +31,7 @@ from relcon.gpu.dialects import Dialect
 
 Role = Literal["list", "fragment", "subset", "unresolved"]
 
-_NUMBER = re.compile(r"(?<![\d.])\d\d?\.?\d(?![\d.])")
+_NUMBER = re.compile(r"(?<![\d.xX])\d\d?\.?\d(?![\d.])")
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def _hoisted(flow: Flow, place: Place, test: str) -> Iterator[list[Splice]]:
     text = value.source.text
     later = (each.statement.at for each in flow.places if each.order > place.order)
     command = next((at for at in later if value.within(at.source, at.start, at.end)), None)
-    if not command or re.search(rf"\b{name}\b", text):
+    if not command or re.search(rf"\b{name}\b", text) or re.search("[\"']", value.as_written):
         return
     start = command.source.line_start(command.start)
     if text[:start].rstrip().endswith(("\\", "&", "|")):
@@ -101,6 +101,8 @@ class _Lines:
         lead = self._source.newline + header[1]
         arm = f"{syntax.opening.format(test)}{found[0] if found else ''}{lead}"
         is_first = header[2].lower().startswith("if")
+        if is_first and re.search(r"(?im)^\s*endif *\( *[^\s)]", self._text):
+            return  # CMake warns where `endif` repeats another test than the first.
         text = arm + syntax.chained if is_first else syntax.chained + arm
         yield [Splice(header.start(2), header.start(2), text)]
 

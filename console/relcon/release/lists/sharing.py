@@ -170,18 +170,10 @@ class Sharing:
         return all(None in pair or pair[0] == pair[1] for pair in pairs)
 
     def _toolkits_with_a_list(self) -> list[Version]:
-        """Return those with a branch; and those that take a default which no branch builds on.
-
-        Where some reject a new arch, that is all which get a list, so that the base is spared too.
-        """
-        branched = toolkits_with_branch(self.arch_list, self.build, self.project.facts)
-        covered = {site for found in branched.values() for site in found.sites}
-        covered = set() if self.rejected else covered
-        return [
-            cuda
-            for cuda in (known_releases(self.project.facts) if branched else ())
-            if cuda in branched or self._resolve(replace(self.build, cuda=cuda)).sites - covered
-        ]
+        """Return all that get the list, if it has a branch for any."""
+        has_branches = toolkits_with_branch(self.arch_list, self.build, self.project.facts)
+        known = known_releases(self.project.facts) if has_branches else ()
+        return [cuda for cuda in known if self._resolve(replace(self.build, cuda=cuda)).outcomes]
 
     def _other_platforms(self, build: Environment) -> Iterator[Environment]:
         """Yield the other CPUs and systems that use the list, and the targets that differ."""
