@@ -1,5 +1,8 @@
 import pytest
 
+from relcon.archlists.resolution import resolve
+from relcon.buildfiles.environment import Environment
+from relcon.gpu.facts import Facts
 from support.lists import Tree
 
 FORMS = {
@@ -469,3 +472,27 @@ def test_the_compilers_version_equals_none_without_a_patch_level(tmp_path):
 )
 def test_a_file_goes_on_after_those_that_it_reads_in(tmp_path, files):
     assert Tree(tmp_path, files).effective("12.8") == ["75 90 /75 /90"]
+
+
+def test_a_loop_over_options_takes_one_turn(tmp_path):
+    script = """
+        CUDAARCHS=80
+        while [ : ]; do
+          case "$1" in
+            --more) CUDAARCHS="$CUDAARCHS;90"; shift ;;
+            --) break ;;
+          esac
+        done
+    """
+    (found,) = Tree(tmp_path, {"a.sh": script}).scan().lists
+    outcomes = resolve(found, Environment(), Facts()).outcomes
+    assert max(len(outcome.items) for outcome in outcomes) == 2
+
+
+def test_a_part_of_the_toolkits_version_is_never_empty(tmp_path):
+    script = """
+        NVCC_MAJOR=$(nvcc --version | grep -oE 'release [0-9]+' | awk '{print $2}')
+        if [ -n "$NVCC_MAJOR" ] && [ "$NVCC_MAJOR" -ge 13 ]; then CUDAARCHS=75
+        else CUDAARCHS=52; fi
+    """
+    assert Tree(tmp_path, {"a.sh": script}).effective("13.0") == ["75 /75"]

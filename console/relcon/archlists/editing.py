@@ -126,7 +126,8 @@ class ListEditor:
         splits_made = 0
         while revision.conflicts:
             if revision.request.guarded and splits_made == MAX_UNASKED_SPLITS:
-                raise Shared(*next(iter(revision.conflicts.items())), self._facts)
+                site, sharers = next(iter(revision.conflicts.items()))
+                raise Shared(_as_written(site, original), sharers, self._facts)
             draft, revision = self._split(draft, original, revision)
             splits_made += 1
         may_be_cut = any(is_bare(site, original) for site in original.statements)
@@ -195,7 +196,7 @@ class ListEditor:
         site, sharers = min(revision.conflicts.items(), key=lambda pair: len(pair[1]))
         if any(len(found.outcomes) > MAX_WAYS_TO_SPLIT for found in revision.before.values()):
             why = f"It can turn out in more than {MAX_WAYS_TO_SPLIT} ways, too many to split it."
-            raise Shared(site, sharers, self._facts, why)
+            raise Shared(_as_written(site, original), sharers, self._facts, why)
         best: tuple[tuple[int, int, int], _Draft, Revision] | None = None
         for path, found in sorted(splits(revision, site, self._facts), key=_size):
             with suppress(RelconError):
@@ -208,7 +209,7 @@ class ListEditor:
             if best and not any(best[0]):
                 break
         if not best:
-            raise Shared(site, sharers, self._facts)
+            raise Shared(_as_written(site, original), sharers, self._facts)
         return best[1:]
 
     def _is_harmless(self, old: Revision, new: Revision, site: Site) -> bool:
@@ -253,6 +254,12 @@ class ListEditor:
 def _splices_of(revision: Revision, style: Style) -> Iterator[tuple[str, Splice]]:
     for site, change in revision.changes.items():
         yield from ((site.path, each) for each in splices(revision.arch_list, site, change, style))
+
+
+def _as_written(site: Site, original: ArchList) -> Site:
+    """Return the value of the user's file that a draft's value is, or is a copy of."""
+    alike = [each for each in original.sites if (each.path, each.text) == (site.path, site.text)]
+    return next((each for each in reversed(alike) if each.line <= site.line), site)
 
 
 def _may_run(site: Site, arch_list: ArchList, build: Environment) -> bool:

@@ -18,7 +18,7 @@ from relcon.buildfiles.formulas import Comparison
 from relcon.buildfiles.operations import ORDERINGS, NotFollowed, compare
 from relcon.buildfiles.syntax import Order, Relation
 from relcon.buildfiles.values import Text, Value
-from relcon.buildfiles.versions import has_word, holds_toolkit, snake
+from relcon.buildfiles.versions import has_word, holds_toolkit, part_of_toolkit, snake
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import known_releases
 from relcon.gpu.words import (
@@ -222,7 +222,8 @@ def _answer(
 
 def _is_toolkit_variable(question: Question) -> bool:
     names = (name for name in question.about[:2] if name.isidentifier())
-    return question.relation != "exists" and any(map(holds_toolkit, names))
+    is_toolkit = (holds_toolkit(name) or part_of_toolkit((name,)) for name in names)
+    return question.relation != "exists" and any(is_toolkit)
 
 
 def _of_platform(question: Question, cpu: str | None, os: str | None) -> bool | None:

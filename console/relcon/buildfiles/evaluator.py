@@ -27,6 +27,7 @@ from relcon.buildfiles.syntax import (
     Statement,
     While,
     nearest_pin,
+    walk,
 )
 from relcon.buildfiles.values import Text, Unknown, Value, to_items, to_text, unknown
 from relcon.buildfiles.versions import holds_toolkit, is_toolkit, part_of_toolkit
@@ -356,12 +357,15 @@ class _Path(Expressions):
     def _loop(self, loop: For | While) -> None:
         """Run a loop. Where its turns are unknown, one turn stands for them all."""
         if isinstance(loop, While):
+            # What ends a `while true` with undecided tests, as a loop over options, is unknown.
+            is_endless = not any(isinstance(node, Name | Call) for node in walk(loop.test))
+            doubts = self.doubts
             while (verdict := self.test(loop.test)) is not False:
                 self._steps += 1
                 is_stuck = not loop.body or self._steps > MAX_STEPS // 10
                 if self._body(loop.body, "break", "continue") == "break":
                     break
-                if verdict is not True or is_stuck:
+                if verdict is not True or is_stuck or (is_endless and self.doubts > doubts):
                     break
             return
         items = to_items(_as_given(self.arm(loop.value, self.toolkit_reads), loop.name))

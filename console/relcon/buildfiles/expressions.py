@@ -72,6 +72,8 @@ class Expressions(ABC):
         self.answers: dict[Question, bool | None] = {}
         self.toolkit_reads = 0
         """How often the toolkit has mattered so far. A test that raises it depends on that."""
+        self.doubts = 0
+        """How many undecided tests it has met."""
         self.used: list[Expression] = []
         """The expressions that have gone into the value in hand."""
 
@@ -146,6 +148,7 @@ class Expressions(ABC):
         answers = [self.answers[question] for question in questions]
         if True in answers or None not in answers:
             return (True in answers) != negated
+        self.doubts += 1
         test = Undecided(" ".join(at.text.split()), questions[answers.index(None)])
         return self.assumed.get(test, test)
 
