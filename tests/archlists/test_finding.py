@@ -486,3 +486,15 @@ def test_a_setting_that_a_script_writes_to_a_file_is_a_list(tmp_path, script):
 )
 def test_one_that_it_only_shows_is_none(tmp_path, script):
     assert not Tree(tmp_path, {"a.sh": script + "\n"}).sites()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "for ((i = 0; i < n; i++)); do sizes+=($((total / n))); done",
+        "for file do echo $file; done",
+        'exec 3<>"$fifo"',
+    ],
+)
+def test_what_the_shell_accepts_is_read(tmp_path, line):
+    assert Tree(tmp_path, {"a.sh": f"{line}\nCUDAARCHS=80-real"}).sites() == ["2 list 80"]

@@ -496,3 +496,8 @@ def test_a_part_of_the_toolkits_version_is_never_empty(tmp_path):
         else CUDAARCHS=52; fi
     """
     assert Tree(tmp_path, {"a.sh": script}).effective("13.0") == ["75 /75"]
+
+
+def test_a_function_that_calls_itself_is_not_followed_for_ever(tmp_path):
+    script = 'walk() { CUDAARCHS="$CUDAARCHS;90"; walk; walk; }\nCUDAARCHS=80\nwalk'
+    assert Tree(tmp_path, {"a.sh": script}).effective() == ["80 90 /80 /90"]

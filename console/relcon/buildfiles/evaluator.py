@@ -35,6 +35,8 @@ from relcon.buildfiles.versions import holds_toolkit, is_toolkit, part_of_toolki
 MAX_PATHS = 64
 MAX_STEPS = 100_000
 """Statements on one path."""
+MAX_TURNS = 100
+"""Of a `while` loop."""
 MAX_DEPTH = 40
 """Calls within calls, and lazy variables within lazy variables."""
 
@@ -224,6 +226,8 @@ class _Path(Expressions):
         function = self._functions.get(node.function)
         if not function or len(self._frames) > MAX_DEPTH:
             return result
+        if sum(frame.scope is function.scope for frame in self._frames) > 1:
+            return result  # A function that calls itself in several places would never end.
         pairs = list(zip(node.arguments, map(_as_given, arguments), strict=True))
         in_order = [value for argument, value in pairs if not isinstance(argument, Keyword)]
         given = {argument.name: value for argument, value in pairs if isinstance(argument, Keyword)}
@@ -357,16 +361,7 @@ class _Path(Expressions):
     def _loop(self, loop: For | While) -> None:
         """Run a loop. Where its turns are unknown, one turn stands for them all."""
         if isinstance(loop, While):
-            # What ends a `while true` with undecided tests, as a loop over options, is unknown.
-            is_endless = not any(isinstance(node, Name | Call) for node in walk(loop.test))
-            doubts = self.doubts
-            while (verdict := self.test(loop.test)) is not False:
-                self._steps += 1
-                is_stuck = not loop.body or self._steps > MAX_STEPS // 10
-                if self._body(loop.body, "break", "continue") == "break":
-                    break
-                if verdict is not True or is_stuck or (is_endless and self.doubts > doubts):
-                    break
+            self._while(loop)
             return
         items = to_items(_as_given(self.arm(loop.value, self.toolkit_reads), loop.name))
         through = tuple(self.used)
@@ -375,6 +370,18 @@ class _Path(Expressions):
             if self._body(loop.body, "break", "continue") == "break":
                 break
         self._record((loop.value, loop.name), _Slot(items, through))
+
+    def _while(self, loop: While) -> None:
+        # In a `while true`, as over a script's options, the tests inside say when it ends.
+        ends_inside = not any(isinstance(node, Name | Call) for node in walk(loop.test))
+        for _ in range(MAX_TURNS):
+            doubts = self.doubts
+            if (verdict := self.test(loop.test)) is False:
+                return
+            is_unknown = verdict is not True or self.doubts > doubts
+            is_over = self._body(loop.body, "break", "continue") == "break"
+            if is_over or is_unknown or (ends_inside and self.doubts > doubts):
+                return
 
     def _block(self, block: Block) -> None:
         if block.deferred:

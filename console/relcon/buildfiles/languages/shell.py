@@ -543,7 +543,8 @@ def _for_the_grammar(text: str, is_recipe: bool) -> bytes:
             end = templates.closing(text, found.end() - 1)
             text = text[: found.start()] + "_" * (end - found.start()) + text[end:]
         text = text.replace("\0", "$")
-    text = re.sub(r"\bfor ?\(\(.*\)\)", lambda loop: "while ".ljust(len(loop[0]), "_"), text)
+    text = re.sub(r"\bfor ?\(\(.*?\)\)(?!\))", lambda loop: "while ".ljust(len(loop[0]), "_"), text)
+    text = re.sub(r"(\bfor \w+)\s(?=do\b)", r"\1;", text).replace("<>", "< ")
     text = _OPAQUE.sub(lambda match: "_" * len(match[0]), text)
     text = re.sub(r"\{%.*?%\}", lambda match: " " * len(match[0]), text)
     text = text.replace("\\\r\n", " \\\n").replace("\r", " ")
