@@ -47,6 +47,7 @@ SHELL = Language(
         'ARCHS=$(echo $ARCHS | sed "s/70//")',
         'for x in 70 86; do ARCHS="${ARCHS/$x/}"; done',
         'set -- $ARCHS; shift; ARCHS="$*"',
+        'eval "ARCHS=\\"$ARCHS 90\\""',
         'false && ARCHS="75 90"',
         'until true; do ARCHS="75 90"; done',
         'QUIET=1 ARCHS="75 90"\ntrue',
@@ -55,7 +56,13 @@ SHELL = Language(
         'FLAGS="${FLAGS//_70/_75}"',
         'FLAGS="${FLAGS/-O3/-O2}"',
     ],
-    ['printf -v ARCHS "%s 90" "$ARCHS"', 'ARCHS=$(echo $ARCHS | cut -d" " -f2-)'],
+    [
+        'printf -v ARCHS "%s 90" "$ARCHS"',
+        'ARCHS=$(echo $ARCHS | cut -d" " -f2-)',
+        'declare -n other=ARCHS\nother+=" 90"',
+        'grow() { local -n to=$1; to+=" $2"; }\ngrow ARCHS 90',
+        'put() { eval "$1=\\"$2\\""; }\nput ARCHS "75 90"',
+    ],
 )
 CMAKE = Language(
     "a.cmake",
@@ -133,6 +140,8 @@ PYTHON = Language(
         'ARCHS[0] = "75"',
         "last = ARCHS.pop()",
         "_, *ARCHS = ARCHS",
+        'other = ARCHS\nother.append("90")',
+        'other = ARCHS\nother += ["90"]',
         'def grow(x):\n    x.append("90")\ngrow(ARCHS)',
     ],
 )

@@ -2,8 +2,9 @@
 
 import ast
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from relcon.buildfiles.syntax import Assign, Function, Statement, nested
 
@@ -38,7 +39,28 @@ class Scopes:
         roots = (n for n in ast.iter_child_nodes(statement) if isinstance(n, ast.expr))
         nodes = [node for root in roots for node in ast.walk(root)]
         handed = (name for n in nodes if isinstance(n, ast.Call) for name in self._handed_over(n))
-        return sorted({*_changed_in_place(nodes), *handed})
+        changed = {*_changed_in_place([statement, *nodes]), *handed}
+        aliases = (other for name in changed for other in self._aliases.get(name, ()))
+        return sorted(changed.union(a for a in aliases if self._last_read[a] > statement.lineno))
+
+    @cached_property
+    def _aliases(self) -> dict[str, set[str]]:
+        """The names that `a = b` may give to one list."""
+        found = defaultdict[str, set[str]](set)
+        for node in ast.walk(self._module):
+            match node:
+                case ast.Assign(targets=[ast.Name(id=one)], value=ast.Name(id=other)):
+                    found[one].add(other)
+                    found[other].add(one)
+        return found
+
+    @cached_property
+    def _last_read(self) -> Counter[str]:
+        """The last line on which each name is read."""
+        nodes = ast.walk(self._module)
+        reads = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
+        in_order = sorted((n.lineno, n.id) for n in reads)
+        return Counter({name: line for line, name in in_order})
 
     def is_given(self, function: str, position: int, parameter: str) -> bool:
         """Tell whether the module calls a function, and each call passes this parameter."""

@@ -68,6 +68,7 @@ _TO_A_READER = re.compile(r"&[12]|/dev/|SUMMARY|\.(log|md)\b")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
 _SETTING = re.compile(r"""(["']?)(?:export )?(\w+)=(.*)\1""", re.DOTALL)
 _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MAJOR}\.\d)")
+_SETS_BY_NAME = re.compile(r"""(local|declare) -n |(eval|printf -v|export) \W?\$\{?\w+\}?["= +]""")
 _VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
 _VERSION_ORDER = infix.comparisons("version", "_ _ lt le gt ge")
 
@@ -103,6 +104,8 @@ class _Script:
         self._text = text
         self._words = Words(lambda at, command: output(at, command, outer), outer)
         self._function, self._locals = "", set[str]()
+        self._by_name = set[str]()
+        """The functions that set a variable which they are told the name of."""
         self.root = Parser(_BASH).parse(_for_the_grammar(text.text, bool(outer))).root_node
 
     @property
@@ -249,15 +252,16 @@ class _Script:
 
     def _declaration(self, node: Node) -> Iterator[Statement]:
         keyword, *children = node.children
+        options = self._at(node).text.split()
         for child in children:
             at = self._at(child)
-            if keyword.type in ("local", "declare") and "-g" not in self._at(node).text.split():
+            if keyword.type in ("local", "declare") and "-g" not in options:
                 self._locals.add(at.text.partition("=")[0])
             if child.type == "variable_assignment":
-                yield self._assignment(child)
+                yield (setting := self._assignment(child))
+                yield from self._named_in(at, [setting.at] if "-n" in options else [])
             elif keyword.type == "unset" and (item := re.match(r"\W?(\w+)\[", at.text)):
-                rest = Operation(at, "", [Name(at.slice(0, 0), item[1])])
-                yield Assign(at, item[1], rest, reach=self._reach(item[1]))
+                yield from self._named_in(at, [at.group(item, 1)])
             elif child.type == "variable_name" and keyword.type in ("unset", "local"):
                 yield Assign(
                     at.slice(0, 0), at.text, constant(at, None), reach=self._reach(at.text)
@@ -295,8 +299,15 @@ class _Script:
         # A program that is a reference, as `$(CMAKE)` is, may bring arguments of its own.
         arguments = list(map(self._words.word, words if words[0].text[:1] == "$" else words[1:]))
         body.append(Run(at, Call(at, words[0].text, arguments)))
+        body += self._named_in(at, words[1:]) if words[0].text in self._by_name else ()
         toolkit = versions.toolkit_in(templates.written_in(at)) if prefixes or inner else None
         return pinned(at, toolkit, [Block(at, body)]) if prefixes or inner else body
+
+    def _named_in(self, at: Text, words: Sequence[Text]) -> Iterator[Assign]:
+        """Make unknown the variables that these words name."""
+        for name in filter(str.isidentifier, (word.text.strip("\"'") for word in words)):
+            changed = Operation(at, "", [Name(at.slice(0, 0), name)])
+            yield Assign(at, name, changed, reach=self._reach(name))
 
     def _inner(self, words: Sequence[Text]) -> list[Statement] | None:
         """Read the words that `eval` or `bash -c` runs. None if they are no sound script."""
@@ -400,6 +411,7 @@ class _Script:
         outer = self._function, self._locals
         name = self._function = self._at(node.named_children[0]).text
         self._locals = set()
+        self._by_name |= {name} if _SETS_BY_NAME.search(at.text) else set()
         body = self._body(nodes)
         if nodes and _ASKS.match(self._at(nodes[-1]).text):
             body.append(self._status(at, self._test(nodes[-1])))
