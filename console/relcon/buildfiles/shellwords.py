@@ -59,6 +59,10 @@ class Words:
     outer: Outer = None
     ifs: str = " \t\n"
 
+    def split_at(self, ifs: str) -> None:
+        """Take a new `IFS`, as it is written."""
+        self.ifs = own if len(own := ifs.strip("\"'")) == 1 else " \t\n"
+
     def word(self, text: Text) -> Expression:
         """Read one word. Its unquoted expansions are marked `unquoted` or `pasted`."""
         parts: list[Expression] = []

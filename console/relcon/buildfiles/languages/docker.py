@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from relcon.buildfiles import shellcommands
 from relcon.buildfiles.filling import expanded, unquoted
 from relcon.buildfiles.languages import shell
 from relcon.buildfiles.shellwords import Words
@@ -145,7 +146,7 @@ def _statements(stage: Stage) -> Iterator[Statement]:
             yield from map(shell.embedded, (_as_words(command), *instruction.heredocs))
         for name, at in instruction.assignments.items():
             if at:
-                value = Words(shell.output).word(at)
+                value = Words(shellcommands.output).word(at)
                 is_argument = instruction.keyword == "ARG"
                 yield Assign(
                     at, name, Default(at, name, value, "not given") if is_argument else value

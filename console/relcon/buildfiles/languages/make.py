@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from relcon.buildfiles import indirection
+from relcon.buildfiles import indirection, shellcommands
 from relcon.buildfiles.languages import shell
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
@@ -124,7 +124,7 @@ def _assignment(line: Text, setting: re.Match[str]) -> Assign:
     name, sign, at = setting["name"], setting["sign"], line.slice(setting.end())
     value, replaces = _string(at), None
     if sign == "!":
-        value = shell.output(at, at, _string)
+        value = shellcommands.output(at, at, _string)
     elif sign == "?":
         value = Default(at, name, value)
     elif sign == "+":
@@ -178,7 +178,7 @@ def _reference(at: Text, inside: Text) -> Expression:
     if not (call := re.match(r"([\w-]+)\s+", inside.text)):
         return indirection.computed_name(at, inside, _string)
     if call[1] == "shell":
-        return shell.output(at, inside.slice(call.end()), _string)
+        return shellcommands.output(at, inside.slice(call.end()), _string)
     has_three = call[1] in ("foreach", "subst", "patsubst")
     texts = _arguments(inside.slice(call.end()), most=2 if has_three else 9)
     if call[1] == "patsubst" and texts[2:] and "$" not in texts[0].text + texts[1].text:

@@ -3,22 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
-from typing import Literal
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from relcon.buildfiles import infix, shellfilters, templates, versions
+from relcon.buildfiles import shellfilters, templates, versions
 from relcon.buildfiles.languages import plain, powershell
-from relcon.buildfiles.shellwords import Outer, Words, as_number, is_glob
+from relcon.buildfiles.shellcommands import ASKS, Commands
+from relcon.buildfiles.shellwords import Outer, is_glob
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
     Assign,
     Block,
     Call,
-    Choice,
     Compare,
-    Constant,
     Expression,
     For,
     ForToolkit,
@@ -45,23 +42,8 @@ from relcon.gpu.words import MAJOR
 
 FILES = r"\.(sh|bash|zsh|sbatch|slurm|env|envrc|ebuild)|(^|/)PKGBUILD"
 SHEBANG = r"(ba|z|da)?sh\b"
-
-_BASH = Language(tree_sitter_bash.language())
-# The grammar fails on much that is valid inside these, so it gets them as plain words.
-_OPAQUE = re.compile(
-    rf"""{templates.PASTED} | \$\{{(?:[^{{}}\n]|\{{[^{{}}\n]*\}})*\}}
-    | \$\(\((?:[^()\n]|\([^()\n]*\))*\)\)
-    | (?<![^\s;&|(!{{])(?P<open>\[\[?|\(\()
-      (?>"[^"\n]*"|'[^'\n]*'|\\\r?\n|(?<=[&|])\s+|[^"'\n])*?
-      (?:\s\]\]?|\)\))(?=\s*(?:$|[;&|)}}\#]|then\b|\\\r?$|[12]?>))""",
-    re.VERBOSE | re.MULTILINE,
-)
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|usage)\w*")
 _FAILS = re.compile(r"exit\s+-?[1-9]\d*|(die|fail|fatal|abort)(\s.*)?", re.DOTALL)
-_ASKS = re.compile(
-    r"(! *)?(\[|\(\(|test\s|(is|has|have|check|version)_\w+|command -v|which\s)|.*\bgrep\s"
-    r"|(true|false)$"
-)
 _REDIRECTION = re.compile(r"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?tee\b).*")
 _TO_LATER_STEPS = re.compile(r"GITHUB_ENV|BASH_ENV|\.env|\.bashrc")
 _TO_A_READER = re.compile(r"&[12]|/dev/|SUMMARY|\.(log|md)\b")
@@ -69,8 +51,6 @@ _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
 _SETTING = re.compile(r"""(["']?)(?:export )?(\w+)=(.*)\1""", re.DOTALL)
 _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MAJOR}\.\d)")
 _SETS_BY_NAME = re.compile(r"""(local|declare) -n |(eval|printf -v|export) \W?\$\{?\w+\}?["= +]""")
-_VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
-_VERSION_ORDER = infix.comparisons("version", "_ _ lt le gt ge")
 
 
 def parse(text: Text) -> Sequence[Statement]:
@@ -93,84 +73,15 @@ def embedded(text: Text, outer: Outer = None) -> Block:
     return Block(text, script.statements() if script.fault is None else plain.parse(text))
 
 
-def output(at: Text, command: Text, outer: Outer = None) -> Expression:
-    """Read `$(command)`: what it prints, as far as `echo`, tests and simple filters show it."""
-    script = _Script(command, outer)
-    return script.output(at, script.root.named_children if script.fault is None else [])
-
-
-class _Script:
+class _Script(Commands):
     def __init__(self, text: Text, outer: Outer = None) -> None:
-        self._text = text
-        self._words = Words(lambda at, command: output(at, command, outer), outer)
+        super().__init__(text, outer)
         self._function, self._locals = "", set[str]()
         self._by_name = set[str]()
         """The functions that set a variable which they are told the name of."""
-        self.root = Parser(_BASH).parse(_for_the_grammar(text.text, bool(outer))).root_node
-
-    @property
-    def fault(self) -> int | None:
-        """Where in the file the syntax first goes wrong."""
-        if not (node := self.root).has_error:
-            return None
-        while not node.is_error and (faulty := [c for c in node.children if c.has_error]):
-            node = faulty[0]
-        # An error also swallows the sound statements before it.
-        node = next(
-            (child for child in node.children if child.has_error or not child.is_named), node
-        )
-        return self._at(node).start
 
     def statements(self) -> list[Statement]:
         return self._body(self.root.named_children)
-
-    def output(self, at: Text, nodes: Sequence[Node]) -> Expression:
-        match [(node.type, node) for node in nodes if node.type != "comment"]:
-            case [("variable_assignment", ifs), (_, last)] if self._at(ifs).text.startswith("IFS="):
-                list(self._statement(ifs))
-                return self.output(at, [last])
-            case [(_, test), (_, last)] if re.fullmatch(r"echo \$+\?", self._at(last).text):
-                return as_number(at, self._test(test), status=True)
-            case [("command", command)]:
-                return self._printed(at, command)
-            case [("pipeline", pipeline)]:
-                first, *filters = pipeline.named_children
-                value = self.output(self._at(first), [first])
-                for each in filters:
-                    value = self._filtered(at, value, self._arguments(each), first)
-                return value
-            case [("list", chain)]:
-                left, operator, right = (c for c in chain.children if c.type != "comment")
-                chosen, value = self.output(at, [left]), self.output(at, [right])
-                if operator.type == "&&" and _ASKS.match(self._at(left).text):
-                    return Choice(at, self._test(left), value, constant(at, ""))
-                if operator.type == "||" and isinstance(chosen, Choice):
-                    return Choice(at, chosen.test, chosen.then, value)
-            case [("if_statement", ladder)] if len(ladder.named_children) in (2, 3):
-                test, then, *rest = ladder.named_children
-                otherwise = self.output(at, rest[0].named_children) if rest else constant(at, "")
-                return Choice(at, self._test(test), self.output(at, [then]), otherwise)
-        return Operation(at, "")
-
-    def _printed(self, at: Text, command: Node) -> Expression:
-        program, *words = self._arguments(command) or [at]
-        match program.text:
-            case "echo" | "true" | ":":
-                values = [self._words.word(word) for word in words if word.text != "-n"]
-                joined = Operation(at, "join", [Operation(at, "list", values), constant(at, " ")])
-                return values[0] if len(values) == 1 else joined
-            case "printf" if words[1:] and words[0].text.strip("\"'") == r"%s\n":
-                lines = self._words.fields(at, words[1:])
-                return Operation(at, "join", [lines, constant(at, "\n")])
-            case "expr" if words:
-                return self._words.arithmetic(self._span(command.named_children[1:]), "number")
-        return Call(at, program.text, list(map(self._words.word, words)))
-
-    def _filtered(self, at: Text, value: Expression, words: list[Text], first: Node) -> Expression:
-        """Read one stage of a pipeline."""
-        if words and words[0].text == "bc" and (asked := self._arguments(first)[1:]):
-            return self._words.arithmetic(asked[0], "number")
-        return shellfilters.filtered(at, value, [word.text.strip("\"'") for word in words])
 
     def _body(self, nodes: Sequence[Node]) -> list[Statement]:
         return [statement for node in nodes for statement in self._statement(node)]
@@ -220,7 +131,7 @@ class _Script:
                 at, "chain" if is_array else "concat", [Name(at.slice(0, 0), name), value]
             )
         if name == "IFS":
-            self._words.ifs = at.text.strip("\"'") if len(at.text.strip("\"'")) == 1 else " \t\n"
+            self._words.split_at(at.text)
         whole = (
             node.parent
             if node.parent and len(node.parent.children) == 2 and "decl" in node.parent.type
@@ -413,7 +324,7 @@ class _Script:
         self._locals = set()
         self._by_name |= {name} if _SETS_BY_NAME.search(at.text) else set()
         body = self._body(nodes)
-        if nodes and _ASKS.match(self._at(nodes[-1]).text):
+        if nodes and ASKS.match(self._at(nodes[-1]).text):
             body.append(self._status(at, self._test(nodes[-1])))
         self._function, self._locals = outer
         return Function(
@@ -427,7 +338,7 @@ class _Script:
             body = [c for c in clause.children[then:] if c.is_named and "clause" not in c.type]
             if all(child.type == "comment" for child in body):
                 raise Unparsable(self._text.source, self._at(clause).start, "`then` has no command")
-            before = [] if _ASKS.match(self._at(tests[-1]).text) else self._body(tests)
+            before = [] if ASKS.match(self._at(tests[-1]).text) else self._body(tests)
             return self._test(tests[-1]), [*before, *self._body(body)]
 
         last = first = If(self._at(node), *arm(node))
@@ -473,10 +384,10 @@ class _Script:
         while node.type == "list":
             node, operator, command = (child for child in node.children if child.type != "comment")
             links.append((operator.type == "&&", command))
-        test = self._test(node) if _ASKS.match(self._at(node).text) else None
+        test = self._test(node) if ASKS.match(self._at(node).text) else None
         yield from () if test else self._statement(node)
         for both, command in reversed(links):
-            if _ASKS.match(self._at(command).text):
+            if ASKS.match(self._at(command).text):
                 at, own = self._span([node, command]), self._test(command)
                 test = Logic(at, "and" if both else "or", [test, own]) if test else own
             elif both and not test:
@@ -497,68 +408,3 @@ class _Script:
         at = self._span(words) if words else at.slice(0, 0)
         items = self._words.fields(at, list(map(self._at, words))) if words else Name(at, "@")
         return For(at, name, items, body, StatementLayout(" "))
-
-    def _test(self, node: Node) -> Expression:
-        at = self._at(node)
-        children = [child for child in node.children if child.type != "comment"]
-        if node.type == "list":
-            operator: Literal["and", "or"] = "and" if children[1].type == "&&" else "or"
-            return Logic(at, operator, [self._test(children[0]), self._test(children[2])])
-        if node.type == "negated_command":
-            return Logic(at, "not", [self._test(children[-1])])
-        if node.type == "pipeline":
-            return self._piped_test(at, node.named_children)
-        if node.type in ("redirected_statement", "subshell", "compound_statement"):
-            return self._test(node.named_children[0]) if node.named_children else Operation(at, "")
-        if brackets := re.fullmatch(r"(\[\[?|\(\(|test\s)(.*?)(\s\]\]?|\)\))?", at.text, re.DOTALL):
-            inside = at.group(brackets, 2).strip()
-            if brackets[1] == "((":
-                return self._words.arithmetic(inside)
-            return self._words.test(inside, patterns=brackets[1] == "[[")
-        program, *words = self._arguments(node) or [at]
-        arguments = list(map(self._words.word, words))
-        if (order := _VERSION_TEST.fullmatch(program.text)) and len(words) == 2:
-            relation = _VERSION_ORDER[order[1][0] + program.text[-1]][0]
-            return Compare(at, relation, arguments[0], arguments[1], "version")
-        if program.text in ("true", "false", ":"):
-            return Constant(at, program.text != "false")
-        return Call(at, program.text, arguments, result=f"{program.text}?")
-
-    def _piped_test(self, at: Text, stages: list[Node]) -> Expression:
-        """Read a pipeline as a test. The grammar gives its `!` to the first command."""
-        first, negated = stages[0], stages[0].type == "negated_command"
-        first = first.named_children[0] if negated else first
-        at = self._span([first, stages[-1]])
-        test: Expression = Call(at, at.text, result="?")
-        if len(stages) == 2 and (pattern := shellfilters.sought(self._at(stages[1]).text)):
-            printed = self.output(self._at(first), [first])
-            test = Compare(at, "matches", printed, constant(at, pattern))
-        return negation(test) if negated else test
-
-    def _arguments(self, node: Node) -> list[Text]:
-        """Return a command's words, its program first."""
-        name = node.child_by_field_name("name") if node.type == "command" else None
-        return list(map(self._at, [name, *node.children_by_field_name("argument")])) if name else []
-
-    def _at(self, node: Node) -> Text:
-        return self._text.slice(node.start_byte, node.end_byte)
-
-    def _span(self, nodes: Sequence[Node]) -> Text:
-        return self._text.slice(nodes[0].start_byte, nodes[-1].end_byte)
-
-
-def _for_the_grammar(text: str, is_recipe: bool) -> bytes:
-    """Return the script with one byte for each character, and what the grammar trips on hidden."""
-    if is_recipe:
-        text = text.replace("$$", "_\0")
-        while found := re.search(r"\$[({]", text):
-            end = templates.closing(text, found.end() - 1)
-            text = text[: found.start()] + "_" * (end - found.start()) + text[end:]
-        text = text.replace("\0", "$")
-    text = re.sub(r"\bfor ?\(\(.*?\)\)(?!\))", lambda loop: "while ".ljust(len(loop[0]), "_"), text)
-    text = re.sub(r"(\bfor \w+)\s(?=do\b)", r"\1;", text).replace("<>", "< ")
-    text = _OPAQUE.sub(lambda match: "_" * len(match[0]), text)
-    text = re.sub(r"\{%.*?%\}", lambda match: " " * len(match[0]), text)
-    text = text.replace("\\\r\n", " \\\n").replace("\r", " ")
-    text = re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", text)  # A heredoc's last line.
-    return text.encode("ascii", "replace") + b"\n"
