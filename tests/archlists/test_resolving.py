@@ -501,3 +501,10 @@ def test_a_part_of_the_toolkits_version_is_never_empty(tmp_path):
 def test_a_function_that_calls_itself_is_not_followed_for_ever(tmp_path):
     script = 'walk() { CUDAARCHS="$CUDAARCHS;90"; walk; walk; }\nCUDAARCHS=80\nwalk'
     assert Tree(tmp_path, {"a.sh": script}).effective() == ["80 90 /80 /90"]
+
+
+def test_a_json_table_in_an_expression_is_looked_up_by_the_toolkit(tmp_path):
+    table = """fromJSON('{"12.8": "70;80", "13.0": "80"}')[matrix.cuda]"""
+    tree = Tree(tmp_path, {"ci.yml": f"env:\n  CUDAARCHS: >-\n    ${{{{ {table} }}}}\n"})
+    tree.edit(add="120", cuda="13.0")
+    assert [*tree.effective("12.8"), *tree.effective("13.0")] == ["70 80 /70 /80", "80 120 /80"]

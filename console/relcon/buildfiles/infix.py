@@ -8,6 +8,7 @@ from relcon.buildfiles.syntax import (
     Compare,
     Constant,
     Expression,
+    Keyword,
     Logic,
     Name,
     Operation,
@@ -59,6 +60,8 @@ LOOSE: Comparisons = {
     "-notlike": ("like", "text", True),
 }
 """The comparisons of GitHub Actions, and of the languages that resemble it."""
+_PAIR = r'"([^"]*)"\s*:\s*"([^"]*)"'
+_FLAT_TABLE = re.compile(rf"\{{\s*{_PAIR}(\s*,\s*{_PAIR})*\s*\}}")
 
 
 class _Malformed(Exception):
@@ -159,7 +162,12 @@ class Parser:
         while not self._take(")"):
             arguments.append(self._logic(0))
             self._take(",")
-        return _function(self._since(first), token.name, arguments)
+        value = _function(self._since(first), token.name, arguments)
+        if self._take("["):
+            key = self._logic(0)
+            self._take("]")
+            return Operation(self._since(first), "index", [value, key])
+        return value
 
 
 def parse(text: Text, table: Comparisons = LOOSE) -> Expression:
@@ -204,6 +212,9 @@ def _function(at: Text, name: str, arguments: list[Expression]) -> Expression:
         case "fromjson", [Constant(value=Text() as json)] if json.text.startswith("["):
             items = re.finditer(r"(?<=\")[^\",]*(?=\")|(?<![\w.\"])[\d.]+", json.text)
             return Operation(at, "list", [literal(json.group(item)) for item in items])
+        case "fromjson", [Constant(value=Text() as json)] if _FLAT_TABLE.fullmatch(json.text):
+            pairs = ((each[1], json.group(each, 2)) for each in re.finditer(_PAIR, json.text))
+            return Operation(at, "table", [Keyword(v, key, literal(v)) for key, v in pairs])
         case "fromjson", [number]:
             return Operation(at, "number", [number])
         case "format", [Constant(value=Text() as template), *values]:
