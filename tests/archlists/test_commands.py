@@ -170,6 +170,8 @@ def gencode(*numbers, joint=" "):
         ("a.cmake", "set(CUDA_NVCC_FLAGS -O3 %s)", " "),
         ("a.cmake", 'list(APPEND CUDA_NVCC_FLAGS "%s")', ";"),
         ("a.cmake", 'set(CMAKE_CUDA_FLAGS "%s")', " "),
+        ("a.cmake", 'set(F "%s")\nset_target_properties(a PROPERTIES COMPILE_FLAGS ${F})', " "),
+        ("a.cmake", "target_compile_options(a PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:%s>)", " "),
         ("Makefile", "GENCODE = \\\n\t%s\n", " \\\n\t"),
         ("a.sh", "bash <<EOF\nnvcc %s a.cu\nEOF\n", " "),
     ],
@@ -195,3 +197,26 @@ ROW = "jobs:\n  a:\n    strategy:\n      matrix:\n        include:\n          - 
 def test_a_value_that_its_command_would_cut_off_is_left_alone(tmp_path, path, script):
     with pytest.raises(RelconError, match="would cut it off"):
         Tree(tmp_path, {path: script}).plan(add="86")
+
+
+@pytest.mark.parametrize(
+    ("path", "form"),
+    [
+        ("a.sh", 'ARGS="-DCUDAARCHS=%s"\nstep "configuring with $ARGS"\ncmake $ARGS'),
+        ("setup.py", 'run("cmake -DCUDAARCHS=%s".split())'),
+        ("setup.py", 'CUDAARCHS = "%s"\nos.system(f"cmake -DA={shlex.quote(CUDAARCHS)}")'),
+        ("compose.yml", "services:\n  a:\n    environment:\n      - CUDAARCHS=%s"),
+        ("a.cmake", 'execute_process(COMMAND cmake "-DCUDAARCHS=%s")'),
+        ("Dockerfile", 'FROM a\nARG A="%s"\nRUN ["sh", "-c", "cmake -DCUDAARCHS=${A}"]'),
+        ("Makefile", "export A = %s\nall:\n\tbash -c 'cmake -DCUDAARCHS=$$A'"),
+    ],
+)
+def test_a_value_that_no_shell_reads_again_needs_no_quotes(tmp_path, path, form):
+    tree = Tree(tmp_path, {path: form % "80"})
+    tree.edit(add="86")
+    assert tree.read(path) == form % "80;86-real"
+
+
+def test_a_batch_file_keeps_its_escaped_quotes(tmp_path):
+    command = r"nvcc -gencode=arch=compute_80,code=\"sm_80,compute_80\" a.cu"
+    assert Tree(tmp_path, {"a.bat": command}).effective() == ["80 /80"]

@@ -464,7 +464,7 @@ def test_the_compilers_version_equals_none_without_a_patch_level(tmp_path):
             "CMakeLists.txt": "include(archs.cmake)\nlist(APPEND CUDAARCHS 90)",
         },
         {
-            "archs.sh": "CUDAARCHS=75\n[ 1 = 1 ] && return\nCUDAARCHS=70",
+            "archs.sh": "CUDAARCHS=75\nfor a in 1; do return; done\nCUDAARCHS=70",
             "build.sh": 'source archs.sh\nCUDAARCHS="$CUDAARCHS;90"',
         },
         {"b.mk": "CUDAARCHS = 75", "Makefile": "include a.mk b.mk\nCUDAARCHS := $(CUDAARCHS);90"},
@@ -498,9 +498,18 @@ def test_a_part_of_the_toolkits_version_is_never_empty(tmp_path):
     assert Tree(tmp_path, {"a.sh": script}).effective("13.0") == ["75 /75"]
 
 
-def test_a_function_that_calls_itself_is_not_followed_for_ever(tmp_path):
-    script = 'walk() { CUDAARCHS="$CUDAARCHS;90"; walk; walk; }\nCUDAARCHS=80\nwalk'
-    assert Tree(tmp_path, {"a.sh": script}).effective() == ["80 90 /80 /90"]
+def test_a_function_calls_itself_for_as_long_as_its_tests_are_decided(tmp_path):
+    script = """
+        def flags(archs):
+            if not archs:
+                return []
+            return [f"-gencode=arch=compute_{archs[0]},code=sm_{archs[0]}"] + flags(archs[1:])
+        cuda_archs = ["70", "75", "80", "90"]
+        nvcc_flags = flags(cuda_archs)
+    """
+    assert Tree(tmp_path / "a", {"setup.py": script}).effective() == ["70 75 80 90"]
+    script = 'walk() { CUDAARCHS=90; if [ -d "$1" ]; then walk a; walk b; fi; }\nwalk .'
+    assert Tree(tmp_path / "b", {"a.sh": script}).effective() == ["90 /90"]
 
 
 def test_a_json_table_in_an_expression_is_looked_up_by_the_toolkit(tmp_path):

@@ -87,3 +87,14 @@ def test_an_include_with_nothing_left_to_extend_goes_too(relcon, tmp_path):
 
     job = yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]["a"]
     assert expanded(job["strategy"]["matrix"]) == [{"os": "ubuntu-22.04", "cuda": "12.8"}]
+
+
+def test_an_axis_is_not_left_empty(relcon, tmp_path):
+    matrix = "{cuda: ['11.8'], include: [{cuda: '12.8'}]}"
+    write(tmp_path, {WORKFLOW: f"jobs:\n  a:\n    strategy:\n      matrix: {matrix}\n"})
+
+    relcon.json("matrix", "remove", "11.8")
+
+    after = yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]["a"]["strategy"]["matrix"]
+    assert after["cuda"]
+    assert expanded(after) == [{"cuda": "12.8"}]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.request import EditRequest, Refusal, Shared, cut_short, no_branch, unproved
-from relcon.archlists.residue import is_bare
+from relcon.archlists.pasting import may_be_cut
+from relcon.archlists.request import EditRequest, Refusal, Shared, cut_off, no_branch, unproved
 from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.revising import Revision, is_as_sound, is_unchanged
 from relcon.archlists.scan import Scan
@@ -130,15 +130,15 @@ class ListEditor:
                 raise Shared(_as_written(site, original), sharers, self._facts)
             draft, revision = self._split(draft, original, revision)
             splits_made += 1
-        may_be_cut = any(is_bare(site, original) for site in original.statements)
+        is_pasted = any(may_be_cut(site, original.flow) for site in original.statements)
         # A comma would get past the command, but nothing shows that the list's reader takes one.
-        for style in (each for each in STYLES if not (may_be_cut and each.separator == ",")):
+        for style in (each for each in STYLES if not (is_pasted and each.separator == ",")):
             with suppress(RelconError):
                 edited = draft.after(_splices_of(revision, style))
                 if self._proves(edited, original, revision):
                     self.changed |= {original} if edited.change != self._draft.change else set()
                     return edited
-        refusal = cut_short if may_be_cut and revision.request.add else unproved
+        refusal = cut_off if is_pasted and revision.request.add else unproved
         raise refusal(next(iter(revision.changes), original.sites[0]))
 
     def _proves(self, draft: _Draft, original: ArchList, revision: Revision) -> bool:

@@ -1,121 +1,147 @@
-"""Which strings a shell may read as part of a command. There, a blank or a `;` ends a value."""
+"""Where a value is pasted into a command, so that a blank or a `;` in it would cut it off."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 
+from relcon.archlists.model import Site
+from relcon.archlists.settings import is_cmake
 from relcon.archlists.terms import BREAK, Term
+from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.syntax import (
     Assign,
     Call,
+    Constant,
     Expression,
+    Keyword,
     Name,
     Operation,
-    Run,
-    Statement,
-    nested,
     operands,
     walk,
 )
+from relcon.buildfiles.values import Text
 
 _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
-_COMMAND = re.compile(
-    r"""\s*(?>\w+=(?>"[^"]*"|'[^']*'|\S)*\s+)*(?:[a-z./][\w./+-]*(?:[ \t]|$)|\0 (?:-m|setup))"""
-)
-_OPENS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
-"""The quotes of a script within a script are not followed."""
-_OF_ASSIGNMENTS = re.compile(r"CIBW_ENVIRONMENT\w*|environment")
+_BEFORE_A_SCRIPT = re.compile(r"(?i)(sh\W+-\w*c|\beval|invoke-expression|\biex)\W*$")
+_HOLDS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
+_IN_CMAKE = re.compile(r"""(?P<quote>")?(?P<cache>-D)?[\w.-]+(?P<type>:[A-Z]+)?=["']?$""")
 
 
-class Pasting:
-    """What the statements of one file paste into commands."""
-
-    def __init__(self, body: Sequence[Statement]) -> None:
-        self._body = body
-
-    def is_bare(self, variable: str, text: str, position: int) -> bool:
-        """Tell whether a shell reads this place in a variable's text, and outside any quotes."""
-        if _is_in_a_command(text, position) and not (variable and variable in self._split):
-            return True
-        is_pasted = variable and (variable in self._pasted or _OF_ASSIGNMENTS.fullmatch(variable))
-        return bool(is_pasted) and _is_unquoted(text[:position])
-
-    def is_glued(self, variable: str) -> bool:
-        """Tell whether a variable is pasted right after a `=`, and so has to stay one word."""
-        return variable in self._glued
-
-    @cached_property
-    def _glued(self) -> set[str]:
-        glued = set()
-        for name, text, at, part in (each for string in self._strings for each in _names(string)):
-            is_pasted = any(_named(walk(part), "pasted")) or _is_in_a_command(text, at)
-            if (is_pasted and text[:at].endswith("=")) or any(_named(walk(part), "first_word")):
-                glued.add(name)
-        return glued
-
-    @cached_property
-    def _strings(self) -> list[Expression]:
-        """The values and the arguments, but for those that are only cut at blanks."""
-        values = (s.value for s in self._statements if getattr(s, "name", "") not in self._split)
-        calls = (node for node in self._nodes if isinstance(node, Call))
-        return [*values, *(argument for call in calls for argument in call.arguments)]
-
-    @cached_property
-    def _statements(self) -> list[Assign | Run]:
-        return [each for each in nested(self._body) if isinstance(each, Assign | Run)]
-
-    @cached_property
-    def _nodes(self) -> list[Expression]:
-        return [node for each in self._statements for node in walk(each.value)]
-
-    @cached_property
-    def _split(self) -> set[str]:
-        """The variables that are only cut at blanks, as by `$CMD` or `cmd.split()`."""
-        cut = (each.arguments[0] for each in _named(self._nodes, "unquoted", "words"))
-        return {each.name for each in cut if isinstance(each, Name)}
-
-    @cached_property
-    def _pasted(self) -> set[str]:
-        """The variables whose text goes into a command without quotes."""
-        settings = [each for each in self._statements if isinstance(each, Assign)]
-        found = (each for string in self._strings for each in _names(string))
-        names = {name for name, text, at, _ in found if _is_in_a_command(text, at)}
-        pending: list[Expression] = [*_named(self._nodes, "pasted")]
-        pending += (each for n in self._nodes if _runs_a_shell(n) for each in operands(n)[:1])
-        pending += (each.value for each in settings if each.name in names)
-        while pending:
-            new = {n for n, text, at, _ in _names(pending.pop()) if _is_unquoted(text[:at])} - names
-            names |= new
-            pending += (each.value for each in settings if each.name in new)
-        return names
+def may_be_cut(site: Site, flow: Flow) -> bool:
+    """Tell whether a value has to stay one word."""
+    if is_cmake(site.at):
+        return _is_split_by_cmake(site.at)
+    pasting = _pasting(flow)
+    if site.entries and site.name in pasting.glued:
+        return True
+    around = (s for s in pasting.scripts if s is not site.statement.value and _holds(s, site.at))
+    return not site.among_flags and any(_is_bare(Term(each).text, site.at) for each in around)
 
 
 def is_one_word(text: str) -> bool:
     return not re.search(r"[\s;]", _CLOSED_QUOTES.sub("", text))
 
 
-def _is_in_a_command(text: str, position: int) -> bool:
-    """Tell whether the argument that holds a place is a command line, with no quotes there."""
-    before = text[:position].rpartition(BREAK)[2]
-    whole = before + text[position:].partition(BREAK)[0]
-    return bool(_COMMAND.match(whole) and (_is_unquoted(before) or _OPENS_A_SCRIPT.search(whole)))
-
-
-def _is_unquoted(before: str) -> bool:
+def is_unquoted(before: str) -> bool:
+    """Tell whether no quote is open at the end of a text."""
     return not {'"', "'"} & set(_CLOSED_QUOTES.sub("", before))
 
 
-def _runs_a_shell(node: Expression) -> bool:
-    return isinstance(node, Call) and bool(re.search(r"^os\.system|shell=True", node.at.text))
+class _Pasting:
+    def __init__(self, flow: Flow) -> None:
+        self._nodes = [node for place in flow.places for node in place.nodes]
+        self._settings = [p.statement for p in flow.places if isinstance(p.statement, Assign)]
+
+    @cached_property
+    def scripts(self) -> list[Expression]:
+        """The strings that a shell reads, and the values that go into them without quotes."""
+        found = [script for node in self._nodes for script in _scripts_of(node)]
+        found += (each.value for each in self._settings if _is_for_cibuildwheel(each))
+        names: set[str] = set()
+        for script in found:  # The list grows as it is read.
+            new = {name for before, hole in _bare_holes(script) for name in _names(hole)} - names
+            names |= new
+            found += (each.value for each in self._settings if each.name in new)
+        return found
+
+    @cached_property
+    def glued(self) -> set[str]:
+        """The variables that are pasted right after a `=`."""
+        bare = (each for script in self.scripts for each in _bare_holes(script))
+        holes = [hole for before, hole in bare if before.endswith("=")]
+        for word in _operations(self._nodes, "concat"):
+            after = (hole for before, hole in _bare_holes(word) if before.endswith("="))
+            holes += (hole for hole in after if any(_operations(walk(hole), "pasted")))
+        holes += _operations(self._nodes, "first_word")
+        return {name for hole in holes for name in _names(hole)}
 
 
-def _named(nodes: Iterable[Expression], *names: str) -> Iterator[Operation]:
-    return (node for node in nodes if isinstance(node, Operation) and node.name in names)
+_pasting = lru_cache(maxsize=256)(_Pasting)
 
 
-def _names(value: Expression) -> Iterator[tuple[str, str, int, Expression]]:
-    """Yield each variable that a string reads, with its text and the hole's place and node."""
-    term = Term(value)
-    for position, part in term.holes():
-        read = (node.name.rpartition(".")[2] for node in walk(part) if isinstance(node, Name))
-        yield from ((name, term.text.text, position, part) for name in read)
+def _scripts_of(node: Expression) -> Iterator[Expression]:
+    """Yield what a node hands to a shell: for `bash -c`, `os.system` or `shell=True`, or pasted."""
+    words = [each for each in operands(node) if not isinstance(each, Keyword)]
+    if isinstance(node, Operation) and node.name == "pasted":
+        yield node
+    elif isinstance(node, Call) and _runs_a_shell(node):
+        yield from words[:1]
+    for index in range(1, len(words)):
+        if _BEFORE_A_SCRIPT.search(" ".join(each.at.text for each in words[:index][-2:])):
+            yield words[index]
+
+
+def _runs_a_shell(call: Call) -> bool:
+    options = (k.value for k in call.arguments if isinstance(k, Keyword) and k.name == "shell")
+    is_asked = any(isinstance(each, Constant) and each.value is True for each in options)
+    return is_asked or call.function in ("os.system", "os.popen")
+
+
+def _is_for_cibuildwheel(setting: Assign) -> bool:
+    """Tell whether it is the string that cibuildwheel reads as a shell's assignments."""
+    is_in_toml = setting.name == "environment" and "[tool.cibuildwheel" in setting.at.source.text
+    return is_in_toml or setting.name.startswith("CIBW_ENVIRONMENT")
+
+
+def _is_bare(script: Text, value: Text) -> bool:
+    """Tell whether a value has no quotes in a script. Those of an inner script are not followed."""
+    before = ""
+    for piece in script.pieces:
+        if piece.path and piece.end > value.start:
+            before += piece.text[: max(value.start - piece.start, 0)]
+            break
+        before += piece.text
+    return is_unquoted(before.rpartition(BREAK)[2]) or bool(_HOLDS_A_SCRIPT.search(script.text))
+
+
+def _is_split_by_cmake(value: Text) -> bool:
+    """Tell whether it is in an argument, as in `-DNAME=VALUE`, that CMake passes on as a list."""
+    before = value.source.text[: value.start]
+    if not (setting := _IN_CMAKE.search(before.rpartition("\n")[2])):
+        return False
+    command = "".join(re.findall(r"(?m)^\s*(\w+)\s*\(", before)[-1:]).lower()
+    is_kept = setting["quote"] and (setting["type"] or command == "execute_process")
+    return not is_kept and bool(setting["cache"] or command not in ("set", "string"))
+
+
+def _bare_holes(string: Expression) -> Iterator[tuple[str, Expression]]:
+    """Yield the parts of a string that are filled in outside quotes, each after the text so far."""
+    before = ""
+    for part in Term(string).parts:
+        if isinstance(part, Text):
+            before += part.text
+        elif is_unquoted(before) and "quote(" not in part.at.text:
+            yield before, part
+
+
+def _holds(node: Expression, value: Text) -> bool:
+    return value.within(node.at.source, node.at.start + 1, node.at.end)
+
+
+def _operations(nodes: Iterable[Expression], name: str) -> Iterator[Operation]:
+    return (node for node in nodes if isinstance(node, Operation) and node.name == name)
+
+
+def _names(node: Expression) -> Iterator[str]:
+    """Yield the variables that a node reads. `matrix.archs` is taken for the matrix's key."""
+    return (each.name.rpartition(".")[2] for each in walk(node) if isinstance(each, Name))

@@ -131,7 +131,7 @@ def unproved(site: Site) -> Refusal:
     return Refusal(message, "Edit it by hand.", site=site, why=why)
 
 
-def cut_short(site: Site) -> Refusal:
+def cut_off(site: Site) -> Refusal:
     why = "it goes into a command that would cut it off at a blank or a `;`"
     message = f"the list at {site.place} cannot be edited safely: {why}"
     return Refusal(message, "Put quotes around it there, or edit it by hand.", site=site, why=why)

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.pasting import Pasting, is_one_word
-from relcon.archlists.settings import BareSetting, is_cmake
+from relcon.archlists.pasting import is_one_word, is_unquoted, may_be_cut
+from relcon.archlists.settings import is_cmake
 from relcon.archlists.terms import BREAK, HOLE
-from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.values import UNKNOWN, Text, Value, texts_in, to_items, to_text
 from relcon.gpu import dialects
 from relcon.gpu.dialects import FLAG, WORD, Dialect
 
 _SEPARATORS: dict[Dialect, str] = {"cmake": ";", "torch": "; ", "bazel": ","}
+_CONDITION = re.compile(r"^\$<.*:|>+$")
+"""The ends of a generator expression of CMake's, which may span several arguments."""
 _PAST_ITS_WORD = re.compile(rf"(=|\\ ){HOLE} +{HOLE}")
 """A flag that is part of a longer word, and then another, which is not."""
 
@@ -22,11 +22,11 @@ def residue(
     value: Value, arch_list: ArchList, among_flags: bool, through: Sequence[Site]
 ) -> frozenset[str]:
     """Return the other flags and the separators, and a few words for each oddity."""
-    if among_flags and _is_a_cmake_list(arch_list) and isinstance(value, Text):
+    if among_flags and isinstance(value, Text) and _is_a_cmake_list(arch_list, value.text):
         value = tuple(map(Text, value.text.split(";")))
     text = to_text(value, BREAK).text
     found = {"a sequence" if isinstance(value, tuple) else "a string"}
-    for site in (each for each in through if is_bare(each, arch_list)):
+    for site in (each for each in through if may_be_cut(each, arch_list.flow)):
         if not is_one_word(text if site.is_setting else site.term.text.text):
             found.add("several words where a command takes one")
     if among_flags:
@@ -34,21 +34,13 @@ def residue(
     return frozenset(found).union(_beside_entries(value, text, arch_list.dialect))
 
 
-def is_bare(site: Site, arch_list: ArchList) -> bool:
-    """Tell whether a command would cut a value short at a blank or a `;`."""
-    is_glued = site.entries and _pasting(arch_list.flow).is_glued(site.name)
-    return bool(is_glued) or isinstance(site.statement, BareSetting)
-
-
-@lru_cache(maxsize=256)
-def _pasting(flow: Flow) -> Pasting:
-    return Pasting([flow.places[0].statement])
-
-
-def _is_a_cmake_list(arch_list: ArchList) -> bool:
-    """Tell whether a `;` parts its flags. CMake's own variables for flags are strings."""
-    is_string = re.search(r"^CMAKE_|COMPILE_FLAGS", arch_list.sinks[0][1])
-    return is_cmake(arch_list.sites[0].at) and not is_string
+def _is_a_cmake_list(arch_list: ArchList, text: str) -> bool:
+    """Tell whether a `;` parts its flags. They are a string where CMake or the file needs one."""
+    name, at = arch_list.sinks[0][1], arch_list.sites[0].at
+    names = "|".join(re.escape(site.name) for site in arch_list.statements)
+    uses = re.findall(rf"(?m)^(.*)\$\{{(?:{names})\}}", at.source.text)
+    as_a_string = (not is_unquoted(use) or "COMPILE_FLAGS" in use for use in uses)
+    return is_cmake(at) and (";" in text or not (name.startswith("CMAKE_") or any(as_a_string)))
 
 
 def _beside_flags(value: Value, text: str) -> Iterator[str]:
@@ -57,7 +49,7 @@ def _beside_flags(value: Value, text: str) -> Iterator[str]:
         yield "a value with no option"
     if "\\ " in text:
         yield "an escaped blank"
-    items = [FLAG.sub(HOLE, item.text) for item in texts_in(value)]
+    items = [_CONDITION.sub("", FLAG.sub(HOLE, item.text)) for item in texts_in(value)]
     if isinstance(value, tuple):
         yield from _of_arguments([item for item in items if HOLE in item])
         arguments = (item.text.split() for item in texts_in(value))

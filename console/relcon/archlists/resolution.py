@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
@@ -268,25 +268,22 @@ def _resolution(arch_list: ArchList, paths: Paths, release: ToolkitRelease | Non
     for trace in paths.traces:
         if trace.failure and trace.failure in trace.by_toolkit:
             dead_end = DeadEnd(trace.failure.at, trace.assumed)
-        for use in _builds(trace):
+        for use in _merged(trace.uses):
             outcome = _Reader(arch_list, trace, use, release).outcome()
             if outcome.items or outcome.gap:
                 outcomes.setdefault((trace, outcome.items, outcome.gap, outcome.sites), outcome)
     return Resolution(tuple(outcomes.values()), not paths.complete, dead_end)
 
 
-def _builds(trace: Trace) -> list[Use]:
-    """Return the uses. Those of a command that a loop gives one flag after another make one."""
+def _merged(uses: Sequence[Use]) -> Iterator[Use]:
+    """Yield the uses. Those of a command that a loop gives one flag after another make one."""
     turns = defaultdict[object, list[Use]](list)
-    for number, use in enumerate(trace.uses):
+    for number, use in enumerate(uses):
         turns[number if use.variable[1] else use.variable].append(use)
-    return [
-        Use(one.variable, tuple(u.value for u in uses), tuple(n for u in uses for n in u.through))
-        if uses[1:]
-        else one
-        for uses in turns.values()
-        for one in uses[:1]
-    ]
+    for first, *later in turns.values():
+        values = (first.value, *(each.value for each in later))
+        through = (*first.through, *(node for each in later for node in each.through))
+        yield Use(first.variable, values, through) if later else first
 
 
 class _Reader:

@@ -19,8 +19,8 @@ from relcon.buildfiles.source import NoReader, Source, Unparsable, is_aside
 from relcon.buildfiles.syntax import (
     Block,
     Include,
+    Included,
     Statement,
-    as_included,
     nested,
     pinned,
     rewritten,
@@ -167,7 +167,7 @@ def _find(source: Source, included: tuple[Source, ...]) -> _Found:
 
     def read_in(statement: Statement) -> Sequence[Statement]:
         other = _named(statement.at, by_name) if isinstance(statement, Include) else None
-        return as_included(statement.at, _read(other).statements) if other else [statement]
+        return [Included(statement.at, _read(other).statements)] if other else [statement]
 
     flow = Flow(Block(Text.at(source), rewritten(_read(source).statements, read_in)))
     recognition = Recognition(flow)

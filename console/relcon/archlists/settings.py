@@ -5,12 +5,10 @@ found, evaluated and edited as any variable is.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from relcon.archlists.names import Hint, consumer, hint
-from relcon.archlists.pasting import Pasting
 from relcon.archlists.terms import BREAK, HOLE, Term, is_setting
 from relcon.buildfiles.syntax import (
     Assign,
@@ -53,13 +51,6 @@ _FOR_SOME_FILES = re.compile(
     r"(?i)set_source_files_properties|set_property\s*\(\s*SOURCE|\S*nvprune"
 )
 
-_PlaceTest = Callable[[str, int], bool]
-
-
-@dataclass(eq=False, slots=True)
-class BareSetting(Assign):
-    """A value that a blank or a `;` would cut short, as one without quotes in a command line is."""
-
 
 @dataclass(eq=False, slots=True)
 class Selection(Assign):
@@ -68,8 +59,7 @@ class Selection(Assign):
 
 def with_settings(body: Sequence[Statement]) -> list[Statement]:
     """Return the statements, each after those of the values that hide in it."""
-    pasting = Pasting(body)
-    return rewritten(body, lambda statement: [*_blocks(statement, pasting), statement])
+    return rewritten(body, lambda statement: [*_blocks(statement), statement])
 
 
 def has_flags(term: Term) -> bool:
@@ -78,36 +68,35 @@ def has_flags(term: Term) -> bool:
     return any(FLAG.search(t) or TEMPLATE.search(t) or "arch=compute_" in t for t in texts)
 
 
-def _blocks(statement: Statement, pasting: Pasting) -> Iterator[Statement]:
-    name = getattr(statement, "name", "")
-    if not isinstance(statement, Assign | Run) or hint(name) < Hint.NONE:
+def _blocks(statement: Statement) -> Iterator[Statement]:
+    if not isinstance(statement, Assign | Run) or hint(getattr(statement, "name", "")) < Hint.NONE:
         return
     whole = statement.at
     if _WORTH_A_LOOK.search(whole.text):
         # A version on the same command line says which toolkit the list is for.
         toolkit = toolkit_in(re.sub(r"\$\{*[^\s}]*", "", whole.text))
         is_lazy = isinstance(statement, Assign) and statement.lazy
-        for setting in _hidden_in(statement, partial(pasting.is_bare, name)):
+        for setting in _hidden_in(statement):
             block = Block(setting.at, [setting], deferred=is_lazy)
             yield from pinned(whole, None if "\n\n" in whole.text else toolkit, [block])
 
 
-def _hidden_in(statement: Assign | Run, is_bare: _PlaceTest) -> Iterator[Assign]:
+def _hidden_in(statement: Assign | Run) -> Iterator[Assign]:
     root, kind = Term(statement.value), Assign
     if isinstance(statement, Run) and _FOR_SOME_FILES.match(statement.at.text):
         kind = Selection
     if isinstance(statement, Run) and has_flags(root):
         yield kind(statement.at, "", statement.value)
-    yield from _settings(root, is_bare)
+    yield from _settings(root)
     for node in walk(statement.value):
         if isinstance(node, Keyword) and is_setting(node) and not is_cmake(node.at):
             yield Assign(node.at, node.name, node.value, _layout(node.value))
-            yield from _settings(Term(node.value), is_bare) if hint(node.name) >= Hint.NONE else ()
+            yield from _settings(Term(node.value)) if hint(node.name) >= Hint.NONE else ()
         elif isinstance(node, Call) or (isinstance(node, Operation) and not node.name):
-            yield from _arguments(node, kind, is_bare)
+            yield from _arguments(node, kind)
 
 
-def _arguments(call: Call | Operation, kind: type[Assign], is_bare: _PlaceTest) -> Iterator[Assign]:
+def _arguments(call: Call | Operation, kind: type[Assign]) -> Iterator[Assign]:
     """Yield the lists among a command's arguments."""
     keywords = [each for each in call.arguments if isinstance(each, Keyword)]
     others: list[Expression] = [each for each in call.arguments if not isinstance(each, Keyword)]
@@ -118,7 +107,7 @@ def _arguments(call: Call | Operation, kind: type[Assign], is_bare: _PlaceTest) 
     term = Term(Operation(call.at, "chain", list(map(_as_fields, others))))
     if has_flags(term):
         yield kind(call.at, "", term.node, _layout(term.node))
-    yield from () if _DEFINES_MACROS.match(call.at.text) else _settings(term, is_bare)
+    yield from () if _DEFINES_MACROS.match(call.at.text) else _settings(term)
 
 
 def _as_fields(argument: Expression) -> Expression:
@@ -143,7 +132,7 @@ def _cmake_keywords(
             yield Selection(keyword.at, keyword.name, keyword.value)
 
 
-def _settings(root: Term, is_bare: _PlaceTest) -> Iterator[Assign]:
+def _settings(root: Term) -> Iterator[Assign]:
     for term in root:
         text = term.text.text
         for setting in _SETTING.finditer(text):
@@ -156,9 +145,7 @@ def _settings(root: Term, is_bare: _PlaceTest) -> Iterator[Assign]:
             if hint(name) >= Hint.WEAK and not (is_flag or is_nvccs) and end > start:
                 found = term.between(start, start + len(text[start:end].rstrip(";,")))
                 is_one_word = setting["name"] and value[3] and HOLE in value[3]
-                # CMake takes a `;` apart whenever it passes an argument on, whatever the quotes.
-                kind = BareSetting if is_cmake(found.at) or is_bare(text, start) else Assign
-                yield kind(found.at, name, _as_one_word(found) if is_one_word else found)
+                yield Assign(found.at, name, _as_one_word(found) if is_one_word else found)
 
 
 def _as_one_word(value: Expression) -> Expression:

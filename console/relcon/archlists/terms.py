@@ -79,11 +79,6 @@ class Term:
             return True
         return parent.text.text.replace(BREAK, "") == HOLE and parent.is_whole
 
-    def holes(self) -> Iterator[tuple[int, Expression]]:
-        """Yield each part that is not literal, after its position in `text`."""
-        positions = (at for at, character in enumerate(self.text.text) if character == HOLE)
-        yield from zip(positions, (p for p in self.parts if not isinstance(p, Text)), strict=False)
-
     def between(self, start: int, end: int) -> Expression:
         """Return the expression for a stretch of `text`."""
         kept: list[Expression] = []

@@ -101,7 +101,7 @@ class _Lines:
         lead = self._source.newline + header[1]
         arm = f"{syntax.opening.format(test)}{found[0] if found else ''}{lead}"
         is_first = header[2].lower().startswith("if")
-        if is_first and re.search(r"(?im)^\s*endif *\( *[^\s)]", self._text):
+        if is_first and f"end{header[2]}".lower() in self._text.lower():
             return  # CMake warns where `endif` repeats another test than the first.
         text = arm + syntax.chained if is_first else syntax.chained + arm
         yield [Splice(header.start(2), header.start(2), text)]

@@ -20,6 +20,7 @@ from relcon.buildfiles.syntax import (
     ForToolkit,
     Function,
     If,
+    Included,
     Jump,
     Keyword,
     Name,
@@ -159,6 +160,8 @@ class _Slot:
 class _Frame:
     scope: object
     is_call: bool = False
+    doubts: int = 0
+    """How many undecided tests there had been when it began."""
     slots: dict[str, _Slot] = field(default_factory=dict)
     deferred: list[Block] = field(default_factory=list)
 
@@ -226,14 +229,14 @@ class _Path(Expressions):
         function = self._functions.get(node.function)
         if not function or len(self._frames) > MAX_DEPTH:
             return result
-        if sum(frame.scope is function.scope for frame in self._frames) > 1:
-            return result  # A function that calls itself in several places would never end.
+        if any(f.scope is function.scope and f.doubts < self.doubts for f in self._frames):
+            return result  # It calls itself under an undecided test, and so might never end.
         pairs = list(zip(node.arguments, map(_as_given, arguments), strict=True))
         in_order = [value for argument, value in pairs if not isinstance(argument, Keyword)]
         given = {argument.name: value for argument, value in pairs if isinstance(argument, Keyword)}
         given |= zip(function.parameters, in_order, strict=False)
         given[function.rest] = tuple(in_order[len(function.parameters) :])
-        with self._frame(_Frame(function.scope, is_call=True)) as frame:
+        with self._frame(_Frame(function.scope, is_call=True, doubts=self.doubts)) as frame:
             for name in (*function.parameters, function.rest, *function.optional):
                 missing = None if name in function.optional else unknown(node.at)
                 self.write(name, named(given.get(name, missing), name))
@@ -294,6 +297,8 @@ class _Path(Expressions):
                     self._loop(statement)
                 case Block():
                     self._block(statement)
+                case Included():
+                    self._body(statement.body, "return")
                 case Function():
                     self._functions[statement.name] = statement
                 case ForToolkit():

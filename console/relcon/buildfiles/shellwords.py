@@ -169,8 +169,8 @@ class Words:
             if token in ("'", '"') and quote in ("", token):
                 quote = "" if quote else token
             elif (quote == "'" and not is_pasted) or token == "'":
-                position = match.start() + 1
-                yield text.slice(match.start(), position)
+                position = match.start() + 1 + bool(self.outer and token.startswith("$$"))
+                yield text.slice(position - 1, position)
             elif token[0] == "\\":
                 is_kept = quote and token[1] not in '$`"\\\r\n'
                 yield text.slice(match.start() + (not is_kept), position).without(r"\r?\n")

@@ -239,7 +239,15 @@ class ForToolkit:
     """The toolkit is only a default, which the caller may replace."""
 
 
-Compound: TypeAlias = If | For | While | Block | Function | ForToolkit
+@dataclass(eq=False, slots=True)
+class Included:
+    """A file that another reads in. It has that one's variables, but its `return` ends only it."""
+
+    at: Text
+    body: Sequence["Statement"]
+
+
+Compound: TypeAlias = If | For | While | Block | Function | ForToolkit | Included
 Statement: TypeAlias = Assign | Run | CompileStep | Jump | Include | Compound
 
 
@@ -313,17 +321,6 @@ def rewritten(
             statement = replace(statement, body=rewritten(statement.body, change))
         result += change(statement)
     return result
-
-
-def as_included(at: Text, body: Sequence[Statement]) -> Sequence[Statement]:
-    """Return a file's statements for the place that reads it in. Its `return` ends only them."""
-    functions = (each for each in nested(body) if isinstance(each, Function))
-    inside = {each for function in functions for each in nested(function.body)}
-    own = {s for s in nested(body) if isinstance(s, Jump) and s.kind == "return"} - inside
-    if not own:
-        return body
-    once = rewritten(body, lambda each: [Jump(each.at, "break") if each in own else each])
-    return [While(at, constant(at, True), [*once, Jump(at, "break")])]
 
 
 def nested(body: Sequence[Statement]) -> Iterator[Statement]:

@@ -36,8 +36,8 @@ _PARAMETER = re.compile(
     r"(?P<operator>:?[-=+?]|##?|%%?|//?|:|,,|\^\^|$)(?P<rest>.*)",
     re.DOTALL,
 )
-_WORD = re.compile(rf"""(?:{PASTED}|"[^"]*"|'[^']*'|\S)+""")
-_QUOTE = re.compile(r"""["'](?![^{}]*\}\})""")
+_WORD = re.compile(rf"""(?:{PASTED}|\\"|"[^"]*"|'[^']*'|\S)+""")
+_QUOTE = re.compile(r"""(?<!\\)["'](?![^{}]*\}\})""")
 _BRACKET = re.compile(r"""\\.|'[^'\n]*'|[(){}]""", re.DOTALL)
 _TRIMS = {
     "#": ("^", ".*?", ""),

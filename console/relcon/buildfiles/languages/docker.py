@@ -10,7 +10,16 @@ from relcon.buildfiles.filling import expanded, unquoted
 from relcon.buildfiles.languages import shell
 from relcon.buildfiles.shellwords import Words
 from relcon.buildfiles.source import Source, Unparsable
-from relcon.buildfiles.syntax import Assign, Block, Default, ForToolkit, Statement
+from relcon.buildfiles.syntax import (
+    Assign,
+    Block,
+    Default,
+    ForToolkit,
+    Operation,
+    Run,
+    Statement,
+    literal,
+)
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import holds_toolkit, toolkit_in
 
@@ -143,7 +152,7 @@ def _statements(stage: Stage) -> Iterator[Statement]:
     for instruction in stage.instructions:
         if instruction.keyword == "RUN":
             command = instruction.arguments.without(r"^(\s*--\S+)+|<<-?\S+")
-            yield from map(shell.embedded, (_as_words(command), *instruction.heredocs))
+            yield from (_command(command), *map(shell.embedded, instruction.heredocs))
         for name, at in instruction.assignments.items():
             if at:
                 value = Words(shellcommands.output).word(at)
@@ -153,12 +162,15 @@ def _statements(stage: Stage) -> Iterator[Statement]:
                 )
 
 
-def _as_words(command: Text) -> Text:
-    """Return a command as a shell would take it, also if it is a JSON array."""
-    if not _ARRAY.fullmatch(command.text):
-        return command.slice(0, 0) if re.match(r'\s*\["', command.text) else command
-    tokens = re.finditer(rf"{_STRING}|([][,])", command.text)
-    return command.without_spans((token.span() for token in tokens if token[1]), " ")
+def _command(command: Text) -> Statement:
+    """Read what `RUN` is given: a script, or a JSON array of words that no shell reads."""
+    if not re.match(r'\s*\["', command.text):
+        return shell.embedded(command)
+    strings = re.finditer(_STRING, command.text) if _ARRAY.fullmatch(command.text) else ()
+    words = [command.slice(each.start() + 1, each.end() - 1).unescaped('"\\') for each in strings]
+    if shell.takes_a_script(words):
+        return shell.embedded(words[-1])
+    return Run(command, Operation(command, "list", list(map(literal, words))))
 
 
 def _instructions(text: Text) -> Iterator[Instruction]:

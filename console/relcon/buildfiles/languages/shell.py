@@ -73,6 +73,11 @@ def embedded(text: Text, outer: Outer = None) -> Block:
     return Block(text, script.statements() if script.fault is None else plain.parse(text))
 
 
+def takes_a_script(words: Sequence[Text]) -> bool:
+    """Tell whether a command ends in `bash -c SCRIPT`."""
+    return bool(re.search(r"sh -\w*c$", " ".join(word.text for word in words[-3:-1])))
+
+
 class _Script(Commands):
     def __init__(self, text: Text, outer: Outer = None) -> None:
         super().__init__(text, outer)
@@ -204,8 +209,7 @@ class _Script(Commands):
         for prefix in prefixes:
             prefix.reach, prefix.layout = "local", StatementLayout()
         body: list[Statement] = [*prefixes]
-        has_script = re.search(r'sh"? "?-\w*c"?$', " ".join(word.text for word in words[-3:-1]))
-        if inner := has_script and self._inner(words[-1:]):
+        if inner := takes_a_script(words) and self._inner(words[-1:]):
             words, body = words[:-1], [*body, Block(words[-1], inner)]
         # A program that is a reference, as `$(CMAKE)` is, may bring arguments of its own.
         arguments = list(map(self._words.word, words if words[0].text[:1] == "$" else words[1:]))

@@ -79,7 +79,7 @@ class RowEditor:
             if job := self._whole_job(row):
                 _check_runs_nothing_else(row, job)
                 removed.append(job.entry)
-            elif entries := self._exclusive[row]:
+            elif (entries := self._exclusive[row]) and not self._empties_an_axis(row):
                 removed += entries
             elif combination := row.layout.combination:
                 self._amending(combination).exclude(combination)
@@ -109,6 +109,12 @@ class RowEditor:
             else:
                 exclusive[row] = []
         return exclusive
+
+    def _empties_an_axis(self, row: Row) -> bool:
+        """Tell whether its toolkit is among the last of an axis. Actions rejects an empty one."""
+        going = (entry for entries in self._exclusive.values() for entry in entries)
+        is_of_axes = row.layout.combination and row.layout.combination.chosen
+        return bool(is_of_axes) and self._exclusive[row][0].is_last_beside(going)
 
     def _needed(self, row: Row) -> Sequence[Item]:
         """Return the row's entries, but for those of tables that have the new toolkit already."""
