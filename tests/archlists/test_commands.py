@@ -190,6 +190,7 @@ ROW = "jobs:\n  a:\n    strategy:\n      matrix:\n        include:\n          - 
     [
         ("ci.yml", ROW + "    steps:\n      - run: CUDA_ARCHS=${{ matrix.cuda_archs }} make"),
         ("Makefile", f"GENCODE = {gencode(80)}\nall:\n\tmake -C a FLAGS=$(GENCODE)"),
+        ("a.sh", f"GENCODE={gencode(80)}\nmake NVCC_GENCODE=$GENCODE"),
         ("a.sh", 'CUDA_ARCHS=80\nbash -c "cmake -DCUDAARCHS=$CUDA_ARCHS"'),
         ("CMakeLists.txt", "ExternalProject_Add(a CMAKE_ARGS -DCUDAARCHS=80)"),
     ],

@@ -24,7 +24,9 @@ from relcon.buildfiles.values import Text
 _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
 _BEFORE_A_SCRIPT = re.compile(r"(?i)(sh\W+-\w*c|\beval|invoke-expression|\biex)\W*$")
 _HOLDS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
-_IN_CMAKE = re.compile(r"""(?P<quote>")?(?P<cache>-D)?[\w.-]+(?P<type>:[A-Z]+)?=["']?$""")
+_IN_CMAKE = re.compile(
+    r"""(?P<quote>")?(?P<cache>-D)?[\w.-]+(?P<type>:[A-Z]+)?=["']?$| --[\w-]+ $"""
+)
 
 
 def may_be_cut(site: Site, flow: Flow) -> bool:
@@ -33,6 +35,8 @@ def may_be_cut(site: Site, flow: Flow) -> bool:
         return _is_split_by_cmake(site.at)
     pasting = _pasting(flow)
     if site.entries and site.name in pasting.glued:
+        return True
+    if site.entries and site.among_flags and site.name in pasting.expanded:
         return True
     around = (s for s in pasting.scripts if s is not site.statement.value and _holds(s, site.at))
     return not site.among_flags and any(_is_bare(Term(each).text, site.at) for each in around)
@@ -69,11 +73,18 @@ class _Pasting:
         """The variables that are pasted right after a `=`."""
         bare = (each for script in self.scripts for each in _bare_holes(script))
         holes = [hole for before, hole in bare if before.endswith("=")]
+        holes += (*self._after_a_sign("pasted"), *_operations(self._nodes, "first_word"))
+        return {name for hole in holes for name in _names(hole)}
+
+    @cached_property
+    def expanded(self) -> set[str]:
+        """The variables that a shell expands right after a `=`, and cuts at blanks alone."""
+        return {name for hole in self._after_a_sign("unquoted") for name in _names(hole)}
+
+    def _after_a_sign(self, operation: str) -> Iterator[Expression]:
         for word in _operations(self._nodes, "concat"):
             after = (hole for before, hole in _bare_holes(word) if before.endswith("="))
-            holes += (hole for hole in after if any(_operations(walk(hole), "pasted")))
-        holes += _operations(self._nodes, "first_word")
-        return {name for hole in holes for name in _names(hole)}
+            yield from (hole for hole in after if any(_operations(walk(hole), operation)))
 
 
 _pasting = lru_cache(maxsize=256)(_Pasting)
