@@ -512,3 +512,33 @@ def test_a_list_with_too_many_paths_is_not_said_to_lack_an_arch(tmp_path):
     script = f'F=""\nif [ -n "$B" ]; then F="-arch=sm_$(detect)"; fi\n{cuts}'
     with pytest.raises(RelconError, match="more than 64 ways"):
         Tree(tmp_path, {"a.sh": script}).plan(remove="70")
+
+
+def test_a_variable_that_is_named_after_its_arch_takes_no_other(tmp_path):
+    offers = "".join(f"GENCODE_SM{n} := {G(n)}\n" for n in (35, 80, 90))
+    script = offers + "GENCODE_FLAGS := $(GENCODE_SM80) $(GENCODE_SM90)"
+    tree = Tree(tmp_path, {"Makefile": script})
+    assert tree.effective() == ["80 90"]
+    tree.edit(add="120")
+    assert tree.read("Makefile") == f"{script} {G(120)}"
+
+
+def test_numbers_that_go_both_to_cmake_and_into_flags_stay_bare(tmp_path):
+    script = text("""
+        set(MY_CUDA_CC_DEFAULTS "80;90")
+        set(MY_CUDA_CC ${MY_CUDA_CC_DEFAULTS} CACHE STRING "")
+        foreach(cc ${MY_CUDA_CC})
+          list(APPEND CUDA_CC_FLAGS -gencode=arch=compute_${cc},code=sm_${cc})
+        endforeach()
+        set_target_properties(a PROPERTIES CUDA_ARCHITECTURES "${MY_CUDA_CC}")
+    """)
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    assert not tree.edit(add="120").change.omissions
+    assert tree.read("CMakeLists.txt") == script.replace("90", "90;120")
+
+
+def test_a_list_that_is_named_after_its_one_arch_is_passed_over(tmp_path):
+    script = "set(CUDAARCHS 80 90)\nset(GEMM_SM90_ARCHS 90)\nadd(${GEMM_SM90_ARCHS})\n"
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    assert all(each.is_doubtful for each in tree.edit(add="120").change.omissions)
+    assert tree.read("CMakeLists.txt") == script.replace("80 90", "80 90 120-real")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeGuard
 
-from relcon.archlists.names import Hint, hint
+from relcon.archlists.names import Hint, hint, is_for_one_arch
 from relcon.archlists.terms import BREAK, HOLE, Term
 from relcon.buildfiles.evaluator import Variable, questions_in
 from relcon.buildfiles.flow import Flow, Place
@@ -185,6 +185,10 @@ class Site:
         nearest = (n for guard in self.guards[-1:] if not _is(guard, "not") for n in walk(guard))
         words = (node.at.text for node in nearest if isinstance(node, Constant))
         return bool(self.archs) and any(map(dialects.GENERATION.search, words))
+
+    @property
+    def is_for_one_arch(self) -> bool:
+        return is_for_one_arch(self.name, {arch.number for arch in self.archs})
 
     def holds(self, text: Text) -> bool:
         """Tell whether a text is written inside the value."""

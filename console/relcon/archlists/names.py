@@ -1,6 +1,7 @@
 """What a name gives away: whether it may hold archs, and which build tool reads it."""
 
 import re
+from collections.abc import Set
 from enum import IntEnum
 from functools import cache
 
@@ -58,6 +59,11 @@ def consumer(name: str) -> Dialect | None:
     """Return the dialect of the build tool that reads this variable."""
     words = snake(name)
     return next((dialect for dialect, rule in _CONSUMERS.items() if re.search(rule, words)), None)
+
+
+def is_for_one_arch(name: str, numbers: Set[int]) -> bool:
+    """Tell whether a variable is named after the one arch that it holds, as `GENCODE_SM70` is."""
+    return len(numbers) == 1 and str(min(numbers)) in re.findall(r"\d+", name)
 
 
 def is_allow_list(name: str) -> bool:

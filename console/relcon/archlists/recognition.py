@@ -140,7 +140,8 @@ class Recognition:
     def site(self, reading: Interpretation) -> Site:
         entries = reading.entries if reading in self._spelled else ()
         dialect = dialects.dialect_of([e.word for e in entries], self.dialect(reading.name))
-        dialect = "gencode" if reading.is_template and not entries else dialect
+        has_flags = reading.is_template or "gencode" in map(self.dialect, reading.referred)
+        dialect = "gencode" if has_flags and not entries else dialect
         return Site(reading.where, reading.term, entries, dialect, self._role(reading, dialect))
 
     def typos(self) -> Iterator[MistypedArch]:
@@ -165,11 +166,12 @@ class Recognition:
             for name in (*reading.referred, *(c.result or c.function for c in reading.term.calls))
             if name and hints.get(name, Hint.FOREIGN) != Hint.FOREIGN
         ]
-        # An entry that gets a suffix, or is tested, has to stay a bare number.
+        # An entry that gets a suffix, fills a flag or is tested has to stay a bare number.
         bare = {
             name
             for name, into in flows
             if _GETS_A_SUFFIX.search(into.term.text.text)
+            or (into.is_template and name in into.filter.items)
             or (name in into.filter.items and into.filter.needs_bare_numbers)
         }
         bare |= {
@@ -187,7 +189,8 @@ class Recognition:
                     consumers[name] = consumers[name] or consumers[into.name]
                 if (fills_a_flag or into.name in self._built) and not into.filter.tests_items:
                     self._built.add(name)
-                if into.name in bare and isinstance(into.where.statement, For):
+                is_copy = not into.entries and names.hint(name) != Hint.CERTAIN
+                if into.name in bare and (is_copy or isinstance(into.where.statement, For)):
                     bare.add(name)
         consumers |= dict.fromkeys(bare)
 
@@ -210,12 +213,15 @@ class Recognition:
             return None
         is_selection = isinstance(reading.where.statement, Selection)
         is_allow_list = names.is_allow_list(reading.name) and reading.name not in self._built
-        if is_selection or is_allow_list or _only_prunes(reading):
+        numbers = {a.number for word in reading.words for a in dialects.meaning(word, dialect)}
+        is_read = reading.name in reading.flow.names_read
+        is_on_offer = names.is_for_one_arch(reading.name, numbers) and not is_read
+        if is_selection or is_allow_list or is_on_offer or _only_prunes(reading):
             return "subset"
-        is_literal = any(dialects.meaning(word, dialect) for word in reading.words)
-        if not is_literal or (reading.is_computed and not reading.flags):
+        if not numbers or (reading.is_computed and not reading.flags):
             return "unresolved"
-        return "fragment" if reading.grows or reading.name in self._pieces else "list"
+        is_a_piece = reading.name in self._pieces and names.hint(reading.name) != Hint.CERTAIN
+        return "fragment" if reading.grows or is_a_piece else "list"
 
     def _joins(self, reading: Interpretation) -> bool:
         """Tell whether the value is put together from variables, none of which is the whole."""

@@ -37,10 +37,12 @@ def residue(
 def _is_a_cmake_list(arch_list: ArchList, text: str) -> bool:
     """Tell whether a `;` parts its flags. They are a string where CMake or the file needs one."""
     name, at = arch_list.sinks[0][1], arch_list.sites[0].at
+    if not is_cmake(at):
+        return False
     names = "|".join(re.escape(site.name) for site in arch_list.statements)
     uses = re.findall(rf"(?m)^(.*)\$\{{(?:{names})\}}", at.source.text)
     as_a_string = (not is_unquoted(use) or "COMPILE_FLAGS" in use for use in uses)
-    return is_cmake(at) and (";" in text or not (name.startswith("CMAKE_") or any(as_a_string)))
+    return ";" in text or not (name.startswith("CMAKE_") or any(as_a_string))
 
 
 def _beside_flags(value: Value, text: str) -> Iterator[str]:

@@ -263,11 +263,12 @@ class Revision:
     def _homes_for(self, archs: set[Arch], outcome: Outcome) -> list[Site]:
         """Return the values on a path that could take a new entry."""
         cut = self._cut(archs, outcome)
+        lists = [site for site in outcome.sites if site.archs and not site.is_for_one_arch]
+        may_pass_on = not outcome.gap and not (self.request.everywhere and lists)
         return [
             site
             for site in outcome.sites
-            if site.archs
-            or (site.only_passes_on and not outcome.gap and not self.request.everywhere)
+            if site in lists or (site.only_passes_on and may_pass_on)
             if self.request.may_change(site) and dialects.sayable(archs, site.dialect)
             if not cut or site.where.order > cut.where.order or _follows(site, cut)
         ]

@@ -128,9 +128,12 @@ class _Edit:
         return why
 
     def _is_for_other_gpus(self, arch_list: ArchList) -> bool:
-        """Tell whether a list has only archs such as sm_90a, and the edit is about other ones."""
+        """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to GPUs not edited."""
         written, edited = arch_list.written, {arch.number for arch in self.add | self.remove}
-        return bool(written) and all(a.suffix and a.number not in edited for a in written)
+        numbers = {arch.number for arch in written}
+        is_named = len(numbers) == 1 and any(site.is_for_one_arch for site in arch_list.sites)
+        is_tied = is_named or all(arch.suffix for arch in written)
+        return bool(written) and is_tied and numbers.isdisjoint(edited)
 
     @cached_property
     def _branched(self) -> frozenset[Version]:
