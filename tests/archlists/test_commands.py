@@ -47,6 +47,7 @@ def quoted(text):
 WRAPPERS = [
     str,
     lambda command: f"bash -c {quoted(command)}",
+    lambda command: f"bash -e -o pipefail -c {quoted(command)}",
     lambda command: f"eval {quoted(command)}",
     lambda command: f'CMD={quoted(command)}; eval "$CMD"',
 ]
@@ -191,6 +192,7 @@ ROW = "jobs:\n  a:\n    strategy:\n      matrix:\n        include:\n          - 
         ("ci.yml", ROW + "    steps:\n      - run: CUDA_ARCHS=${{ matrix.cuda_archs }} make"),
         ("Makefile", f"GENCODE = {gencode(80)}\nall:\n\tmake -C a FLAGS=$(GENCODE)"),
         ("a.sh", f"GENCODE={gencode(80)}\nmake NVCC_GENCODE=$GENCODE"),
+        ("a.sh", 'ARGS="-DCUDAARCHS=80"\neval "cmake $ARGS a"\ncmake $ARGS b'),
         ("a.sh", 'CUDA_ARCHS=80\nbash -c "cmake -DCUDAARCHS=$CUDA_ARCHS"'),
         ("CMakeLists.txt", "ExternalProject_Add(a CMAKE_ARGS -DCUDAARCHS=80)"),
     ],
@@ -206,6 +208,10 @@ def test_a_value_that_its_command_would_cut_off_is_left_alone(tmp_path, path, sc
         ("a.sh", 'ARGS="-DCUDAARCHS=%s"\nstep "configuring with $ARGS"\ncmake $ARGS'),
         ("setup.py", 'run("cmake -DCUDAARCHS=%s".split())'),
         ("setup.py", 'CUDAARCHS = "%s"\nos.system(f"cmake -DA={shlex.quote(CUDAARCHS)}")'),
+        ("setup.py", 'c = "ls"\nos.system(c)\nc = ["cmake", "-DCUDAARCHS=%s"]\nrun(c)'),
+        ("setup.py", 'c = ["cmake", "-DCUDAARCHS=%s"]\nrun(shlex.join(c), shell=True)'),
+        ("a.cmake", 'add_custom_target(a COMMAND env "CUDAARCHS=%s" make VERBATIM)'),
+        ("a.sh", 'need() { local -n v=$1; [ -n "$v" ]; }\nCUDAARCHS="%s"\nneed CUDAARCHS'),
         ("compose.yml", "services:\n  a:\n    environment:\n      - CUDAARCHS=%s"),
         ("a.cmake", 'execute_process(COMMAND cmake "-DCUDAARCHS=%s")'),
         ("Dockerfile", 'FROM a\nARG A="%s"\nRUN ["sh", "-c", "cmake -DCUDAARCHS=${A}"]'),

@@ -542,3 +542,21 @@ def test_a_list_that_is_named_after_its_one_arch_is_passed_over(tmp_path):
     tree = Tree(tmp_path, {"CMakeLists.txt": script})
     assert all(each.is_doubtful for each in tree.edit(add="120").change.omissions)
     assert tree.read("CMakeLists.txt") == script.replace("80 90", "80 90 120-real")
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("Makefile", f"SM75 := {G(75)}\nSM80 := {G(80)}\nNVCCFLAGS := -O3 $(SM75) $(SM80)"),
+        ("setup.py", f"SM75 = ['{G(75)}']\nSM80 = ['{G(80)}']\nnvcc_flags = SM75 + SM80"),
+    ],
+)
+def test_with_no_other_home_a_named_variable_takes_the_new_arch(tmp_path, path, script):
+    tree = Tree(tmp_path, {path: script})
+    tree.edit(add="86")
+    assert tree.effective() == ["75 80 86"]
+
+
+def test_named_variables_that_another_file_may_read_are_still_judged(tmp_path):
+    script = f"GENCODE_SM35 := {G(35)}\nGENCODE_SM80 := {G(80)}\n"
+    assert Tree(tmp_path, {"a.mk": script}).effective() == ["35", "80"]

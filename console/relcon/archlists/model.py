@@ -155,6 +155,11 @@ class Site:
         return bool(self.statement.layout.separator)
 
     @property
+    def has_brackets(self) -> bool:
+        """Whether it is a sequence with commas or dashes, as in Python or YAML."""
+        return bool(self.statement.layout.separator.strip())
+
+    @property
     def only_passes_on(self) -> bool:
         """Whether it is one variable, and could take an entry after that."""
         is_plain = isinstance(self.statement, Assign) and not self.term.arms and not self.term.calls

@@ -37,6 +37,7 @@ _PROSE = r"help|desc(ription)?|docs?|msg|message|usage|examples?|comment|err(or)
 _PROSE += r"|title|label|placeholder|summary|body|expected|epilog|reason|about|prompt|pattern|regex"
 _SCALAR = r"min|minimum|max|maximum|count|num|major|minor|limit|threshold|size|index|is|has|len"
 _SCALAR += r"|latest|earliest|oldest|newest|lowest|highest|first|last"
+_NAMED_ARCH = re.compile(r"(?i)(?:sm|cc|compute|arch|gencode)_?(\d+)")
 _ALLOW_LIST = r"support(ed)?|known|allow(ed)?|valid|unsupported|deprecated|excluded?|skip|named"
 _ALLOW_LIST += r"|(archs|architectures|sms)_(with|without|needing|all|all_major)"
 
@@ -63,7 +64,7 @@ def consumer(name: str) -> Dialect | None:
 
 def is_for_one_arch(name: str, numbers: Set[int]) -> bool:
     """Tell whether a variable is named after the one arch that it holds, as `GENCODE_SM70` is."""
-    return len(numbers) == 1 and str(min(numbers)) in re.findall(r"\d+", name)
+    return len(numbers) == 1 and str(min(numbers)) in _NAMED_ARCH.findall(name)
 
 
 def is_allow_list(name: str) -> bool:

@@ -1,28 +1,31 @@
 """Where a value is pasted into a command, so that a blank or a `;` in it would cut it off."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
-from relcon.archlists.model import Site
+from relcon.archlists.model import Site, names_in
 from relcon.archlists.settings import is_cmake
 from relcon.archlists.terms import BREAK, Term
-from relcon.buildfiles.flow import Flow
+from relcon.buildfiles.flow import Flow, Place
+from relcon.buildfiles.languages.shell import SHELL_WITH_SCRIPT
 from relcon.buildfiles.syntax import (
     Assign,
     Call,
-    Constant,
     Expression,
     Keyword,
     Name,
     Operation,
+    Statement,
     operands,
     walk,
 )
 from relcon.buildfiles.values import Text
 
 _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
-_BEFORE_A_SCRIPT = re.compile(r"(?i)(sh\W+-\w*c|\beval|invoke-expression|\biex)\W*$")
+_EVALUATES = re.compile(r"(?i)\b(eval|invoke-expression|iex)$")
+_QUOTING = re.compile(r"quote|shlex\.join|list2cmdline")
 _HOLDS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
 _IN_CMAKE = re.compile(
     r"""(?P<quote>")?(?P<cache>-D)?[\w.-]+(?P<type>:[A-Z]+)?=["']?$| --[\w-]+ $"""
@@ -38,8 +41,11 @@ def may_be_cut(site: Site, flow: Flow) -> bool:
         return True
     if site.entries and site.among_flags and site.name in pasting.expanded:
         return True
-    around = (s for s in pasting.scripts if s is not site.statement.value and _holds(s, site.at))
-    return not site.among_flags and any(_is_bare(Term(each).text, site.at) for each in around)
+    return not site.among_flags and any(
+        _is_bare(Term(script).text, site.at) or place.variable[1] in pasting.passed
+        for script, place in pasting.scripts.items()
+        if script is not site.statement.value and _holds(script, site.at)
+    )
 
 
 def is_one_word(text: str) -> bool:
@@ -53,19 +59,48 @@ def is_unquoted(before: str) -> bool:
 
 class _Pasting:
     def __init__(self, flow: Flow) -> None:
+        self._flow = flow
         self._nodes = [node for place in flow.places for node in place.nodes]
-        self._settings = [p.statement for p in flow.places if isinstance(p.statement, Assign)]
 
     @cached_property
-    def scripts(self) -> list[Expression]:
+    def scripts(self) -> dict[Expression, Place]:
         """The strings that a shell reads, and the values that go into them without quotes."""
-        found = [script for node in self._nodes for script in _scripts_of(node)]
-        found += (each.value for each in self._settings if _is_for_cibuildwheel(each))
-        names: set[str] = set()
-        for script in found:  # The list grows as it is read.
-            new = {name for before, hole in _bare_holes(script) for name in _names(hole)} - names
-            names |= new
-            found += (each.value for each in self._settings if each.name in new)
+        places = self._flow.places
+        found = [(p, script) for p in places for node in p.nodes for script in _scripts_of(node)]
+        found += ((p, p.nodes[0]) for p in places if _is_for_cibuildwheel(p.statement))
+        seen: set[Place] = set()
+        for place, script in found:  # The list grows as it is read.
+            names = (node for _, hole in _bare_holes(script) for node in walk(hole))
+            new = {p for n in names if isinstance(n, Name) for p in self._feeding(place, n.name)}
+            found += ((each, each.nodes[0]) for each in new - seen)
+            seen |= new
+        return {script: place for place, script in found}
+
+    @cached_property
+    def passed(self) -> set[str]:
+        """The variables that some call gets with no shell between, and so with any quotes."""
+        read = {node for script in self.scripts for node in walk(script)}
+        given = (each for node in self._nodes if isinstance(node, Call) for each in walk(node))
+        return {each.name for each in given if isinstance(each, Name) and each not in read}
+
+    def _feeding(self, reader: Place, name: str) -> Iterator[Place]:
+        """Yield the assignments whose text a variable may hold at a place, the latest first."""
+        if "." in name:
+            yield from self._by_name.get(name.rpartition(".")[2], ())
+        is_lazy = any(getattr(scope.statement, "deferred", False) for scope in reader.scopes)
+        is_lazy |= getattr(reader.statement, "lazy", False)
+        for variable in self._flow.visible(reader, name)[-1:]:
+            for place in reversed(self._flow.assignments[variable]):
+                if place.order < reader.order or is_lazy or place.function is not reader.function:
+                    yield place
+                    if not place.guards and name not in names_in(place.nodes):
+                        return
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Place]]:
+        found = defaultdict[str, list[Place]](list)
+        for (_, name), places in self._flow.assignments.items():
+            found[name] += places
         return found
 
     @cached_property
@@ -96,20 +131,26 @@ def _scripts_of(node: Expression) -> Iterator[Expression]:
     if isinstance(node, Operation) and node.name == "pasted":
         yield node
     elif isinstance(node, Call) and _runs_a_shell(node):
-        yield from words[:1]
+        yield from words[:1] or _keywords(node, "args")
     for index in range(1, len(words)):
-        if _BEFORE_A_SCRIPT.search(" ".join(each.at.text for each in words[:index][-2:])):
+        before = " ".join(each.at.text.strip("\"'") for each in words[max(index - 6, 0) : index])
+        if SHELL_WITH_SCRIPT.search(before) or _EVALUATES.search(before):
             yield words[index]
 
 
 def _runs_a_shell(call: Call) -> bool:
-    options = (k.value for k in call.arguments if isinstance(k, Keyword) and k.name == "shell")
-    is_asked = any(isinstance(each, Constant) and each.value is True for each in options)
+    is_asked = any(getattr(each, "value", None) is True for each in _keywords(call, "shell"))
     return is_asked or call.function in ("os.system", "os.popen")
 
 
-def _is_for_cibuildwheel(setting: Assign) -> bool:
+def _keywords(call: Call, name: str) -> list[Expression]:
+    return [k.value for k in call.arguments if isinstance(k, Keyword) and k.name == name]
+
+
+def _is_for_cibuildwheel(setting: Statement) -> bool:
     """Tell whether it is the string that cibuildwheel reads as a shell's assignments."""
+    if not isinstance(setting, Assign):
+        return False
     is_in_toml = setting.name == "environment" and "[tool.cibuildwheel" in setting.at.source.text
     return is_in_toml or setting.name.startswith("CIBW_ENVIRONMENT")
 
@@ -131,7 +172,8 @@ def _is_split_by_cmake(value: Text) -> bool:
     if not (setting := _IN_CMAKE.search(before.rpartition("\n")[2])):
         return False
     command = "".join(re.findall(r"(?m)^\s*(\w+)\s*\(", before)[-1:]).lower()
-    is_kept = setting["quote"] and (setting["type"] or command == "execute_process")
+    is_verbatim = re.match(r"[^()]*VERBATIM", value.source.text[value.end :])
+    is_kept = setting["quote"] and (setting["type"] or is_verbatim or command == "execute_process")
     return not is_kept and bool(setting["cache"] or command not in ("set", "string"))
 
 
@@ -141,7 +183,7 @@ def _bare_holes(string: Expression) -> Iterator[tuple[str, Expression]]:
     for part in Term(string).parts:
         if isinstance(part, Text):
             before += part.text
-        elif is_unquoted(before) and "quote(" not in part.at.text:
+        elif is_unquoted(before) and not _QUOTING.search(part.at.text):
             yield before, part
 
 

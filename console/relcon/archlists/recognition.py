@@ -214,8 +214,7 @@ class Recognition:
         is_selection = isinstance(reading.where.statement, Selection)
         is_allow_list = names.is_allow_list(reading.name) and reading.name not in self._built
         numbers = {a.number for word in reading.words for a in dialects.meaning(word, dialect)}
-        is_read = reading.name in reading.flow.names_read
-        is_on_offer = names.is_for_one_arch(reading.name, numbers) and not is_read
+        is_on_offer = names.is_for_one_arch(reading.name, numbers) and _is_not_chosen(reading)
         if is_selection or is_allow_list or is_on_offer or _only_prunes(reading):
             return "subset"
         if not numbers or (reading.is_computed and not reading.flags):
@@ -307,6 +306,14 @@ def _is_for_run_time(reading: Interpretation) -> bool:
 
 def _is_one_string(reading: Interpretation) -> bool:
     return BREAK not in reading.term.text.text.lstrip(HOLE + BREAK)
+
+
+def _is_not_chosen(reading: Interpretation) -> bool:
+    """Tell whether the file never names it again, but reads others that differ by a number."""
+    alike = re.compile(re.sub(r"\d+", r"\\d+", re.escape(reading.name)))
+    is_unused = reading.source.text.count(reading.name) == 1
+    read = reading.flow.names_read
+    return is_unused and reading.name not in read and any(map(alike.fullmatch, read))
 
 
 def _only_prunes(reading: Interpretation) -> bool:

@@ -14,6 +14,8 @@ from relcon.gpu.dialects import FLAG, WORD, Dialect
 _SEPARATORS: dict[Dialect, str] = {"cmake": ";", "torch": "; ", "bazel": ","}
 _CONDITION = re.compile(r"^\$<.*:|>+$")
 """The ends of a generator expression of CMake's, which may span several arguments."""
+_WHOLE_SETTING = re.compile(rf"^[\w.:-]+=(?![ {HOLE}]+ [a-z./])")
+"""The start of an argument that is all one setting, and not a command with a variable before it."""
 _PAST_ITS_WORD = re.compile(rf"(=|\\ ){HOLE} +{HOLE}")
 """A flag that is part of a longer word, and then another, which is not."""
 
@@ -40,7 +42,7 @@ def _is_a_cmake_list(arch_list: ArchList, text: str) -> bool:
     if not is_cmake(at):
         return False
     names = "|".join(re.escape(site.name) for site in arch_list.statements)
-    uses = re.findall(rf"(?m)^(.*)\$\{{(?:{names})\}}", at.source.text)
+    uses = re.findall(rf"(?m)^(?!\s*message)(.*)\$\{{(?:{names})\}}", at.source.text)
     as_a_string = (not is_unquoted(use) or "COMPILE_FLAGS" in use for use in uses)
     return ";" in text or not (name.startswith("CMAKE_") or any(as_a_string))
 
@@ -57,7 +59,7 @@ def _beside_flags(value: Value, text: str) -> Iterator[str]:
         arguments = (item.text.split() for item in texts_in(value))
         if any(words[1:] and all(map(FLAG.fullmatch, words)) for words in arguments):
             yield "flags in one argument"
-        items = [re.sub(r"^[\w.:-]+=", "", item) for item in items]
+        items = [_WHOLE_SETTING.sub("", item) for item in items]
     if any(map(_PAST_ITS_WORD.search, items)):
         yield "a flag that has left its setting"
 

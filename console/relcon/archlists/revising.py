@@ -263,12 +263,13 @@ class Revision:
     def _homes_for(self, archs: set[Arch], outcome: Outcome) -> list[Site]:
         """Return the values on a path that could take a new entry."""
         cut = self._cut(archs, outcome)
-        lists = [site for site in outcome.sites if site.archs and not site.is_for_one_arch]
-        may_pass_on = not outcome.gap and not (self.request.everywhere and lists)
+        written = [site for site in outcome.sites if site.archs]
+        are_joined = all(site.is_for_one_arch and not site.has_brackets for site in written)
+        may_pass_on = not outcome.gap and (not self.request.everywhere or (written and are_joined))
         return [
             site
             for site in outcome.sites
-            if site in lists or (site.only_passes_on and may_pass_on)
+            if site.archs or (site.only_passes_on and may_pass_on)
             if self.request.may_change(site) and dialects.sayable(archs, site.dialect)
             if not cut or site.where.order > cut.where.order or _follows(site, cut)
         ]
@@ -285,6 +286,7 @@ class Revision:
         gaps = [arch.number - other.number for other in site.archs]
         return (
             self._is_one_value(site),
+            site.is_for_one_arch and not site.has_brackets,
             sum(site in self.before[other].sites for other in self.request.others),
             sum(self._rejects(build, arch) for build in builds),
             min((gap if gap >= 0 else 100 - gap for gap in gaps), default=999),
@@ -317,8 +319,8 @@ class Revision:
         if dialects.lacks_option(site.words[0]):
             # Where several such values stand together, code must be giving each its option.
             return all(sum(map(dialects.lacks_option, each.words)) < 2 for each in sites)
-        has_brackets = site.statement.layout.separator.strip() or isinstance(site.statement, For)
-        if site.among_flags or has_brackets or any(each.entries[1:] for each in sites):
+        takes_several = site.among_flags or site.has_brackets or isinstance(site.statement, For)
+        if takes_several or any(each.entries[1:] for each in sites):
             return False
         name = re.escape(site.name)
         is_pasted = re.search(rf"(sm|compute)_[\"']?[$%{{( ]+(\w+\.)?{name}\b", site.source.text)

@@ -42,6 +42,8 @@ from relcon.gpu.words import MAJOR
 
 FILES = r"\.(sh|bash|zsh|sbatch|slurm|env|envrc|ebuild)|(^|/)PKGBUILD"
 SHEBANG = r"(ba|z|da)?sh\b"
+SHELL_WITH_SCRIPT = re.compile(r"(?<![\w.])(ba|z|da)?sh( -+\w+| pipefail)* -\w*c$")
+"""The words before a script that is given as an argument."""
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|usage)\w*")
 _FAILS = re.compile(r"exit\s+-?[1-9]\d*|(die|fail|fatal|abort)(\s.*)?", re.DOTALL)
 _REDIRECTION = re.compile(r"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?tee\b).*")
@@ -50,7 +52,8 @@ _TO_A_READER = re.compile(r"&[12]|/dev/|SUMMARY|\.(log|md)\b")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
 _SETTING = re.compile(r"""(["']?)(?:export )?(\w+)=(.*)\1""", re.DOTALL)
 _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MAJOR}\.\d)")
-_SETS_BY_NAME = re.compile(r"""(local|declare) -n |(eval|printf -v|export) \W?\$\{?\w+\}?["= +]""")
+_WRITES_A_NAMEREF = re.compile(r"(?s)(?:local|declare) -n (\w+)=.*?(?<![\w$])\1(\[.*?\])?\+?=")
+_SETS_A_NAMED = re.compile(r"""(eval|export) "?\$\{?\w+\}?"?\+?=|printf -v "?\$""")
 
 
 def parse(text: Text) -> Sequence[Statement]:
@@ -75,7 +78,11 @@ def embedded(text: Text, outer: Outer = None) -> Block:
 
 def takes_a_script(words: Sequence[Text]) -> bool:
     """Tell whether a command ends in `bash -c SCRIPT`."""
-    return bool(re.search(r"sh -\w*c$", " ".join(word.text for word in words[-3:-1])))
+    return bool(SHELL_WITH_SCRIPT.search(" ".join(word.text for word in words[-7:-1])))
+
+
+def _sets_by_name(function: str) -> bool:
+    return bool(_WRITES_A_NAMEREF.search(function) or _SETS_A_NAMED.search(function))
 
 
 class _Script(Commands):
@@ -169,13 +176,14 @@ class _Script(Commands):
     def _declaration(self, node: Node) -> Iterator[Statement]:
         keyword, *children = node.children
         options = self._at(node).text.split()
+        is_an_alias = "-n" in options and _WRITES_A_NAMEREF.match(self._text.text, node.start_byte)
         for child in children:
             at = self._at(child)
             if keyword.type in ("local", "declare") and "-g" not in options:
                 self._locals.add(at.text.partition("=")[0])
             if child.type == "variable_assignment":
                 yield (setting := self._assignment(child))
-                yield from self._named_in(at, [setting.at] if "-n" in options else [])
+                yield from self._named_in(at, [setting.at] if is_an_alias else [])
             elif keyword.type == "unset" and (item := re.match(r"\W?(\w+)\[", at.text)):
                 yield from self._named_in(at, [at.group(item, 1)])
             elif child.type == "variable_name" and keyword.type in ("unset", "local"):
@@ -326,7 +334,7 @@ class _Script(Commands):
         outer = self._function, self._locals
         name = self._function = self._at(node.named_children[0]).text
         self._locals = set()
-        self._by_name |= {name} if _SETS_BY_NAME.search(at.text) else set()
+        self._by_name |= {name} if _sets_by_name(at.text) else set()
         body = self._body(nodes)
         if nodes and ASKS.match(self._at(nodes[-1]).text):
             body.append(self._status(at, self._test(nodes[-1])))
