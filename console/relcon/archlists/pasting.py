@@ -43,7 +43,7 @@ def may_be_cut(site: Site, flow: Flow) -> bool:
         return True
     return not site.among_flags and any(
         _is_bare(Term(script).text, site.at) or place.variable[1] in pasting.passed
-        for script, place in pasting.scripts.items()
+        for script, place in pasting.with_settings
         if script is not site.statement.value and _holds(script, site.at)
     )
 
@@ -75,6 +75,11 @@ class _Pasting:
             found += ((each, each.nodes[0]) for each in new - seen)
             seen |= new
         return {script: place for place, script in found}
+
+    @cached_property
+    def with_settings(self) -> list[tuple[Expression, Place]]:
+        """The scripts that may spell a list. Most are one variable, and there may be thousands."""
+        return [pair for pair in self.scripts.items() if re.search(r"=|--", pair[0].at.text)]
 
     @cached_property
     def passed(self) -> set[str]:
