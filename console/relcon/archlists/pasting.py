@@ -34,8 +34,8 @@ _IN_CMAKE = re.compile(
 
 def may_be_cut(site: Site, flow: Flow) -> bool:
     """Tell whether a value has to stay one word."""
-    if is_cmake(site.at):
-        return _is_split_by_cmake(site.at)
+    if is_cmake(site.at) and _is_split_by_cmake(site.at):
+        return True
     pasting = _pasting(flow)
     if site.entries and site.name in pasting.glued:
         return True
