@@ -14,7 +14,7 @@ from itertools import groupby, product
 
 from packaging.version import Version
 
-from relcon.buildfiles.formulas import Comparison
+from relcon.buildfiles.formulas import FormulaTest
 from relcon.buildfiles.operations import ORDERINGS, NotFollowed, compare
 from relcon.buildfiles.syntax import Order, Relation
 from relcon.buildfiles.values import Text, Value
@@ -74,7 +74,7 @@ class Question:
     order: Order = "text"
     open: bool = False
     """The right side is unknown too, and `literal` is its spelling."""
-    comparison: Comparison | None = None
+    comparison: FormulaTest | None = None
     """The whole test, if it is worked out from the toolkit alone."""
 
     @cached_property

@@ -44,7 +44,7 @@ def _formula_of(value: Value) -> Formula | None:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FormulaTest:
     """A test whose two sides are formulas."""
 
     relation: Relation
@@ -70,7 +70,7 @@ class Comparison:
         return operations.apply(step[0], [self._value(each, cuda) for each in step[1:]])
 
 
-def comparison(relation: Relation, left: Value, right: Value, order: Order) -> Comparison | None:
+def comparison(relation: Relation, left: Value, right: Value, order: Order) -> FormulaTest | None:
     """Return a test as formulas, if it tells toolkits apart in some spelling."""
     one, other = _formula_of(left), _formula_of(right)
     if not one or not other or relation in ("defined", "exists"):
@@ -79,11 +79,11 @@ def comparison(relation: Relation, left: Value, right: Value, order: Order) -> C
     # A bare variable needs none of this, unless 12.8 may be compared with 12 as a number.
     is_bare = one[0] == "$toolkit" and other[0] in ("$text", "$number", "$constant")
     is_exact = order == "number" or (order == "version" and relation == "==")
-    return _spelled(Comparison(relation, one, other, order)) if is_exact or not is_bare else None
+    return _spelled(FormulaTest(relation, one, other, order)) if is_exact or not is_bare else None
 
 
 @lru_cache(maxsize=4096)
-def _spelled(test: Comparison) -> Comparison | None:
+def _spelled(test: FormulaTest) -> FormulaTest | None:
     """Choose the first spelling that tells toolkits apart. A bound must be some toolkit's value."""
     for each in (replace(test, spelling=spelling) for spelling in _SPELLINGS):
         verdicts = map(replace(each, relation="==").holds, _RELEASES)
