@@ -19,14 +19,7 @@ from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Trace, Use, Variable
 from relcon.buildfiles.expressions import Undecided
 from relcon.buildfiles.syntax import Expression
-from relcon.buildfiles.values import (
-    UNKNOWN,
-    Text,
-    Unknown,
-    Value,
-    to_text,
-    unknowns_in,
-)
+from relcon.buildfiles.values import UNKNOWN, Text, Unknown, Value, to_text, unknowns_in
 from relcon.gpu import dialects
 from relcon.gpu.arch import Arch
 from relcon.gpu.dialects import FLAG, WORD

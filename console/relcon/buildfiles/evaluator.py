@@ -293,8 +293,10 @@ class _Path(Expressions):
                     self._simple(statement)
                 case If():
                     self._if(statement)
-                case For() | While():
-                    self._loop(statement)
+                case For():
+                    self._for(statement)
+                case While():
+                    self._while(statement)
                 case Block():
                     self._block(statement)
                 case Included():
@@ -363,11 +365,8 @@ class _Path(Expressions):
         if not (other and isinstance(other[-1], Jump)):
             self._by_toolkit = by_toolkit
 
-    def _loop(self, loop: For | While) -> None:
-        """Run a loop. Where its turns are unknown, one turn stands for them all."""
-        if isinstance(loop, While):
-            self._while(loop)
-            return
+    def _for(self, loop: For) -> None:
+        """Run a loop. Where its items are unknown, one turn stands for them all."""
         items = to_items(_as_given(self.arm(loop.value, self.toolkit_reads), loop.name))
         through = tuple(self.used)
         for item in items:
@@ -377,6 +376,7 @@ class _Path(Expressions):
         self._record((loop.value, loop.name), _Slot(items, through))
 
     def _while(self, loop: While) -> None:
+        """Run a loop. Where its test is undecided, one turn stands for the rest."""
         # In a `while true`, as over a script's options, the tests inside say when it ends.
         ends_inside = not any(isinstance(node, Name | Call) for node in walk(loop.test))
         for _ in range(MAX_TURNS):

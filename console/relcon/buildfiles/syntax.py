@@ -275,6 +275,11 @@ def idle(at: Text) -> Run:
     return Run(at.slice(0, 0), constant(at, None))
 
 
+def made_unknown(at: Text, name: str, reach: Reach = "local") -> Assign:
+    """Return a statement that changes a variable in a way that is not followed."""
+    return Assign(at, name, Operation(at, "", [Name(at.slice(0, 0), name)]), reach=reach)
+
+
 def may_run(at: Text, routine: str) -> Expression:
     """Return the test for a function or a Make target that only a caller may run."""
     return Operation(at.reading(f"{routine} runs"), "")

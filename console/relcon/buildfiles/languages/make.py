@@ -26,6 +26,7 @@ from relcon.buildfiles.syntax import (
     constant,
     idle,
     literal,
+    made_unknown,
     may_run,
     pinned,
 )
@@ -116,8 +117,7 @@ def _set_somehow(line: Text) -> list[Statement]:
     templates = re.findall(rf"(?ms)^define\s+(?:{called})\s(.*?)^endef", line.source.text)
     text = "\n".join([line.text, *templates])
     names = dict.fromkeys(re.findall(r"(?m)(?:^|\$\(eval)[ ]*([\w.-]+)\s*[:+?]?=", text))
-    unknowns = (Assign(line, n, Operation(line, "", [Name(line.slice(0, 0), n)])) for n in names)
-    return [*unknowns, idle(line)]
+    return [*(made_unknown(line, name) for name in names), idle(line)]
 
 
 def _assignment(line: Text, setting: re.Match[str]) -> Assign:

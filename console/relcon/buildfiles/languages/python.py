@@ -29,6 +29,7 @@ from relcon.buildfiles.syntax import (
     While,
     constant,
     idle,
+    made_unknown,
     pinned,
 )
 from relcon.buildfiles.templates import PASTED
@@ -74,8 +75,7 @@ class _Reader(ExpressionReader):
         """Make unknown what a statement changes in passing, as `x = archs.pop()` does."""
         modelled = {each.name for each in own if isinstance(each, Assign)}
         for name in (each for each in self._scopes.changed_by(node) if each not in modelled):
-            at = self._at(node)
-            yield Assign(at, name, Operation(at, "", [Name(at.slice(0, 0), name)]))
+            yield made_unknown(self._at(node), name)
 
     def _statement(self, node: ast.stmt, function: str) -> Iterator[Statement]:
         at = self._at(node)
@@ -189,10 +189,7 @@ class _Reader(ExpressionReader):
             yield Assign(value.at, name, value, layout)
         else:  # An item of a table, which relcon does not follow.
             yield Run(value.at, value)
-            name = name_of(getattr(target, "value", None))
-            yield Assign(
-                value.at, name, Operation(value.at, "", [Name(value.at.slice(0, 0), name)])
-            )
+            yield made_unknown(value.at, name_of(getattr(target, "value", None)))
 
     def _result(self, function: str, node: ast.expr) -> Iterator[Statement]:
         value = self.expression(node)

@@ -34,6 +34,7 @@ from relcon.buildfiles.syntax import (
     While,
     constant,
     idle,
+    made_unknown,
     negation,
     pinned,
 )
@@ -45,6 +46,7 @@ SHEBANG = r"(ba|z|da)?sh\b"
 SHELL_WITH_SCRIPT = re.compile(r"(?<![\w.])(ba|z|da)?sh( -+\w+| pipefail)* -\w*c$")
 """The words before a script that is given as an argument."""
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|usage)\w*")
+_PROSE = re.compile(r"(?i)=|[a-z] [a-z]{2}")
 _FAILS = re.compile(r"exit\s+-?[1-9]\d*|(die|fail|fatal|abort)(\s.*)?", re.DOTALL)
 _REDIRECTION = re.compile(r"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?tee\b).*")
 _TO_LATER_STEPS = re.compile(r"GITHUB_ENV|BASH_ENV|\.env|\.bashrc")
@@ -229,8 +231,7 @@ class _Script(Commands):
     def _named_in(self, at: Text, words: Sequence[Text]) -> Iterator[Assign]:
         """Make unknown the variables that these words name."""
         for name in filter(str.isidentifier, (word.text.strip("\"'") for word in words)):
-            changed = Operation(at, "", [Name(at.slice(0, 0), name)])
-            yield Assign(at, name, changed, reach=self._reach(name))
+            yield made_unknown(at, name, self._reach(name))
 
     def _inner(self, words: Sequence[Text]) -> list[Statement] | None:
         """Read the words that `eval` or `bash -c` runs. None if they are no sound script."""
@@ -292,10 +293,9 @@ class _Script(Commands):
 
     def _echo(self, node: Node, words: list[Text]) -> Iterator[Statement]:
         at = self._span(node.children_by_field_name("argument"))
-        is_prose = re.search(r"(?i)=|[a-z] [a-z]{2}", templates.written_in(at))
         if destination := self._destination(node):
             yield from self._written(at, destination)
-        elif self._function and not is_prose:
+        elif self._function and not _PROSE.search(templates.written_in(at)):
             yield Assign(at, self._function, self._printed(at, node))
 
     def _destination(self, node: Node | None) -> str:
