@@ -151,10 +151,14 @@ def agrees(language, folder, seed):
     return True
 
 
-@pytest.mark.parametrize("language", [Shell, CMake, Make, Python])
-def test_lists_and_edits_agree_with_the_interpreter(tmp_path, language):
-    if language is CMake:
+@pytest.fixture(params=[Shell, CMake, Make, Python])
+def language(request):
+    if request.param is CMake:
         need("cmake")
+    return request.param
+
+
+def test_lists_and_edits_agree_with_the_interpreter(tmp_path, language):
     made = [agrees(language, tmp_path / str(seed), seed) for seed in range(12)]
     assert sum(made) >= 8
 
@@ -179,9 +183,6 @@ def adds_where_it_can(language, folder, seed):
     return is_whole
 
 
-@pytest.mark.parametrize("language", [Shell, CMake, Make, Python])
 def test_a_new_arch_reaches_only_the_toolkits_that_can_build_it(tmp_path, language):
-    if language is CMake:
-        need("cmake")
     made = [adds_where_it_can(language, tmp_path / str(seed), seed) for seed in range(6)]
     assert sum(made) >= 3

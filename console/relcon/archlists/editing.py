@@ -112,7 +112,7 @@ class ListEditor:
         """Leave out the major in which toolkits differ on a new arch; after that, the value."""
         request, known = self._requests[original], known_releases(self._facts)
         unable = {c.major for c, it in known.items() if not all(map(it.accepts, request.guarded))}
-        sites = [s for s in original.sites if (s.path, s.text) == (shared.path, shared.text)]
+        sites = _alike(shared, original)
         users = (b for b in request.builds if resolve(original, b, self._facts).sites & {*sites})
         stay = [build for build in users if build.cuda and build.cuda.major in unable]
         if stay and (builds := [build for build in request.builds if build not in stay]):
@@ -258,8 +258,12 @@ def _splices_of(revision: Revision, style: Style) -> Iterator[tuple[str, Splice]
 
 def _as_written(site: Site, original: ArchList) -> Site:
     """Return the value of the user's file that a draft's value is, or is a copy of."""
-    alike = [each for each in original.sites if (each.path, each.text) == (site.path, site.text)]
-    return next((each for each in reversed(alike) if each.line <= site.line), site)
+    return next((each for each in reversed(_alike(site, original)) if each.line <= site.line), site)
+
+
+def _alike(site: Site, arch_list: ArchList) -> list[Site]:
+    """Return the values of a list that are spelled as this one, in the same file."""
+    return [each for each in arch_list.sites if (each.path, each.text) == (site.path, site.text)]
 
 
 def _may_run(site: Site, arch_list: ArchList, build: Environment) -> bool:
@@ -296,4 +300,4 @@ def _moved(request: EditRequest, original: ArchList, current: ArchList) -> EditR
 def _heirs(site: Site, original: ArchList, current: ArchList) -> list[Site]:
     if len(current.sites) == len(original.sites):
         return [current.sites[original.sites.index(site)]]
-    return [each for each in current.sites if (each.path, each.text) == (site.path, site.text)]
+    return _alike(site, current)

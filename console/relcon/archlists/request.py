@@ -97,9 +97,7 @@ def undecided(site: Site, test: str) -> Refusal:
 
 
 def not_followed(site: Site, gap: str) -> Refusal:
-    why = f"relcon cannot tell what becomes of its entries: {gap}"
-    message = f"the list at {site.place} cannot be edited safely: {gap}"
-    return Refusal(message, "Edit it by hand.", site=site, why=why)
+    return _unsafe(site, gap, why=f"relcon cannot tell what becomes of its entries: {gap}")
 
 
 def taken_out(site: Site, arch: Arch) -> Refusal:
@@ -109,34 +107,38 @@ def taken_out(site: Site, arch: Arch) -> Refusal:
 
 def beside_its_family(site: Site, family: Arch) -> Refusal:
     what = f"has sm_{family.number}, and nvcc rejects {family} beside that"
-    advice = f"Run `relcon arch replace {family.number} {family.name}`."
-    return Refusal(f"the list at {site.place} {what}", advice, site=site, why=f"it {what}")
+    return _of_the_list(site, what, f"Run `relcon arch replace {family.number} {family.name}`.")
 
 
 def no_branch(site: Site, toolkit: Version) -> Refusal:
-    lack, advice = f"has no branch for CUDA {toolkit}", "Write a branch for it first."
-    return Refusal(f"the list at {site.place} {lack}", advice, site=site, why=f"it {lack}")
+    return _of_the_list(site, f"has no branch for CUDA {toolkit}", "Write a branch for it first.")
 
 
 def no_ptx(site: Site) -> Refusal:
     lack, advice = "does not say which of its archs get PTX", "Change the code that reads it."
-    refusal = Refusal(f"the list at {site.place} {lack}", advice, site=site, why=f"it {lack}")
+    refusal = _of_the_list(site, lack, advice)
     refusal.is_doubtful = True
     return refusal
 
 
 def unproved(site: Site) -> Refusal:
-    why = "once edited, it did not say what was asked"
-    message = f"the list at {site.place} cannot be edited safely: {why}"
-    return Refusal(message, "Edit it by hand.", site=site, why=why)
+    return _unsafe(site, "once edited, it did not say what was asked")
 
 
 def cut_off(site: Site) -> Refusal:
-    why = "it goes into a command that would cut it off at a blank or a `;`"
-    message = f"the list at {site.place} cannot be edited safely: {why}"
-    return Refusal(message, "Put quotes around it there, or edit it by hand.", site=site, why=why)
+    cause = "it goes into a command that would cut it off at a blank or a `;`"
+    return _unsafe(site, cause, "Put quotes around it there, or edit it by hand.")
 
 
 def only_a_fragment(site: Site) -> Refusal:
     what, fix = "only adds to a list that code computes", f"Add `--site {site.place}` to change it."
     return Refusal(f"{site.place} {what}", fix, site=site, why=f"it {what}")
+
+
+def _of_the_list(site: Site, what: str, advice: str) -> Refusal:
+    return Refusal(f"the list at {site.place} {what}", advice, site=site, why=f"it {what}")
+
+
+def _unsafe(site: Site, cause: str, advice: str = "Edit it by hand.", *, why: str = "") -> Refusal:
+    message = f"the list at {site.place} cannot be edited safely: {cause}"
+    return Refusal(message, advice, site=site, why=why or cause)

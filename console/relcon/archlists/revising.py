@@ -208,7 +208,7 @@ class Revision:
             wanted.add(max(left).as_kind(PTX))
         kept = outcome.archs - self._remove
         kept |= {arch for item in outcome.items for arch in item.spelled & self.request.written}
-        return wanted - kept - {replace(arch, suffix="") for arch in family_code(kept)}
+        return wanted - kept - {arch.plain for arch in family_code(kept)}
 
     def _takes_new_archs(self, build: Environment, outcome: Outcome) -> bool:
         if not self.request.through:
@@ -255,7 +255,7 @@ class Revision:
         chosen = min(done or sites, key=lambda site: self._awkwardness(site, max(archs)))
         dialects.check_accepted(archs, chosen.dialect, self.arch_list.written)
         for family in family_code(archs):
-            if replace(family, suffix="") in outcome.archs - self._remove:
+            if family.plain in outcome.archs - self._remove:
                 raise beside_its_family(chosen, family)
         self.changes[chosen].added += [] if done else words[chosen]
         return dialects.sayable(archs, chosen.dialect)
@@ -264,7 +264,7 @@ class Revision:
         """Return the values on a path that could take a new entry."""
         cut = self._cut(archs, outcome)
         written = [site for site in outcome.sites if site.archs]
-        are_joined = all(site.is_for_one_arch and not site.has_brackets for site in written)
+        are_joined = all(map(_is_one_archs_own, written))
         may_pass_on = not outcome.gap and (not self.request.everywhere or (written and are_joined))
         return [
             site
@@ -286,7 +286,7 @@ class Revision:
         gaps = [arch.number - other.number for other in site.archs]
         return (
             self._is_one_value(site),
-            site.is_for_one_arch and not site.has_brackets,
+            _is_one_archs_own(site),
             sum(site in self.before[other].sites for other in self.request.others),
             sum(self._rejects(build, arch) for build in builds),
             min((gap if gap >= 0 else 100 - gap for gap in gaps), default=999),
@@ -362,6 +362,11 @@ def is_as_sound(before: Resolution, now: Resolution) -> bool:
         {part for way in each.outcomes for part in way.residue()} for each in (before, now)
     )
     return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
+
+
+def _is_one_archs_own(site: Site) -> bool:
+    """Tell whether a value is named after its arch, and has no brackets that invite another."""
+    return site.is_for_one_arch and not site.has_brackets
 
 
 def _follows(site: Site, cut: Site) -> bool:

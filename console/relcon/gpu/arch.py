@@ -47,6 +47,11 @@ class Arch:
     def is_generic(self) -> bool:
         return self.suffix.startswith("-generic")
 
+    @property
+    def plain(self) -> "Arch":
+        """The same arch with no suffix."""
+        return replace(self, suffix="")
+
     def as_kind(self, kind: CodeKind) -> "Arch":
         return replace(self, kind=kind)
 

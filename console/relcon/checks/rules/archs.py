@@ -300,7 +300,7 @@ def _clashes(scope: Scope, uses: Uses) -> Iterator[Finding]:
 def _clash(
     scope: Scope, found: Resolution, family: Arch, cuda: Version | None
 ) -> Iterator[Finding]:
-    plain = replace(family, suffix="")
+    plain = family.plain
     # Code that takes bare numbers may hand them to nvcc apart.
     if ways := [way for way in found.outcomes if way.ptx_known and {plain, family} <= way.archs]:
         site = next(item.site for item in ways[0].items if plain in item.archs)
