@@ -8,9 +8,10 @@ from functools import cached_property
 
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.pasting import may_be_cut
+from relcon.archlists.proof import is_as_asked, is_as_sound, is_unchanged
 from relcon.archlists.request import EditRequest, Refusal, Shared, cut_off, no_branch, unproved
 from relcon.archlists.resolution import Resolution, resolve
-from relcon.archlists.revising import Revision, is_as_sound, is_unchanged
+from relcon.archlists.revising import Revision
 from relcon.archlists.scan import Scan
 from relcon.archlists.splicing import STYLES, Style, splices
 from relcon.archlists.splitting import Split, copies, splits
@@ -144,7 +145,7 @@ class ListEditor:
     def _proves(self, draft: _Draft, original: ArchList, revision: Revision) -> bool:
         """Tell whether the list is as asked, and those with the same statements still sound."""
         edited = draft.version_of(original)
-        if not edited or not revision.holds_for(edited):
+        if not edited or not is_as_asked(revision, edited, self._facts):
             return False
         relatives = {each for site in original.sites for each in self._lists_at[_key(site)]}
         for relative in relatives - {original}:

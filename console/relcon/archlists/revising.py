@@ -1,4 +1,4 @@
-"""Deciding which entries of a list change, and proving an edited list against that."""
+"""Deciding which entries of a list change."""
 
 import re
 from collections import defaultdict
@@ -51,12 +51,11 @@ class Revision:
         builds = (*request.builds, *request.others)
         self.before = {build: resolve(arch_list, build, facts) for build in builds}
         self.changes = defaultdict[Site, SiteChange](SiteChange)
-        self._promised = defaultdict[tuple[Environment, Outcome], set[Arch]](set)
-        self._remove = request.remove
+        self.promised = defaultdict[tuple[Environment, Outcome], set[Arch]](set)
+        self.removed = request.remove
         if any(site.dialect in dialects.PTX_NEEDS_SASS for site in arch_list.sites):
-            self._remove |= {arch.as_kind(PTX) for arch in request.remove}
+            self.removed |= {arch.as_kind(PTX) for arch in request.remove}
         self._revise_all()
-        self._added = set[Arch]().union(*self._promised.values())
 
     @cached_property
     def conflicts(self) -> dict[Site, list[Environment]]:
@@ -74,60 +73,15 @@ class Revision:
             if resolve(self.arch_list, replace(build, cuda=self.request.model), self._facts).sites
         ]
 
+    @cached_property
+    def added(self) -> set[Arch]:
+        """The archs that any path is to get."""
+        return set[Arch]().union(*self.promised.values())
+
     @property
     def gains(self) -> set[tuple[Environment, Arch]]:
         """Each build, with each arch that it is to get."""
-        return {(build, arch) for (build, _), archs in self._promised.items() for arch in archs}
-
-    def holds_for(self, edited: ArchList) -> bool:
-        """Tell whether the edited list, evaluated afresh, says what was asked and nothing else."""
-        if self.request.only and not self._added <= edited.written:
-            return False  # A statement that is edited by itself may lie on no build's path.
-        growth = sum(change.growth for change in self.changes.values())
-        if _entry_count(edited) < _entry_count(self.arch_list) + growth:
-            return False  # What was written is no entry, but has changed the code.
-        if _repeats(edited) - _repeats(self.arch_list):
-            return False
-        for build, before in self.before.items():
-            now = resolve(edited, build, self._facts)
-            if not is_as_sound(before, now) or not _tests(now) <= _tests(before):
-                return False
-            if build in self.request.others:
-                if not is_unchanged(before, now):
-                    return False
-            elif not self._is_as_asked(build, before, now):
-                return False
-        return True
-
-    def _is_as_asked(self, build: Environment, before: Resolution, now: Resolution) -> bool:
-        fitting = [
-            (old, new)
-            for old in before.outcomes
-            for new in now.outcomes
-            if old.agrees_with(new) and self._fits(old, new, self._promised[build, old])
-        ]
-        olds, news = {old for old, _ in fitting}, {new for _, new in fitting}
-        return olds == set(before.outcomes) and news == set(now.outcomes)
-
-    def _fits(self, old: Outcome, new: Outcome, promised: Set[Arch]) -> bool:
-        # Code may give a new entry a suffix, or make PTX of it. That still counts as the entry.
-        stale = {arch for item in old.items for arch in item.spelled}
-        spelled = {
-            arch
-            for item in new.items
-            for arch in item.spelled - stale
-            if arch.number in {each.number for each in item.archs}
-        }
-        kept = {
-            a for item in old.items if not self.request.may_change(item.site) for a in item.archs
-        }
-        moving = old.derived | new.derived
-        return (
-            promised <= new.archs | spelled
-            and new.archs - old.archs <= self._added | moving
-            and old.archs - new.archs <= self._remove | moving
-            and new.archs & self._remove <= self._added | kept
-        )
+        return {(build, arch) for (build, _), archs in self.promised.items() for arch in archs}
 
     def _revise_all(self) -> None:
         request = self.request
@@ -141,7 +95,7 @@ class Revision:
         if request.everywhere:  # Also from the branches that no known toolkit takes.
             for item in (item for outcome in alone for item in outcome.items):
                 change = self.changes.get(item.site, SiteChange())
-                if item.archs & self._remove and item.entry not in change.replaced:
+                if item.archs & self.removed and item.entry not in change.replaced:
                     self._respell(item, set())
         for site, change in self.changes.items():
             if change.growth and self._is_one_value(site):
@@ -165,7 +119,7 @@ class Revision:
         items = [item for item in written if self.request.may_change(item.site)]
         missing = self._missing(build, outcome)
         is_whole = not self.request.only or outcome.sites[0].role != "fragment"
-        all_go = items and all(item.archs and item.archs <= self._remove for item in items)
+        all_go = items and all(item.archs and item.archs <= self.removed for item in items)
         if is_whole and all_go and not missing and not outcome.gap:
             raise RelconError(
                 f"that would leave the list at {items[0].site.place} empty",
@@ -174,10 +128,10 @@ class Revision:
             )
         if not self.request.everywhere and (site := self._lost_in_code(outcome)):
             raise not_followed(site, outcome.gap)
-        promised = self._promised[build, outcome]
+        promised = self.promised[build, outcome]
         for item in items:
             joining = self._joining(item, missing)
-            if (item.archs | item.spelled) & self._remove or joining:
+            if (item.archs | item.spelled) & self.removed or joining:
                 missing -= joining
                 promised |= joining
                 self._respell(item, joining)
@@ -190,7 +144,7 @@ class Revision:
         arrived = {item.site for item in outcome.items}
         for site in outcome.sites if outcome.gap else ():
             is_lost = site not in arrived and site.where.order <= last
-            if is_lost and site.archs & self._remove and self.request.may_change(site):
+            if is_lost and site.archs & self.removed and self.request.may_change(site):
                 return site
         return None
 
@@ -202,11 +156,11 @@ class Revision:
             has_ptx = any(arch.kind == PTX for arch in going) and {a.kind for a in wanted} == {SASS}
             wanted = wanted | ({max(wanted).as_kind(PTX)} if has_ptx else set()) if going else set()
         # PTX that goes only because its SASS does moves to the newest arch that stays.
-        dragged = (outcome.archs & self._remove) - self.request.remove - outcome.derived
-        left = [arch for arch in (outcome.archs - self._remove) | wanted if not arch.suffix]
+        dragged = (outcome.archs & self.removed) - self.request.remove - outcome.derived
+        left = [arch for arch in (outcome.archs - self.removed) | wanted if not arch.suffix]
         if left and any(arch.number > max(left).number or wanted for arch in dragged):
             wanted.add(max(left).as_kind(PTX))
-        kept = outcome.archs - self._remove
+        kept = outcome.archs - self.removed
         kept |= {arch for item in outcome.items for arch in item.spelled & self.request.written}
         return wanted - kept - {arch.plain for arch in family_code(kept)}
 
@@ -229,7 +183,7 @@ class Revision:
 
     def _respell(self, item: ResolvedEntry, joining: set[Arch]) -> None:
         assert item.entry
-        archs = (item.spelled - self._remove if item.archs - self._remove else set()) | joining
+        archs = (item.spelled - self.removed if item.archs - self.removed else set()) | joining
         words = dialects.words_for(archs, item.site.dialect, item.entry.at.text)
         others = {entry.at.text for entry in item.site.entries if entry is not item.entry}
         self.changes[item.site].replaced[item.entry] = [w for w in words if w not in others]
@@ -255,7 +209,7 @@ class Revision:
         chosen = min(done or sites, key=lambda site: self._awkwardness(site, max(archs)))
         dialects.check_accepted(archs, chosen.dialect, self.arch_list.written)
         for family in family_code(archs):
-            if family.plain in outcome.archs - self._remove:
+            if family.plain in outcome.archs - self.removed:
                 raise beside_its_family(chosen, family)
         self.changes[chosen].added += [] if done else words[chosen]
         return dialects.sayable(archs, chosen.dialect)
@@ -343,27 +297,6 @@ class Revision:
         return self.request.any_toolkit and bool(release and not release.accepts(arch))
 
 
-def is_unchanged(before: Resolution, now: Resolution, may_go: Set[Arch] = frozenset()) -> bool:
-    """Tell whether each path gives the archs that it gave, and no other path gives any."""
-    alike = [
-        (old, new)
-        for old in before.outcomes
-        for new in now.outcomes
-        if old.archs - may_go <= new.archs <= old.archs and old.agrees_with(new)
-    ]
-    # A path with no list has no outcome. A test that a new path no longer meets may have led there.
-    explained = {new for old, new in alike if old.assumed.keys() <= new.assumed.keys()}
-    return {old for old, _ in alike} == set(before.outcomes) and explained == set(now.outcomes)
-
-
-def is_as_sound(before: Resolution, now: Resolution) -> bool:
-    """Tell whether an edit left nothing odd in the value, and nothing newly unknown."""
-    was, is_now = (
-        {part for way in each.outcomes for part in way.residue()} for each in (before, now)
-    )
-    return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
-
-
 def _is_one_archs_own(site: Site) -> bool:
     """Tell whether a value is named after its arch, and has no brackets that invite another."""
     return site.is_for_one_arch and not site.has_brackets
@@ -373,18 +306,6 @@ def _follows(site: Site, cut: Site) -> bool:
     """Tell whether a value has entries after a removal in it, as `"${X/70/} 90"` has."""
     entries = cut.entries if site.where is cut.where else ()
     return any(own.at.start > entry.at.start for own in site.entries for entry in entries[-1:])
-
-
-def _tests(found: Resolution) -> set[str]:
-    return {test.text for outcome in found.outcomes for test in outcome.assumed}
-
-
-def _entry_count(arch_list: ArchList) -> int:
-    return sum(len(site.entries) for site in arch_list.sites)
-
-
-def _repeats(arch_list: ArchList) -> set[str]:
-    return {word for site in arch_list.sites for word in site.words if site.words.count(word) > 1}
 
 
 def _alone(site: Site) -> Outcome:
