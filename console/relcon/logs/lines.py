@@ -1,9 +1,11 @@
 """Finds the few lines of a log that matter, without looking at each of the others."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise, takewhile
+
+from ahocorasick_rs import BytesAhoCorasick
 
 from relcon import activity
 from relcon.logs.inputs import Chunks
@@ -110,8 +112,7 @@ class LogLine:
 
 def triggered_lines(chunks: Chunks, words: Set[str]) -> Iterator[LogLine]:
     """Yield each line that holds one of `words` in any case, then an empty line for the end."""
-    # A word that holds another finds no line that the other does not.
-    triggers = [word.encode() for word in words if not any(w in word for w in words - {word})]
+    triggers = BytesAhoCorasick([word.encode() for word in words])
     page, number, done = b"", 1, 0
     for body, following in pairwise(chain(_without_escapes(chunks), [b""])):
         activity.progress("Reading the log", done := done + len(body), unit="B")
@@ -174,17 +175,13 @@ def _plain(raw: bytes) -> bytes:
 
 
 def _spans(
-    page: bytes, start: int, end: int, triggers: Collection[bytes]
+    page: bytes, start: int, end: int, triggers: BytesAhoCorasick
 ) -> Iterator[tuple[int, int, int]]:
     """Yield the start and the end of each line with a trigger, and the trigger's position."""
-    lower, positions = page[: end + _BEFORE_TRIGGER].lower(), []
-    for trigger in triggers:
-        position = start - 1
-        while (position := lower.find(trigger, position + 1, end + len(trigger) - 1)) >= 0:
-            positions.append(position)
-    seen = 0
-    for position in sorted(positions):
-        if position >= seen:
+    lower, seen = page[start : end + _BEFORE_TRIGGER].lower(), 0
+    matches = triggers.find_matches_as_indexes(lower, overlapping=True)
+    for position in sorted(start + offset for _, offset, _ in matches):
+        if seen <= position < end:
             first, last = max(position - _BEFORE_TRIGGER, 0), position + _AFTER_TRIGGER
             first = page.rfind(b"\n", first, position) + 1 or first
             first = page.rfind(b"\r", first, position) + 1 or first

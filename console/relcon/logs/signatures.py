@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Annotated, Literal
 
+from ahocorasick_rs import BytesAhoCorasick
 from msgspec import Meta, structs
 
 from relcon.artifacts.linking import source_file_of
@@ -87,10 +88,9 @@ class Signatures:
 
     def __init__(self, config: Config) -> None:
         self._all = [*_checked(config.signatures), *_shipped()]
-        self._by_trigger: dict[str, list[int]] = {}
-        for index, signature in enumerate(self._all):
-            for trigger in signature.triggers:
-                self._by_trigger.setdefault(trigger.lower(), []).append(index)
+        self._owners = [index for index, one in enumerate(self._all) for _ in one.triggers]
+        words = (word.lower().encode() for one in self._all for word in one.triggers)
+        self._search = BytesAhoCorasick(words).find_matches_as_indexes
         self.match = functools.lru_cache(1024)(self._match)
 
     @property
@@ -119,7 +119,7 @@ class Signatures:
 
     def _match(self, text: str) -> SignatureMatch | None:
         lower = f" {text.lower()}"  # A trigger that starts with a space can start the line.
-        indices = {one for word, some in self._by_trigger.items() if word in lower for one in some}
+        indices = {self._owners[at] for at, *_ in self._search(lower.encode(), overlapping=True)}
         for signature in (self._all[index] for index in sorted(indices)):
             matches = (_compiled(pattern).search(text) for pattern in signature.patterns)
             if not (match := next(filter(None, matches), None)):
