@@ -119,9 +119,10 @@ class Scan:
 @lru_cache(maxsize=8)
 def scan(tree: Worktree) -> Scan:
     """Find the lists. Only files that changed since an earlier scan are parsed again."""
+    unreadable = activity.start(lambda: tree.unreadable(may_be_build_file))  # While git searches.
     found = tree.search(WORDS, _may_hold_lists)
     sources = {s.path: s for s in found if language_of(s) and is_promising(s)}
-    for source in tree.unreadable(may_be_build_file):
+    for source in unreadable():
         if language_of(source) and source.may_contain(names_archs):
             sources[source.path] = source
     adopted = _adopted(tree, [source for source in sources.values() if source.vendored])

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from msgspec import structs
+
 from relcon.buildfiles.environment import MACHINE, Environment, Question
 from relcon.buildfiles.expressions import Expressions, Fork, TooLarge, Undecided
 from relcon.buildfiles.operations import Crash
@@ -417,7 +419,9 @@ def named(value: Value, name: str) -> Value:
         return value
     about = (name, *value.about[:7])
     part = None if value.formula else part_of_toolkit(about)
-    return replace(value, about=about, formula=("$toolkit", part) if part else value.formula)
+    return structs.replace(
+        value, about=about, formula=("$toolkit", part) if part else value.formula
+    )
 
 
 def _as_given(value: Value, name: str = "") -> Value:

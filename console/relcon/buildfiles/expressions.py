@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from relcon.buildfiles import operations
 from relcon.buildfiles.environment import Environment, Question
 from relcon.buildfiles.formulas import comparison, formula
@@ -216,13 +218,15 @@ class Expressions(ABC):
         arguments = [self.value(argument) for argument in node.arguments]
         match node.name, arguments:
             case "index", [dict() as table, Unknown() as key]:
-                return self.lookup(table, replace(key, about=self.about(node.arguments[1], key)))
+                return self.lookup(
+                    table, structs.replace(key, about=self.about(node.arguments[1], key))
+                )
         try:
             result = operations.apply(node.name, arguments)
         except NotFollowed:
             result = unknown(node.at, *self.about(node, *arguments))
             steps = formula(node.name, *arguments) if unknowns_in(tuple(arguments)) else None
-            return replace(result, formula=steps)
+            return structs.replace(result, formula=steps)
         if sum(len(text.text) + 1 for text in texts_in(result)) > MAX_LENGTH:
             raise TooLarge(node.at, f"makes a value of more than {MAX_LENGTH:,} characters")
         return result

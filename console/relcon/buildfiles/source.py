@@ -5,7 +5,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from relcon.changes import FileEdit, Splice, spliced
@@ -54,7 +54,7 @@ class Source:
     """One file. Offsets count characters of `text`, which keeps its line ends but not its BOM."""
 
     path: str
-    content: bytes
+    content: bytes = field(repr=False)
     adopted: bool = False
     """One of the project's own files includes it, so it is the project's wherever it lies."""
     inaccessible: str = ""

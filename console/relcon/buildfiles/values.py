@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from relcon.buildfiles.source import Source
 
@@ -16,15 +17,14 @@ UNKNOWN = "…"
 _NO_FILE = Source("", b"")
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Struct, frozen=True, dict=True):  # A dataclass takes ten times as long to make.
     """A string, and the span of the file that it comes from."""
 
     text: str
-    source: Source = field(default=_NO_FILE, repr=False)
+    source: Source = _NO_FILE
     start: int = 0
     end: int = 0
-    parts: tuple["Text", ...] = field(default=(), repr=False)
+    parts: tuple["Text", ...] = ()
     """The pieces that it was joined from, if there were several."""
 
     @staticmethod
@@ -72,9 +72,10 @@ class Text:
 
     def slice(self, start: int, end: int | None = None) -> "Text":
         """Return a part of the string, traced to the place that spells it."""
-        end = len(self.text) if end is None else min(end, len(self.text))
-        if start == 0 and end == len(self.text):
-            return self
+        if end is None or end >= len(self.text):
+            if start == 0:
+                return self
+            end = len(self.text)
         if self.literal:
             return Text(self.text[start:end], self.source, self.start + start, self.start + end)
         if not self.parts:
@@ -116,8 +117,7 @@ class Text:
         return [0, *accumulate(len(part.text) for part in self.parts)]
 
 
-@dataclass(frozen=True)
-class Number(Text):
+class Number(Text, frozen=True):
     """A number, which some languages compare and test otherwise than its digits."""
 
 
@@ -125,8 +125,7 @@ Formula: TypeAlias = tuple[Any, ...]
 """How a value is worked out from the toolkit: an operation's name, then its arguments' formulas."""
 
 
-@dataclass(frozen=True)
-class Unknown(Text):
+class Unknown(Text, frozen=True):
     """A value that only a run would tell. Its span is the expression that gives it."""
 
     about: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from relcon.buildfiles.source import Source, Unparsable
@@ -79,7 +79,7 @@ class Mapping(Node):
     pairs: tuple[tuple[Scalar, Node], ...]
     flow: bool
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, Node]:
         fields: dict[str, Node] = {}
         for key, value in self.pairs:

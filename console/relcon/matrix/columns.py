@@ -5,9 +5,11 @@ Projects name their keys freely, so a key's words and the shape of its value dec
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import get_args
+
+from msgspec import structs
 
 from relcon.buildfiles.values import UNKNOWN, Text
 from relcon.buildfiles.versions import dotted, version_of, versions_in_tags, versions_installed
@@ -99,7 +101,7 @@ def cuda_cell(values: Values) -> Text | None:
     finer = (cell for _, cell in ranked if f"{dotted(cell.text)}.".startswith(f"{best}."))
     cuda = max(finer, key=lambda cell: dotted(cell.text).count("."))
     # `${{ matrix.cuda }}.0` is written where the matrix has it.
-    return replace(cuda, end=cuda.pieces[0].end)
+    return structs.replace(cuda, end=cuda.pieces[0].end)
 
 
 def rival_toolkits(values: Values) -> set[str]:
