@@ -151,3 +151,20 @@ def test_archs_that_a_loop_spells_and_asks_the_compiler_about_are_not_judged(tmp
     result = check(Release.of(Project.open(tree.root)), request)
     assert not result.findings
     assert "setup.py:3 filters it" in result.skipped[0].why
+
+
+def test_a_test_that_only_chooses_how_an_entry_is_spelled_holds_none_back(tmp_path):
+    script = """
+        set(CUDA_ARCH "50;80" CACHE STRING "")
+        foreach(each ${CUDA_ARCH})
+          if(each STREQUAL "21")
+            list(APPEND CUDA_NVCC_FLAGS -gencode=arch=compute_20,code=sm_21)
+          else()
+            list(APPEND CUDA_NVCC_FLAGS -gencode=arch=compute_${each},code=sm_${each})
+          endif()
+        endforeach()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    assert tree.effective() == ["50 80"]
+    assert not tree.edit(add="90").change.omissions
+    assert tree.effective() == ["50 80 90"]

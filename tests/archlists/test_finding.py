@@ -120,7 +120,7 @@ FOUND = {
         all:
         \tnvcc -arch=$(ARCH) k.cu
         """,
-        ["1 list 80", "2 list 50 60 /?", "3 unresolved /?"],
+        ["1 list 80", "2 list 50 60 /?", "3 unresolved /?", "5 unresolved /?"],
     ),
     "a default in an inline table": (
         "pyproject.toml",

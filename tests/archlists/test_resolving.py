@@ -517,3 +517,21 @@ def test_a_json_table_in_an_expression_is_looked_up_by_the_toolkit(tmp_path):
     tree = Tree(tmp_path, {"ci.yml": f"env:\n  CUDAARCHS: >-\n    ${{{{ {table} }}}}\n"})
     tree.edit(add="120", cuda="13.0")
     assert [*tree.effective("12.8"), *tree.effective("13.0")] == ["70 80 /70 /80", "80 120 /80"]
+
+
+@pytest.mark.parametrize(
+    ("path", "script", "effective"),
+    [
+        ("Makefile", "ARCH ?= sm_70\nall:\n\tnvcc -arch=$(ARCH) a.cu", "70 /70"),
+        ("a.sh", "for a in 70 80; do nvcc -arch=sm_$a a.cu; done", "70 80 /70 /80"),
+        ("a.sh", "for a in sm_70 sm_80; do nvcc -arch=$a a.cu; done", "70 80 /70 /80"),
+        (
+            "a.sh",
+            'NVCC_FLAGS=-arch=sm_70\nif [ -n "$G" ]; then NVCC_FLAGS=-arch=$G; fi',
+            'it depends on `-n "$G"`',
+        ),
+        ("a.bat", "call VsDevCmd.bat -arch=%ARCH%\nset TORCH_CUDA_ARCH_LIST=8.0", "80"),
+    ],
+)
+def test_an_arch_option_that_is_filled_in(tmp_path, path, script, effective):
+    assert Tree(tmp_path, {path: script}).effective() == [effective]

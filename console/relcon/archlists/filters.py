@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from relcon.archlists.model import names_in
 from relcon.archlists.terms import Term
 from relcon.buildfiles.flow import Flow, Place
-from relcon.buildfiles.syntax import Call, Compare, Expression, For, Operation, walk
+from relcon.buildfiles.syntax import (
+    Assign,
+    Call,
+    Compare,
+    Expression,
+    For,
+    If,
+    Operation,
+    Statement,
+    walk,
+)
 from relcon.buildfiles.values import Text
 
 
@@ -29,9 +39,12 @@ class Filter:
         loops = [each for each in copy.ancestors if isinstance(each.statement, For)]
         outside = len(loops[-1].guards) if loops else len(copy.guards)
         jumps = (jump for loop in loops for jump in flow.jumps_out_of(loop))
+        # A test that only chooses how an item is copied holds none back.
+        ladders = (each.statement for each in copy.ancestors if isinstance(each.statement, If))
+        choices = {each.test for each in ladders if _always_sets([each], copy.variable[1])}
         return cls(
             frozenset(loop.variable[1] for loop in loops),
-            copy.guards[outside:],
+            [test for test in copy.guards[outside:] if choices.isdisjoint(walk(test))],
             [test for jump in jumps for test in jump.guards[outside:]],
         )
 
@@ -76,3 +89,12 @@ class Filter:
         for node in self._nodes():
             if self.items & {*names_in([node]), *re.findall(r"\w+", node.at.text)}:
                 yield node
+
+
+def _always_sets(body: Sequence[Statement], name: str) -> bool:
+    return any(
+        _always_sets(each.body, name) and _always_sets(each.otherwise, name)
+        if isinstance(each, If)
+        else isinstance(each, Assign) and each.name == name
+        for each in body
+    )

@@ -10,7 +10,7 @@ from relcon.archlists import names
 from relcon.archlists.filters import Filter
 from relcon.archlists.model import ListEntry, Role, Site
 from relcon.archlists.names import Hint
-from relcon.archlists.settings import TEMPLATE, Selection
+from relcon.archlists.settings import Selection, is_template
 from relcon.archlists.terms import BREAK, HOLE, Term
 from relcon.buildfiles.flow import Flow, Place
 from relcon.buildfiles.source import Source, Unparsable
@@ -62,7 +62,7 @@ class Interpretation:
 
     @cached_property
     def is_template(self) -> bool:
-        return bool(TEMPLATE.search(self.term.text.text))
+        return is_template(self.term)
 
     @cached_property
     def entries(self) -> tuple[ListEntry, ...]:

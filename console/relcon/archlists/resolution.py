@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
@@ -261,44 +261,43 @@ def _resolution(arch_list: ArchList, paths: Paths, release: ToolkitRelease | Non
     for trace in paths.traces:
         if trace.failure and trace.failure in trace.by_toolkit:
             dead_end = DeadEnd(trace.failure.at, trace.assumed)
-        for use in _merged(trace.uses):
-            outcome = _Reader(arch_list, trace, use, release).outcome()
+        for turns in _by_command(trace.uses):
+            outcome = _Reader(arch_list, trace, turns, release).outcome()
             if outcome.items or outcome.gap:
                 outcomes.setdefault((trace, outcome.items, outcome.gap, outcome.sites), outcome)
     return Resolution(tuple(outcomes.values()), not paths.complete, dead_end)
 
 
-def _merged(uses: Sequence[Use]) -> Iterator[Use]:
-    """Yield the uses. Those of a command that a loop gives one flag after another make one."""
+def _by_command(uses: Sequence[Use]) -> Iterable[list[Use]]:
+    """Group the uses. The turns of a command that a loop gives one flag after another make one."""
     turns = defaultdict[object, list[Use]](list)
     for number, use in enumerate(uses):
         turns[number if use.variable[1] else use.variable].append(use)
-    for first, *later in turns.values():
-        values = (first.value, *(each.value for each in later))
-        through = (*first.through, *(node for each in later for node in each.through))
-        yield Use(first.variable, values, through) if later else first
+    return turns.values()
 
 
 class _Reader:
     """Reads one finished value as the build tool would."""
 
     def __init__(
-        self, arch_list: ArchList, trace: Trace, use: Use, release: ToolkitRelease | None
+        self, arch_list: ArchList, trace: Trace, turns: list[Use], release: ToolkitRelease | None
     ) -> None:
-        self._list, self._trace, self._use, self._release = arch_list, trace, use, release
-        self._text = text = to_text(use.value, BREAK)
+        self._list, self._trace, self._release = arch_list, trace, release
+        self._value = tuple(use.value for use in turns) if turns[1:] else turns[0].value
+        self._text = text = to_text(self._value, BREAK)
         has_flags = FLAG.search(text.text) or TEMPLATE.search(text.text)
         self._among_flags = bool(has_flags) or arch_list.dialect in dialects.OF_FLAGS
         self._pattern = FLAG if self._among_flags else WORD
-        found = self._pattern.finditer(text.text)
-        self._words = [text.group(m) for m in found if not text.text.startswith(UNKNOWN, m.end())]
+        self._turns = [self._words_in(to_text(use.value, BREAK)) for use in turns]
+        self._words = [word for words in self._turns for word in words]
         self._dialect = dialects.dialect_of([w.text for w in self._words], arch_list.dialect)
-        through = set(use.through)
+        through = {node for use in turns for node in use.through}
         self._through = [site for site in arch_list.statements if site.term.node in through]
 
     def outcome(self) -> Outcome:
-        spellings = [word.text for word in self._words]
-        meanings = dialects.meanings(spellings, self._dialect, self._release)
+        meanings: dict[str, frozenset[Arch]] = {}
+        for words in self._turns:  # One run's `-arch` does not override another's.
+            meanings |= dialects.meanings([w.text for w in words], self._dialect, self._release)
         items = tuple(self._item(w, meanings[w.text]) for w in self._words if w.text in meanings)
         involved = {*self._through, *(item.site for item in items)}
         sites = tuple(site for site in self._list.statements if site in involved)
@@ -309,10 +308,14 @@ class _Reader:
             self._trace.assumed,
             self._gap(items),
             self._dialect not in dialects.PTX_UNKNOWN or not items,
-            partial(residue, self._use.value, self._list, self._among_flags, self._through),
+            partial(residue, self._value, self._list, self._among_flags, self._through),
             any(chosen),
             self._trace.reads,
         )
+
+    def _words_in(self, text: Text) -> list[Text]:
+        found = self._pattern.finditer(text.text)
+        return [text.group(m) for m in found if not text.text.startswith(UNKNOWN, m.end())]
 
     def _item(self, word: Text, archs: frozenset[Arch]) -> ResolvedEntry:
         for piece in sorted(word.pieces, key=lambda piece: not re.search(r"\d", piece.text)):
@@ -332,7 +335,7 @@ class _Reader:
     def _gap(self, items: Sequence[ResolvedEntry]) -> str:
         if self._list.filtered_at:
             return f"{self._list.filtered_at.place} filters it"
-        for piece in (p for p in unknowns_in(self._use.value) if self._may_hide_archs(p, items)):
+        for piece in (p for p in unknowns_in(self._value) if self._may_hide_archs(p, items)):
             if piece.variable and not any(name == piece.variable for _, name in self._list.holders):
                 return f"{piece.place} takes {piece.variable} from outside"
             return f"{piece.place} computes it"

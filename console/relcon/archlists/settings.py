@@ -31,10 +31,12 @@ from relcon.gpu.dialects import FLAG, WORD
 
 TEMPLATE = re.compile(
     r"""(?:arch[=\s"',]+(?:sm|compute)|code=\W{0,3}(?:sm|compute))_["']?[\0…{%]"""
+    r"""|(?P<whole>(?<![\w-])(?:-arch|--gpu-architecture)=["']?[\0…])"""
 )
-"""A flag whose arch is filled in."""
+"""A flag whose arch is filled in: its number, or the whole of it."""
 
 _WORTH_A_LOOK = re.compile(r"(?i)arch|sms?(?![a-z])|ccs?(?![a-z])|code|capab|compute|ptx|sass")
+_OF_NVCC = re.compile(r"(?i)nvcc|cuda|gpu|gencode|\.cu\b")
 _NVCC_OPTIONS = ("arch", "gencode", "gpu-architecture")
 _SETTING = re.compile(
     rf"""(?<![\w.$-])(?:-D[ ]?|--|-C|/p:)?(?P<name>[A-Za-z_][\w.-]*)(?::[A-Z]+)?=(?!=)
@@ -65,7 +67,17 @@ def with_settings(body: Sequence[Statement]) -> list[Statement]:
 def has_flags(term: Term) -> bool:
     """Tell whether a value has a flag that names an arch, be it filled in or mistyped."""
     texts = (each.text.text for each in term)
-    return any(FLAG.search(t) or TEMPLATE.search(t) or "arch=compute_" in t for t in texts)
+    is_spelled = any(FLAG.search(text) or "arch=compute_" in text for text in texts)
+    return is_spelled or any(map(is_template, term))
+
+
+def is_template(term: Term) -> bool:
+    """Tell whether a value fills an arch into a flag. Other tools than nvcc have `-arch=` too."""
+    if not (found := list(TEMPLATE.finditer(term.text.text))):
+        return False
+    at = term.node.at
+    line = at.source.text[at.source.line_start(at.start) : at.end]
+    return not all(flag["whole"] for flag in found) or bool(_OF_NVCC.search(line))
 
 
 def _blocks(statement: Statement) -> Iterator[Statement]:
