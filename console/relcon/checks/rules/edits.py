@@ -1,10 +1,9 @@
 """What an edit does to arch lists: rules that compare a release with the one before the edit."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
 from typing import TypeVar
 
 from relcon.archlists.model import ArchList, Site
@@ -43,6 +42,10 @@ class _ListDiff:
     """The builds that are affected, in words; empty if all are."""
 
     @property
+    def where(self) -> str:
+        return f" with {self.builds}" if self.builds else ""
+
+    @property
     def site(self) -> Site:
         """The statement that was edited."""
         old, new = self.outcomes[-1]
@@ -62,7 +65,7 @@ def gpu_lost_by_edit(scope: Scope) -> Iterator[Finding]:
     """
     found, named = {}, set[int]()
     for diff in _list_diffs(scope):
-        gpus, where = diff.target.gpus, f" with {diff.builds}" if diff.builds else ""
+        gpus, where = diff.target.gpus, diff.where
         shifts = [diff.target.impact(old.archs, new.archs) for old, new in diff.outcomes]
         if lost := [gpu for gpu in gpus if any(gpu in each.lost for each in shifts)]:
             doubt = "" if diff.outcomes[0][1].ptx_known else ", unless the build adds PTX for them"
@@ -102,14 +105,14 @@ def forward_ptx_lost_by_edit(scope: Scope) -> Iterator[Finding]:
     found = {}
     for diff in _list_diffs(scope):
         for old, new in diff.outcomes:
-            was, now = _forward_ptx(old.archs), _forward_ptx(new.archs)
+            was, now = _forward_ptx(old), _forward_ptx(new)
             if was and not now:
                 plain = [arch.as_kind(PTX) for arch in new.archs if not arch.suffix]
-                message = f"Without {was}, no PTX is left for future GPUs"
+                message = f"Without {was}, no PTX is left for future GPUs{diff.where}"
                 fix = f"Run `relcon arch add {max(plain, default=was)}` for the same lists."
                 found[message, diff.target.name] = diff.finding("warning", message, fix)
             elif was and now and now < was:
-                message = f"Future GPUs now start from {now}, not {was}"
+                message = f"Future GPUs now start from {now}{diff.where}, not {was}"
                 fix = "They still run, without the features of the newer arch."
                 found[message, diff.target.name] = diff.finding("note", message, fix)
     yield from found.values()
@@ -188,9 +191,19 @@ def _diff(target: TargetState, before: ArchList, after: ArchList) -> Iterator[_L
                 new = min(alike, key=lambda new: len(new.archs ^ old.archs))
                 if old.archs != new.archs:
                     changed.setdefault(each, []).append((old, new))
-    if changed:
-        words = builds_in_words(changed, facts) if len(changed) < len(builds) else str(build)
-        yield _ListDiff(target, before, after, [*chain(*changed.values())], words)
+    # Each toolkit may have a list of its own, and so other cards to lose.
+    groups: dict[object, list[Environment]] = {}
+    for each, pairs in changed.items():
+        groups.setdefault(frozenset(_effect(target, *pair) for pair in pairs), []).append(each)
+    for group in groups.values():
+        words = builds_in_words(group, facts) if len(group) < len(builds) else str(build)
+        yield _ListDiff(target, before, after, [p for each in group for p in changed[each]], words)
+
+
+def _effect(target: TargetState, old: Outcome, new: Outcome) -> object:
+    """Return what a change comes to for the cards, in a form that compares."""
+    impact, was, now = target.impact(old.archs, new.archs), *map(_forward_ptx, (old, new))
+    return tuple(impact.lost), tuple(impact.to_jit), was != now and (was, now)
 
 
 def _still_served(scope: Scope, diff: _ListDiff, lost: list[Gpu]) -> Iterator[str]:
@@ -216,5 +229,5 @@ def _still_served(scope: Scope, diff: _ListDiff, lost: list[Gpu]) -> Iterator[st
             yield f"Still served by {builds_in_words(builds, facts)}: {cards}"
 
 
-def _forward_ptx(archs: Iterable[Arch]) -> Arch | None:
-    return max((arch for arch in archs if arch.kind == PTX and not arch.suffix), default=None)
+def _forward_ptx(outcome: Outcome) -> Arch | None:
+    return max((a for a in outcome.archs if a.kind == PTX and not a.suffix), default=None)
