@@ -320,6 +320,7 @@ def test_an_arch_beside_its_familys_code_is_an_error_and_is_not_added(relcon, tm
     [
         ("m4/cuda.m4", 'dnl Once sm_35.\nCODE="-gencode=arch=compute_52,code=sm_52"\n'),
         ("ops.vcxproj", "<Project>\r\n<CodeGeneration>compute_52,sm_52</CodeGeneration>\r\n"),
+        ("ops.props", "<Project>\n<CodeGeneration>compute_$(CAP),sm_$(CAP)</CodeGeneration>\n"),
         ("kernels/build.rs", '// Once sm_35.\nbuild.flag("-arch=sm_52");\n'),
     ],
 )

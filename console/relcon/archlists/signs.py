@@ -54,7 +54,8 @@ _NO_READER = re.compile(
     r"(?i)\.(m4|ac|vcxproj|props|gradle|pro|gypi?)$|(^|/)(build\.(rs|jl|zig)|(xmake|premake\d?)\.lua)$"
 )
 _FOR_NVCC = re.compile(
-    r"""(?m)^(?![ \t]*(#|//|--|dnl|<!--)).*?(?:\b(?:compute|sm)_\d\d+[af]?\b|gencodes?\(["'])"""
+    r"""(?m)^(?![ \t]*(#|//|--|dnl|<!--)).*?"""
+    r"""(?:\b(?:compute|sm)_(?:\d\d+[af]?\b|[$%{])|gencodes?\(["'])"""
 )
 
 
