@@ -192,13 +192,14 @@ ROW = "jobs:\n  a:\n    strategy:\n      matrix:\n        include:\n          - 
         ("ci.yml", ROW + "    steps:\n      - run: CUDA_ARCHS=${{ matrix.cuda_archs }} make"),
         ("Makefile", f"GENCODE = {gencode(80)}\nall:\n\tmake -C a FLAGS=$(GENCODE)"),
         ("a.sh", f"GENCODE={gencode(80)}\nmake NVCC_GENCODE=$GENCODE"),
+        ("a.sh", f'GENCODE={gencode(80)}\nnvcc "$GENCODE" a.cu'),
         ("a.sh", 'ARGS="-DCUDAARCHS=80"\neval "cmake $ARGS a"\ncmake $ARGS b'),
         ("a.sh", 'CUDA_ARCHS=80\nbash -c "cmake -DCUDAARCHS=$CUDA_ARCHS"'),
         ("CMakeLists.txt", "ExternalProject_Add(a CMAKE_ARGS -DCUDAARCHS=80)"),
     ],
 )
 def test_a_value_that_its_command_would_cut_off_is_left_alone(tmp_path, path, script):
-    with pytest.raises(RelconError, match="would cut it off"):
+    with pytest.raises(RelconError, match="has to stay one word"):
         Tree(tmp_path, {path: script}).plan(add="86")
 
 

@@ -443,7 +443,7 @@ def test_an_entry_that_stands_for_another_lists_arch_takes_no_neighbour(tmp_path
           endif()
         endforeach()
     """
-    with pytest.raises(RelconError, match="only adds to a list that code computes"):
+    with pytest.raises(RelconError, match="only for builds that ask for its GPUs"):
         Tree(tmp_path, {"a.cmake": script}).plan(add="120")
 
 
@@ -560,3 +560,51 @@ def test_with_no_other_home_a_named_variable_takes_the_new_arch(tmp_path, path, 
 def test_named_variables_that_another_file_may_read_are_still_judged(tmp_path):
     script = f"GENCODE_SM35 := {G(35)}\nGENCODE_SM80 := {G(80)}\n"
     assert Tree(tmp_path, {"a.mk": script}).effective() == ["35", "80"]
+
+
+def test_a_list_under_a_switch_for_its_own_gpus_takes_no_other(tmp_path):
+    script = f"""
+        list(APPEND GENCODE {G(75)})
+        if(COMPILE_VOLTA)
+          list(APPEND GENCODE {G(70)})
+        endif()
+        if(COMPILE_AMPERE)
+          list(APPEND GENCODE {G(80)} {G(86)})
+        endif()
+    """
+    tree = Tree(tmp_path, {"a.cmake": script})
+    tree.edit(add="89")
+    assert tree.read("a.cmake") == text(script).replace(G(75), f"{G(75)} {G(89)}")
+    tree = Tree(tmp_path, {"a.cmake": script.replace(G(75), "")})
+    with pytest.raises(RelconError, match="only for builds that ask for its GPUs"):
+        tree.plan(add="89")
+
+
+def test_a_list_that_changes_with_another_is_not_said_to_be_left(tmp_path):
+    script = f"""
+        set(CUDA_ARCHS 70 80)
+        foreach(a ${{CUDA_ARCHS}})
+          list(APPEND CLANG_FLAGS --cuda-gpu-arch=sm_${{a}})
+          if(a STREQUAL "21")
+            list(APPEND NVCC_FLAGS -gencode=arch=compute_20,code=sm_21)
+          else()
+            list(APPEND NVCC_FLAGS {G("${a}")})
+          endif()
+        endforeach()
+    """
+    tree = Tree(tmp_path, {"a.cmake": script})
+    assert not tree.edit(add="90").change.omissions
+    assert [each[:8] for each in tree.effective()] == ["70 80 90"] * 2
+
+
+def test_a_branch_that_computes_its_list_is_named(tmp_path):
+    script = 'if [ -n "$CI" ]; then\n  CUDAARCHS=$(detect)\nelse\n  CUDAARCHS="70;80"\nfi'
+    (left,) = Tree(tmp_path, {"a.sh": script}).plan(add="90").change.omissions
+    assert (left.line, "only a run tells" in left.message) == (2, True)
+
+
+def test_an_arch_is_not_added_to_just_the_values_within_the_limit_of_paths(tmp_path):
+    older = (50, 52, 53, 60, 61, 62, 70, 72)
+    script = "".join(f"if [ -n \"$V{n}\" ]; then CUDAARCHS='{n};80'; fi\n" for n in older)
+    with pytest.raises(RelconError, match="more than 64 ways"):
+        Tree(tmp_path, {"a.sh": script}).plan(add="90")

@@ -167,3 +167,32 @@ def test_an_edit_that_brings_an_error_gets_no_tick(relcon, tmp_path):
     result = relcon("arch", "add", "120", "--cuda", "12.6")
     assert "▲ Add sm_120 for CUDA 12.6: changed 1 file, and errors remain" in result.out
     assert result.status == 1
+
+
+def test_each_toolkit_is_told_the_cards_that_it_loses(relcon, tmp_path):
+    script = """
+        case $CUDA_VERSION in
+            12.6) TORCH_CUDA_ARCH_LIST="7.5;8.0" ;;
+            12.8) TORCH_CUDA_ARCH_LIST="7.5;8.0;8.6" ;;
+        esac
+    """
+    write(tmp_path, {"build.sh": script})
+    found = relcon.json("arch", "remove", "80", "--dry-run")["findings"]
+    lost = {each["line"]: each["message"] for each in found}
+    assert lost[2].startswith("These cards lose support with CUDA 12.6: A100, A30, A10G")
+    assert lost[3] == "These cards lose support with CUDA 12.8: A100, A30"
+
+
+def test_a_job_whose_toolkit_rejects_an_arch_does_not_get_it(relcon, tmp_path):
+    job = """
+          cuda{0}:
+            env:
+              img: builder:cuda{0}
+            steps:
+              - run: docker run -e CUDAARCHS="70;80" ${{{{ env.img }}}} build
+    """
+    workflow = "\n        jobs:" + job.format(118) + job.format(128)
+    write(tmp_path, {".github/workflows/wheels.yml": workflow})
+    assert relcon("arch", "add", "120").status == 0
+    sites = relcon.json("arch", "list")["sites"]
+    assert ["sm_120" in site["sass"] for site in sites] == [False, True]

@@ -69,6 +69,8 @@ class ListEditor:
             pairs = self._compared(original, edited or original, request.others)
             if not edited or not all(is_unchanged(*pair) for pair in pairs):
                 raise unproved(original.sites[0])
+            if [s.text for s in edited.statements] != [s.text for s in original.statements]:
+                self.changed.add(original)
         return self._draft.change
 
     def _independent(self) -> Iterator[tuple[ArchList, Revision]]:
@@ -94,7 +96,6 @@ class ListEditor:
         if len(proved) < len(batch):
             return self._edit_together(proved)
         self._draft = draft
-        self.changed |= {original for original, revision in batch.items() if revision.changes}
         return set(batch)
 
     def _try_alone(self, original: ArchList) -> None:
@@ -137,7 +138,6 @@ class ListEditor:
             with suppress(RelconError):
                 edited = draft.after(_splices_of(revision, style))
                 if self._proves(edited, original, revision):
-                    self.changed |= {original} if edited.change != self._draft.change else set()
                     return edited
         refusal = cut_off if is_pasted and revision.request.add else unproved
         raise refusal(next(iter(revision.changes), original.sites[0]))

@@ -27,6 +27,7 @@ _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
 _EVALUATES = re.compile(r"(?i)\b(eval|invoke-expression|iex)$")
 _QUOTING = re.compile(r"quote|shlex\.join|list2cmdline")
 _HOLDS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
+_ONE_ARGUMENT = re.compile(r'"\$+[({]?(\w+)[)}]?"')
 _IN_CMAKE = re.compile(
     r"""(?P<quote>")?(?P<cache>-D)?[\w.-]+(?P<type>:[A-Z]+)?=["']?$| --[\w-]+ $"""
 )
@@ -39,7 +40,7 @@ def may_be_cut(site: Site, flow: Flow) -> bool:
     pasting = _pasting(flow)
     if site.entries and site.name in pasting.glued:
         return True
-    if site.entries and site.among_flags and site.name in pasting.expanded:
+    if site.entries and site.among_flags and site.name in pasting.expanded | pasting.quoted:
         return True
     return not site.among_flags and any(
         _is_bare(Term(script).text, site.at) or place.variable[1] in pasting.passed
@@ -120,6 +121,13 @@ class _Pasting:
     def expanded(self) -> set[str]:
         """The variables that a shell expands right after a `=`, and cuts at blanks alone."""
         return {name for hole in self._after_a_sign("unquoted") for name in _names(hole)}
+
+    @cached_property
+    def quoted(self) -> set[str]:
+        """The variables that a shell gives nvcc as one argument."""
+        calls = (n for n in self._nodes if isinstance(n, Call) and "nvcc" in n.function.lower())
+        words = (word.at.text for call in calls for word in call.arguments)
+        return {found[1] for word in words if (found := _ONE_ARGUMENT.fullmatch(word))}
 
     def _after_a_sign(self, operation: str) -> Iterator[Expression]:
         for word in _operations(self._nodes, "concat"):

@@ -126,13 +126,16 @@ def unproved(site: Site) -> Refusal:
 
 
 def cut_off(site: Site) -> Refusal:
-    cause = "it goes into a command that would cut it off at a blank or a `;`"
-    return _unsafe(site, cause, "Put quotes around it there, or edit it by hand.")
+    cause = "it goes into a command where it has to stay one word"
+    return _unsafe(site, cause, "Change the quotes there, or edit it by hand.")
 
 
 def only_a_fragment(site: Site) -> Refusal:
     what, fix = "only adds to a list that code computes", f"Add `--site {site.place}` to change it."
-    return Refusal(f"{site.place} {what}", fix, site=site, why=f"it {what}")
+    what = "is only for builds that ask for its GPUs" if site.is_for_its_gpus else what
+    refusal = Refusal(f"{site.place} {what}", fix, site=site, why=f"it {what}")
+    refusal.is_doubtful = site.role == "list"  # It stands in for the list, and is no step of it.
+    return refusal
 
 
 def _of_the_list(site: Site, what: str, advice: str) -> Refusal:

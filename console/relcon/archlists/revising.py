@@ -92,6 +92,7 @@ class Revision:
         # Shortest first, so that an arch goes into a base before the branches that extend it.
         for build, outcome in sorted(paths, key=lambda path: len(path[1].sites)):
             self._revise(build, outcome)
+        self._check_followed()
         if request.everywhere:  # Also from the branches that no known toolkit takes.
             for item in (item for outcome in alone for item in outcome.items):
                 change = self.changes.get(item.site, SiteChange())
@@ -102,6 +103,15 @@ class Revision:
                 raise OneValue(site, grows=change.growth > 0)
             if request.toolkit and (test := next(self._doubts(site), None)):
                 raise undecided(site, test)
+
+    def _check_followed(self) -> None:
+        """Refuse to add to some of a list's values, while others lie past the limit of paths."""
+        for build in self.request.builds if self.request.add and not self.request.only else ():
+            found = self.before[build]
+            for site in self.arch_list.sites if found.cut_short else ():
+                is_open = self.request.may_change(site) and site.where.runs(build) is not False
+                if is_open and site.role == "list" and site not in found.sites:
+                    raise not_followed(site, found.why)
 
     def _doubts(self, site: Site) -> Iterator[str]:
         """Yield the tests that lead to a value, and may be about the toolkit."""
@@ -299,7 +309,7 @@ class Revision:
 
 def _is_one_archs_own(site: Site) -> bool:
     """Tell whether a value is named after its arch, and has no brackets that invite another."""
-    return site.is_for_one_arch and not site.has_brackets
+    return site.is_named_after_archs and not site.has_brackets
 
 
 def _follows(site: Site, cut: Site) -> bool:

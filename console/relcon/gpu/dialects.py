@@ -155,6 +155,12 @@ def meanings(
     return {word: archs for word, archs in found.items() if word not in dead}
 
 
+def numbers_of(generation: str) -> set[int]:
+    """Return the numbers of a generation's archs."""
+    kinds = (a for name, a in _TORCH_NAMES.items() if name.startswith(generation.lower()))
+    return {int(major + minor) for major, minor in re.findall(r"(\d+)\.(\d)", " ".join(kinds))}
+
+
 def dialect_of(words: Collection[str], consumer: Dialect | None = None) -> Dialect:
     """Return the dialect that the words show, or else the consumer's, or else `numbers`."""
     for word in words:

@@ -262,9 +262,10 @@ def _effective_blocks(
         by_site: dict[str, set[Arch]] = {}
         for item in outcome.items:
             by_site.setdefault(item.site.place, set()).update(item.archs)
+        rows = [[place, _spelled(archs)] for place, archs in by_site.items() if archs]
         if found.why and (assumption := found.assumption(outcome)):
-            yield Line(f"If {assumption}:")
-        if rows := [[place, _spelled(archs)] for place, archs in by_site.items() if archs]:
+            yield Line(f"If {assumption}:" if rows else f"If {assumption}, {outcome.gap}.")
+        if rows:
             yield Table(["From", "Archs" if outcome.ptx_known else "Archs (PTX unknown)"], rows)
 
 

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from relcon.archlists.editing import ListEditor
 from relcon.archlists.model import ArchList, Site
+from relcon.archlists.names import spells_archs
 from relcon.archlists.request import EditRequest, Refusal, Shared, not_followed, only_a_fragment
 from relcon.archlists.resolution import (
     Resolution,
@@ -93,6 +94,7 @@ class _Edit:
             *map(_omission, refusals),
             *_near_misses(self.project, self.target, self._meant, self.remove),
             *self._left_alone(),
+            *(each for one in requests if one in editor.changed for each in self._computed(one)),
         )
         builds = [self._build, *(replace(self._build, cuda=cuda) for cuda in self.along)]
         named = builds_in_words(builds, self.project.facts)
@@ -131,7 +133,7 @@ class _Edit:
         """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to GPUs not edited."""
         written, edited = arch_list.written, {arch.number for arch in self.add | self.remove}
         numbers = {arch.number for arch in written}
-        is_named = len(numbers) == 1 and any(site.is_for_one_arch for site in arch_list.sites)
+        is_named = any(spells_archs(site.name, numbers) for site in arch_list.sites)
         is_tied = is_named or all(arch.suffix for arch in written)
         return bool(written) and is_tied and numbers.isdisjoint(edited)
 
@@ -198,7 +200,7 @@ class _Edit:
             return []
         return [
             *patches(arch_list, self._build, self.project.facts),
-            *(site for site in arch_list.sites if site.is_on_demand and not self.remove),
+            *(site for site in arch_list.sites if site.is_for_its_gpus and not self.remove),
             *(site for site in arch_list.sites if site.role == "subset"),
         ]
 
@@ -209,7 +211,7 @@ class _Edit:
         has_all = all(self.add <= archs for archs in ways or [arch_list.written])
         if arch_list in changed or has_all or self.in_place:
             return [site for site in spared if site.archs & self.remove]
-        wanted = [site for site in spared if site.is_on_demand or not changed]
+        wanted = [site for site in spared if site.is_for_its_gpus or not changed]
         return [site for site in spared if site.archs & self.remove] or wanted[:1]
 
     def _check_as_asked(self, refusals: Sequence[Refusal]) -> None:
@@ -230,6 +232,17 @@ class _Edit:
                         f"there is no entry to edit: {outcome.gap}",
                         "Write the archs out there, or name another list with `--site`.",
                     )
+
+    def _computed(self, arch_list: ArchList) -> Iterator[Omission]:
+        """Yield the branches in which code computes what the others spell out."""
+        found = self._resolve(arch_list)
+        spelled = {site for way in found.outcomes if way.archs for site in way.sites}
+        variables = {site.where.variable for site in spelled if site.role == "list"}
+        for site in (each for each in arch_list.sites if each in found.sites - spelled):
+            if site.role == "unresolved" and site.where.variable in variables:
+                message = "This branch was left as it is, since only a run tells its archs"
+                fix = "If a release is built this way, see to it by hand."
+                yield Omission(site.path, site.line, message, fix, is_doubtful=True)
 
     def _left_alone(self) -> Iterator[Omission]:
         for file in () if self._patterns else scan(self.tree).not_read:

@@ -116,7 +116,7 @@ class Sharing:
     @cached_property
     def _workflow_rows(self) -> Sequence[Row]:
         """The rows of a list in a workflow. Nothing else can build with it."""
-        is_limited = self.build != Environment() or (self.rejected and asks_toolkit(self.arch_list))
+        is_limited = self.build != Environment() or self.rejected
         is_complete = not any(row.layout.job and row.layout.job.computed for row in self._rows)
         return self._rows if is_workflow(self.arch_list.path) and is_limited and is_complete else []
 
