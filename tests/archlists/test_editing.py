@@ -578,6 +578,8 @@ def test_a_list_under_a_switch_for_its_own_gpus_takes_no_other(tmp_path):
     tree = Tree(tmp_path, {"a.cmake": script.replace(G(75), "")})
     with pytest.raises(RelconError, match="only for builds that ask for its GPUs"):
         tree.plan(add="89")
+    (lost,) = tree.plan(remove="70").findings
+    assert (lost.rule, lost.line) == ("gpu-lost", 3)
 
 
 def test_a_list_that_changes_with_another_is_not_said_to_be_left(tmp_path):
@@ -608,3 +610,56 @@ def test_an_arch_is_not_added_to_just_the_values_within_the_limit_of_paths(tmp_p
     script = "".join(f"if [ -n \"$V{n}\" ]; then CUDAARCHS='{n};80'; fi\n" for n in older)
     with pytest.raises(RelconError, match="more than 64 ways"):
         Tree(tmp_path, {"a.sh": script}).plan(add="90")
+
+
+def test_fragments_that_stand_in_for_a_computed_list_are_edited(tmp_path):
+    script = f"""
+        if(COMPUTE)
+          list(APPEND CUDA_NVCC_FLAGS {G("${COMPUTE}")})
+        else()
+          list(APPEND CUDA_NVCC_FLAGS {G(70)})
+          list(APPEND CUDA_NVCC_FLAGS {G(80)})
+        endif()
+    """
+    tree = Tree(tmp_path, {"a.cmake": script})
+    tree.edit(add="90", remove="70")
+    assert tree.sites() == ["2 unresolved /?", "4 fragment 80 90"]
+
+
+def test_a_toolkit_older_than_the_tables_gets_no_new_arch(tmp_path):
+    old, new = "ci/cu102-env.sh", "ci/cu128-env.sh"
+    script = 'export TORCH_CUDA_ARCH_LIST="6.0;7.0"'
+    with pytest.raises(RelconError, match="no arch list is set for a toolkit that builds sm_120"):
+        Tree(tmp_path, {old: script}).plan(add="120")
+    tree = Tree(tmp_path, {new: script})
+    assert tree.plan(add="120").change.paths == {new}
+    assert tree.plan(add="75").change.paths == {old, new}
+    assert tree.plan(remove="60").change.paths == {old, new}
+
+
+def test_a_branch_with_nothing_that_a_toolkit_builds_is_not_that_toolkits(tmp_path):
+    script = f"""
+        ifeq ($(CUDAVER),00)
+          GENCODE := {G(30)}
+        endif
+        ifeq ($(CUDAVER),13)
+          GENCODE := {G(80)}
+        endif
+    """
+    tree = Tree(tmp_path, {"Makefile": script})
+    tree.edit(add="120")
+    assert tree.sites() == ["2 list 30", "5 list 80 120"]
+
+
+def test_a_list_is_not_emptied_by_what_a_filter_may_hold_back(tmp_path):
+    script = f"""
+        set(CUDA_ARCHS 70 80)
+        foreach(a ${{CUDA_ARCHS}})
+          if(SUPPORTED MATCHES "sm_${{a}}")
+            list(APPEND NVCC_FLAGS {G("${a}")})
+          endif()
+        endforeach()
+    """
+    tree = Tree(tmp_path, {"a.cmake": script})
+    tree.edit(remove="70")
+    assert tree.read("a.cmake").startswith("set(CUDA_ARCHS 80)")

@@ -60,6 +60,12 @@ def _paths_fit(revision: Revision, build: Environment, before: Resolution, now: 
         if old.agrees_with(new) and _fits(revision, old, new, revision.promised[build, old])
     ]
     olds, news = {old for old, _ in fitting}, {new for _, new in fitting}
+    # A path with no list has no outcome. `Revision` has refused to empty any that must have one.
+    olds |= {
+        old
+        for old in before.outcomes
+        if old.archs and old.archs <= revision.removed and not revision.promised[build, old]
+    }
     return olds == set(before.outcomes) and news == set(now.outcomes)
 
 

@@ -241,9 +241,15 @@ def patches(arch_list: ArchList, build: Environment, facts: Facts) -> list[Site]
         site
         for variable, sites in written.items()
         if all(site.role == "fragment" for site in sites)
-        if resolve(arch_list.up_to(variable), build, facts).gap
+        if _is_computed_beside(sites, resolve(arch_list.up_to(variable), build, facts))
         for site in sites
     ]
+
+
+def _is_computed_beside(sites: Sequence[Site], found: Resolution) -> bool:
+    """Tell whether code computes archs on a path through the sites, and not just in their stead."""
+    ways = [way for way in found.outcomes if any(site in way.sites for site in sites)]
+    return any(way.gap for way in ways or found.outcomes)
 
 
 def _some_paths(arch_list: ArchList) -> Paths:

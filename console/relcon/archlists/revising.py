@@ -24,7 +24,7 @@ from relcon.errors import RelconError
 from relcon.gpu import dialects
 from relcon.gpu.arch import PTX, SASS, Arch, family_code
 from relcon.gpu.facts import Facts
-from relcon.gpu.toolkits import find_release
+from relcon.gpu.toolkits import rejects
 
 
 @dataclass
@@ -129,8 +129,11 @@ class Revision:
         items = [item for item in written if self.request.may_change(item.site)]
         missing = self._missing(build, outcome)
         is_whole = not self.request.only or outcome.sites[0].role != "fragment"
-        all_go = items and all(item.archs and item.archs <= self.removed for item in items)
-        if is_whole and all_go and not missing and not outcome.gap:
+        # What a filter holds back on this path is still written.
+        written_here = (each for item in items for each in (item.archs, item.site.archs))
+        all_go = items and all(archs and archs <= self.removed for archs in written_here)
+        is_optional = all(i.site.role == "fragment" and i.site.is_for_its_gpus for i in items)
+        if is_whole and all_go and not (missing or outcome.gap or is_optional):
             raise RelconError(
                 f"that would leave the list at {items[0].site.place} empty",
                 "Put another arch in its place with `relcon arch replace`, "
@@ -161,6 +164,8 @@ class Revision:
     def _missing(self, build: Environment, outcome: Outcome) -> set[Arch]:
         add = self.request.add if self._takes_new_archs(build, outcome) else ()
         wanted = {arch for arch in add if not self._rejects(build, arch)}
+        if not self.request.in_place and self._is_too_old(outcome, build):
+            return set()
         if self.request.in_place:
             going = {a for item in outcome.items for a in item.spelled & self.request.remove}
             has_ptx = any(arch.kind == PTX for arch in going) and {a.kind for a in wanted} == {SASS}
@@ -173,6 +178,10 @@ class Revision:
         kept = outcome.archs - self.removed
         kept |= {arch for item in outcome.items for arch in item.spelled & self.request.written}
         return wanted - kept - {arch.plain for arch in family_code(kept)}
+
+    def _is_too_old(self, outcome: Outcome, build: Environment) -> bool:
+        """Tell whether a toolkit can build nothing on a path, which it then does not take."""
+        return bool(outcome.archs) and all(self._rejects(build, arch) for arch in outcome.archs)
 
     def _takes_new_archs(self, build: Environment, outcome: Outcome) -> bool:
         if not self.request.through:
@@ -303,8 +312,7 @@ class Revision:
         return names_in(n.left for n in nodes if isinstance(n, Compare) and n.relation[0] in "<>")
 
     def _rejects(self, build: Environment, arch: Arch) -> bool:
-        release = find_release(self._facts, build.cuda) if build.cuda else None
-        return self.request.any_toolkit and bool(release and not release.accepts(arch))
+        return self.request.any_toolkit and rejects(self._facts, build.cuda, arch)
 
 
 def _is_one_archs_own(site: Site) -> bool:

@@ -70,6 +70,15 @@ def find_release(facts: Facts, version: Version) -> ToolkitRelease | None:
     return known_releases(facts).get(cuda_version(str(version)))
 
 
+def rejects(facts: Facts, version: Version | None, arch: Arch) -> bool:
+    """Tell whether a toolkit surely cannot build an arch. One before the tables knows no newer."""
+    if version and (release := find_release(facts, version)):
+        return not release.accepts(arch)
+    first, oldest = next(iter(known_releases(facts).items()))
+    is_newer = all(arch.number > int(name.rstrip("af")) for name in oldest.archs)
+    return bool(version and version < first and is_newer)
+
+
 def removed_libraries(facts: Facts) -> Mapping[str, Removal]:
     """Return the libraries that newer toolkits lack, by name without `lib`: `nvToolsExt`."""
     return facts.table("removed-libraries", Removal)

@@ -47,10 +47,11 @@ class _ListDiff:
 
     @property
     def site(self) -> Site:
-        """The statement that was edited."""
+        """The statement that was edited, or else the one that was taken out."""
         old, new = self.outcomes[-1]
-        unchanged = {site.text for site in old.sites}
-        return min(new.sites or self.after.sites, key=lambda site: site.text in unchanged)
+        unchanged = {site.text for site in old.sites} & {site.text for site in new.sites}
+        sites = (*(new.sites or self.after.sites), *old.sites)
+        return min(sites, key=lambda site: site.text in unchanged)
 
     def finding(self, severity: Severity, message: str, fix: str, *evidence: str) -> Finding:
         path, line = self.site.path, self.site.line

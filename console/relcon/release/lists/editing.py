@@ -25,6 +25,7 @@ from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.gpu import dialects
 from relcon.gpu.arch import Arch
+from relcon.gpu.toolkits import rejects
 from relcon.project import Project
 from relcon.release.lists.choice import (
     chosen_lists,
@@ -188,10 +189,12 @@ class _Edit:
     def _has_nowhere_to_add(self) -> bool:
         if not self.add or self.in_place:
             return False
+        facts = self.project.facts
         return not any(
-            resolve(arch_list, build, self.project.facts).outcomes
+            resolve(arch_list, build, facts).outcomes
             for arch_list, sharing in self._sharing.items()
             for build in sharing.builds
+            if self._build.cuda or not all(rejects(facts, build.cuda, arch) for arch in self.add)
         )
 
     def _spared(self, arch_list: ArchList) -> list[Site]:
@@ -224,7 +227,8 @@ class _Edit:
             if (found := self._resolve(arch_list)).cut_short and not found.outcomes:
                 raise not_followed(arch_list.sites[0], found.why)
         if self._has_nowhere_to_add:
-            raise RelconError(f"no arch list is set{self._build.qualifier}", "Write one first.")
+            which = self._build.qualifier or f" for a toolkit that builds {max(self.add)}"
+            raise RelconError(f"no arch list is set{which}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
             for outcome in self._resolve(arch_list).outcomes:
                 if outcome.gap and not outcome.archs:

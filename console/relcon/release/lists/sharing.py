@@ -170,10 +170,12 @@ class Sharing:
         return all(None in pair or pair[0] == pair[1] for pair in pairs)
 
     def _toolkits_with_a_list(self) -> list[Version]:
-        """Return all that get the list, if it has a branch for any."""
+        """Return all that get the list, if it has a branch for any; else those named beside it."""
         has_branches = toolkits_with_branch(self.arch_list, self.build, self.project.facts)
         known = known_releases(self.project.facts) if has_branches else ()
-        return [cuda for cuda in known if self._resolve(replace(self.build, cuda=cuda)).outcomes]
+        pins = {site.where.pin for site in self.arch_list.sites} if not known else ()
+        toolkits = [*known, *(Version(pin.replace("*", "0")) for pin in sorted(filter(None, pins)))]
+        return [cuda for cuda in toolkits if self._resolve(replace(self.build, cuda=cuda)).outcomes]
 
     def _other_platforms(self, build: Environment) -> Iterator[Environment]:
         """Yield the other CPUs and systems that use the list, and the targets that differ."""
