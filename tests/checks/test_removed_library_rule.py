@@ -26,6 +26,8 @@ LINK = f"target_link_libraries(lib CUDA::{OLD})"
         ("Dockerfile", f"FROM builder\nRUN g++ a.o -l{OLD}\n", "error"),
         ("build.sh", "DEPS=(libcudart.so.12)\n", "warning"),
         ("build.sh", "case $CUDA_VERSION in\n12.*) cp libcudart.so.12 out;;\nesac\n", None),
+        ("pack.bat", "copy %CUDA_PATH%\\bin\\cublas64_12.dll out\n", "warning"),
+        ("pack.py", 'names = ["cublas64_12.dll", "cublas64_13.dll"]\n', None),
         ("build_cu128.sh", "cp /usr/lib/libcudart.so.12 out\n", None),
         ("load.py", 'NAMES = ["libcudart.so.13", "libcudart.so.12"]\n', None),
         ("setup.py", 'setup(ext_modules=[Extension("a", libraries=["nvToolsExt"])])\n', "warning"),

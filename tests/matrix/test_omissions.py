@@ -148,3 +148,19 @@ def test_data_that_an_unread_matrix_may_take_is_named(relcon, tmp_path):
     write(tmp_path, files | {".github/all.json": '{"cuda": ["12.8"]}'})
     findings = found(relcon, "add", "--like", "12.8", "--cuda", "12.9", status=1)
     assert findings == [("edit-incomplete", "error", ".github/all.json", 1)]
+
+
+@pytest.mark.parametrize("edit", [("set",), ("add", "--like")])
+def test_a_file_that_is_not_there_under_its_new_name_is_named(relcon, tmp_path, edit):
+    files = matrix("{include: [{cuda: '12.4', pack: ./pack_cuda12.sh}]}")
+    write(tmp_path, files | {"pack_cuda12.sh": "zip -r out.zip out\n"})
+    arguments = (*edit, "12.4", "--cuda", "13.0", "--dry-run")
+    assert found(relcon, *arguments, status=1) == [("edit-incomplete", "error", WORKFLOW, 4)]
+    write(tmp_path, {"pack_cuda13.sh": "zip -r out.zip out\n"})
+    assert found(relcon, *arguments, status=0) == []
+
+
+def test_the_long_patch_level_of_an_old_toolkit_is_no_components(relcon, tmp_path):
+    write(tmp_path, matrix("{cuda: ['10.2.89']}"))
+    assert found(relcon, "set", "10.2", "--cuda", "11.8.0", status=0) == []
+    assert "['11.8.0']" in (tmp_path / WORKFLOW).read_text()

@@ -173,7 +173,8 @@ def respelled(spelling: Text, version: Version) -> Splice:
         mark, *_ = marks = re.findall(r"[._-]", old)
         written = [*map(str, parts)][: len(marks) + 1]
         # A component such as cuBLAS has patch levels of its own, which cannot be guessed.
-        if wildcard := re.search(r"[x*]$|\.\d+\.\d(\d|\.)", old):
+        # Before CUDA 11, the toolkit's own was as long: 10.2.89.
+        if wildcard := re.search(r"[x*]$|^(?!9|10)\d+\.\d+\.\d(\d|\.)", old):
             written[-1] = "*" if wildcard[1] else wildcard[0]
         new = mark.join(written)
     return Splice(spelling.start, spelling.end, new)

@@ -19,6 +19,7 @@ _PATH = re.compile(
 )
 _LOCAL_ACTION = re.compile(r"""uses: *["']?\./([\w./-]+)""")
 _MODULE = re.compile(r"python[\d.]* -m ([\w.]+)")
+_DIGITS = re.compile(r"\d+")
 _COMMENT = re.compile(r"(?m)(?<!\S)#.*")
 
 
@@ -61,6 +62,22 @@ def _named(tree: Worktree, text: Text) -> list[Source]:
     paths = (path for word in dict.fromkeys(words) for path in paths_meant(tree, word, text.path))
     sources = (_read(tree, p) for p in paths if p != text.path and not tree.is_excluded(p))
     return [source for source in sources if source and not source.problem and not source.vendored]
+
+
+def files_lost(tree: Worktree, before: Source, after: Source) -> Iterator[tuple[Text, str]]:
+    """Yield each path that an edit made of a file's by changing a number, if no file has it.
+
+    The file's own path comes with it.
+    """
+    models = {
+        _DIGITS.sub("0", word): path
+        for word in _PATH.findall(before.text)
+        for path in paths_meant(tree, word, before.path)
+    }
+    for word in map(Text.at(after).group, _PATH.finditer(after.text)):
+        model = word.text not in before.text and models.get(_DIGITS.sub("0", word.text))
+        if model and not any(paths_meant(tree, word.text, after.path)):
+            yield word, model
 
 
 def paths_meant(tree: Worktree, word: str, named_in: str) -> Iterator[str]:

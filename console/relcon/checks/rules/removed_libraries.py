@@ -40,13 +40,12 @@ def _judge(use: LibraryUse, removal: Removal, toolkits: set[Version]) -> Finding
     verdicts = [use.applies_to(toolkit) for toolkit in toolkits if toolkit >= removal.removed_in]
     replacement = removal.replacement
     # One of several sonames to try, or a branch that the conditions could not tell apart.
-    provided_for = (
-        ".so." in use.name.text and replacement is not None and replacement in use.name.source.text
-    )
+    is_versioned = ".so." in use.name.text or use.name.text.endswith(".dll")
+    provided_for = is_versioned and replacement and replacement in use.name.source.text
     if all(verdict is False for verdict in verdicts) or provided_for:
         return None
     older = [t for t in toolkits if t < removal.removed_in and use.applies_to(t) is not False]
-    needs_branch = bool(older) and ".so." in use.name.text
+    needs_branch = bool(older) and is_versioned
     where = f" for {removal.removed_in} and later" if older else ""
     return Finding(
         "error" if True in verdicts and use.links else "warning",

@@ -12,11 +12,11 @@ from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import after, before, spellings
 from relcon.buildfiles.worktree import Worktree
-from relcon.changes import Omission
+from relcon.changes import Change, Omission
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import known_releases
 from relcon.matrix.branches import has_branch_for, in_branch
-from relcon.matrix.calls import files_reached, is_workflow
+from relcon.matrix.calls import files_lost, files_reached, is_workflow
 from relcon.matrix.editing.siblings import missing_siblings
 from relcon.matrix.leftovers.history import built_toolkits
 from relcon.matrix.leftovers.mentions import Mention, mentions, mentions_in
@@ -51,6 +51,15 @@ def still_listed(unread: Iterable[Unread], toolkit: Version) -> Iterator[Text]:
                 text.source, spelling.start
             ):
                 yield spelling
+
+
+def unmade_files(edited: Worktree, change: Change) -> Iterator[Omission]:
+    """Yield the places where an edit has renamed a file that is not there under its new name."""
+    for edit in change.edits:
+        old, new = (Source(edit.path, content or b"") for content in (edit.before, edit.after))
+        for word, model in files_lost(edited, old, new):
+            message = f"This now names {basename(word.text)}, which is not in the project."
+            yield Omission(word.path, word.line, message, f"Add it, after the model of {model}.")
 
 
 @dataclass(frozen=True)

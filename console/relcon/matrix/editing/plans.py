@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 from packaging.version import Version
@@ -18,7 +19,7 @@ from relcon.matrix import scan
 from relcon.matrix.columns import cuda_cell
 from relcon.matrix.editing.companions import Companions
 from relcon.matrix.editing.editor import RowEditor
-from relcon.matrix.editing.omissions import NewToolkit, is_tied, still_listed
+from relcon.matrix.editing.omissions import NewToolkit, is_tied, still_listed, unmade_files
 from relcon.matrix.editing.settings import RowChanges, Settings, rewrite
 from relcon.matrix.row import Row
 from relcon.project import Project
@@ -66,6 +67,7 @@ class _Plan:
         edited = self.tree.after(change)
         copies = [Source(edit.path, edit.after or b"") for edit in edits if edit.before is None]
         omissions = self._omissions(edited, copies, *self._confirm(edited, change))
+        omissions = chain(omissions, unmade_files(edited, change))
         return replace(change, omissions=tuple(dict.fromkeys(omissions)))
 
     def _edits(self) -> Iterator[FileEdit]:
