@@ -409,3 +409,17 @@ def test_an_arch_that_is_built_only_when_its_generation_is_asked_for_is_a_note(t
     """
     result = checked(tmp_path, {"a.cmake": script}, cuda="13.0")
     assert said(result) == ["note a.cmake:2 CUDA 13.0 cannot build sm_60, sm_61"]
+
+
+def test_a_workflow_that_has_outgrown_its_name_is_judged_by_its_rows(tmp_path):
+    workflow = """
+        jobs:
+          wheel:
+            steps:
+              - uses: Jimver/cuda-toolkit@v0
+                with:
+                  cuda: '13.0.2'
+              - run: cmake -DCMAKE_CUDA_ARCHITECTURES=70
+    """
+    found = checked(tmp_path, {".github/workflows/release-cu12.yml": workflow}).findings
+    assert [each.message for each in found] == ["CUDA 13.0 cannot build sm_70"]

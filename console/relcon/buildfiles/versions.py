@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from packaging.version import Version
 
+from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.changes import Splice
 from relcon.gpu.words import MAJOR, OTHER_BACKEND
@@ -74,6 +76,15 @@ def toolkit_in(text: str) -> str | None:
     exact = {f"{major}.{minor}" for major, minor in found if minor}
     versions = exact or {f"{major}.*" for major, _ in found}
     return versions.pop() if len(versions) == 1 else None
+
+
+def toolkit_of_file(source: Source) -> str | None:
+    """Return the toolkit that a file is named for. A pipeline may have moved on to another."""
+    named = toolkit_in(source.path.rpartition("/")[2])
+    is_pipeline = named and source.path.endswith((".yml", ".yaml"))
+    found = _TOOLKIT.findall(source.text) if is_pipeline else ()
+    fits = (fnmatchcase(f"{major}.{minor}", str(named)) for major, minor in found if minor)
+    return named if all(fits) else None
 
 
 def toolkit_of_version(value: str) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from posixpath import dirname
 
 from packaging.version import Version
 
@@ -13,7 +14,7 @@ from relcon.buildfiles.languages import statements_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import Block, Constant, If, pinned
 from relcon.buildfiles.values import Text, texts_in
-from relcon.buildfiles.versions import toolkit_in
+from relcon.buildfiles.versions import toolkit_in, toolkit_of_file
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change, Splice
 
@@ -66,7 +67,8 @@ def uses(tree: Worktree, names: list[str]) -> Iterator[LibraryUse]:
 def _strings(source: Source) -> Iterator[tuple[Place, Text]]:
     whole = Text.at(source)
     with suppress(Unparsable):
-        program = Block(whole, pinned(whole, toolkit_in(source.path), statements_of(source)))
+        toolkit = toolkit_of_file(source) or toolkit_in(dirname(source.path))
+        program = Block(whole, pinned(whole, toolkit, statements_of(source)))
         for place in (one for one in Flow(program).places if not isinstance(one.statement, If)):
             for node in (node for node in place.nodes if isinstance(node, Constant)):
                 yield from ((place, text) for text in texts_in(node.value))
