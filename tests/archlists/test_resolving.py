@@ -535,3 +535,22 @@ def test_a_json_table_in_an_expression_is_looked_up_by_the_toolkit(tmp_path):
 )
 def test_an_arch_option_that_is_filled_in(tmp_path, path, script, effective):
     assert Tree(tmp_path, {path: script}).effective() == [effective]
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("setup.py", 'nvcc_flags = ["-arch=sm_80"]\nbuild(nvcc_flags=nvcc_flags)'),
+        ("meson.build", "cuda_args = ['-arch=sm_80']\nexecutable('a', cuda_args: cuda_args)"),
+        ("a.sh", 'GENCODE=-arch=sm_80\nmake GENCODE="$GENCODE"'),
+        ("a.sh", 'FLAGS=-arch=sm_80\nFLAGS="$FLAGS -O3" make'),
+    ],
+)
+def test_flags_that_are_handed_on_under_their_own_name(tmp_path, path, script):
+    assert Tree(tmp_path, {path: script}).effective() == ["80 /80"]
+
+
+def test_a_setting_inside_a_longer_value_is_one_list(tmp_path):
+    choice = "${{ matrix.label == 'cuda12' && '75-real;80' || '80-real;90' }}"
+    tree = Tree(tmp_path, {"a.yml": f"build-args: |\n  CUDA_ARCHS={choice}\n  A=b\n"})
+    assert [tree.effective(cuda) for cuda in ("12.8", "13.0")] == [["75 80 /80"], ["80 90 /90"]]

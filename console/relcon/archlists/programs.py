@@ -90,6 +90,8 @@ class ListProgram:
         names = {each.name for site in sites for each in site.term.references}
         if any(site.role or site.removes for site in sites) or isinstance(first.statement, For):
             return True
+        if self._flow.visible(first.where, first.name)[1:]:
+            return True  # It may bring them in from the variable of that name further out.
         if first.name in names_in([first.statement.value]) and _may_cut_archs(first):
             return True
         if first.is_computed:

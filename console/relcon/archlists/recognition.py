@@ -117,7 +117,10 @@ class Recognition:
             n for n, tool in self._consumers.items() if tool and not names.is_allow_list(n)
         }
         self._follow_flows()
-        self._spelled = dict.fromkeys(each for each in self.readings if self._spells_archs(each))
+        # What `NAME=` is given inside a longer value is spelled for that name alone.
+        owners = {e.term.node: e for e in sorted(self.readings, key=lambda e: self._hints[e.name])}
+        own = (each for each in self.readings if each.flags or owners[each.term.node] is each)
+        self._spelled = dict.fromkeys(filter(self._spells_archs, own))
         self._words = defaultdict[str, dict[str, None]](dict)  # In order, and each once.
         for reading in self._spelled:
             self._words[reading.name] |= dict.fromkeys(reading.words)

@@ -25,6 +25,7 @@ from relcon.buildfiles.syntax import (
     rewritten,
     walk,
 )
+from relcon.buildfiles.templates import written_in
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import toolkit_in
 from relcon.gpu.dialects import FLAG, WORD
@@ -86,7 +87,7 @@ def _blocks(statement: Statement) -> Iterator[Statement]:
     whole = statement.at
     if _WORTH_A_LOOK.search(whole.text):
         # A version on the same command line says which toolkit the list is for.
-        toolkit = toolkit_in(re.sub(r"\$\{*[^\s}]*", "", whole.text))
+        toolkit = toolkit_in(written_in(whole))
         is_lazy = isinstance(statement, Assign) and statement.lazy
         for setting in _hidden_in(statement):
             block = Block(setting.at, [setting], deferred=is_lazy)
