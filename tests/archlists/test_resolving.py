@@ -523,6 +523,9 @@ def test_a_json_table_in_an_expression_is_looked_up_by_the_toolkit(tmp_path):
     ("path", "script", "effective"),
     [
         ("Makefile", "ARCH ?= sm_70\nall:\n\tnvcc -arch=$(ARCH) a.cu", "70 /70"),
+        ("a.sh", 'CUDA_ARCH=sm_80\nnvcc -arch "$CUDA_ARCH" a.cu', "80 /80"),
+        ("setup.py", 'CUDA_ARCH = "sm_80"\nnvcc_flags = [f"-arch={CUDA_ARCH}"]', "80 /80"),
+        ("Makefile", "V = compute_70\nR = sm_72\na:\n\tnvcc -gencode arch=$(V),code=$(R)", "72"),
         ("a.sh", "for a in 70 80; do nvcc -arch=sm_$a a.cu; done", "70 80 /70 /80"),
         ("a.sh", "for a in sm_70 sm_80; do nvcc -arch=$a a.cu; done", "70 80 /70 /80"),
         (
@@ -554,3 +557,15 @@ def test_a_setting_inside_a_longer_value_is_one_list(tmp_path):
     choice = "${{ matrix.label == 'cuda12' && '75-real;80' || '80-real;90' }}"
     tree = Tree(tmp_path, {"a.yml": f"build-args: |\n  CUDA_ARCHS={choice}\n  A=b\n"})
     assert [tree.effective(cuda) for cuda in ("12.8", "13.0")] == [["75 80 /80"], ["80 90 /90"]]
+
+
+def test_flags_that_a_function_takes_under_their_own_name_are_still_a_list(tmp_path):
+    script = """
+        def extension(nvcc_flags):
+            nvcc_flags = nvcc_flags + ["-O3"]
+            return CUDAExtension(extra_compile_args={"nvcc": nvcc_flags})
+
+        nvcc_flags = ["-arch=sm_80"]
+        setup(ext_modules=[extension(nvcc_flags)])
+    """
+    assert Tree(tmp_path, {"setup.py": script}).effective() == ["80 /80"]

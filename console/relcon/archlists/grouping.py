@@ -14,6 +14,7 @@ from relcon.archlists.recognition import Interpretation, Recognition
 from relcon.archlists.resolution import (
     asks_toolkit,
     can_follow,
+    is_ever_set,
     is_garbled,
     numbers_by_path,
     numbers_ever_built,
@@ -53,7 +54,7 @@ class Grouping:
         for taker in self._holders:
             if self._converts(taker) and not can_follow(self._list([taker])):
                 self._made_from[taker] &= self._flags
-            elif self._respells(taker) and is_garbled(self._list([taker])):
+            elif (self._respells(taker) and is_garbled(self._list([taker]))) or self._loses(taker):
                 self._made_from[taker].clear()
         takers = [each for each in self._readings if each in self._holders and self._counts(each)]
         parts = {part for taker in takers for part in self._taken_over_by(taker)}
@@ -133,6 +134,13 @@ class Grouping:
         )
         is_copy = taker not in self._spelled and bool(self._closure(taker) & self._spelled)
         return has_others and is_copy and hint(taker[1]) != Hint.CERTAIN
+
+    def _loses(self, taker: Variable) -> bool:
+        """Tell whether no entry is seen to get from its parts to it. They would go unjudged."""
+        parts = self._closure(taker) & self._spelled
+        if taker in self._spelled or not self._counts(taker) or is_ever_set(self._list([taker])):
+            return False
+        return any(is_ever_set(self._list([part])) for part in parts)
 
     def _counts(self, taker: Variable) -> bool:
         """Tell whether a variable may be what a build is given."""

@@ -15,6 +15,7 @@ from relcon.archlists.recognition import NO_CUDA_ARCH
 from relcon.archlists.residue import residue
 from relcon.archlists.settings import TEMPLATE
 from relcon.archlists.terms import BREAK
+from relcon.buildfiles.cmakedefaults import preempting
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Trace, Use, Variable
 from relcon.buildfiles.expressions import Undecided
@@ -181,6 +182,11 @@ def can_follow(arch_list: ArchList) -> bool:
     """Tell whether the evaluator gets from the list's entries to its finished value."""
     found = _resolution(arch_list, _some_paths(arch_list), None)
     return bool(found.outcomes) and not (found.gap or found.cut_short)
+
+
+def is_ever_set(arch_list: ArchList) -> bool:
+    found = _resolution(arch_list, _some_paths(arch_list), None)
+    return bool(found.outcomes) or found.cut_short
 
 
 def is_garbled(arch_list: ArchList) -> bool:
@@ -354,6 +360,8 @@ class _Reader:
             is_odd = bool(TEMPLATE.search(rest)) or "arch=compute_" in rest
         else:
             is_odd = bool(re.search(r"\w", rest)) and not NO_CUDA_ARCH.search(self._text.text)
+        if is_odd and (command := preempting(self._last_site.source)):
+            return f"CMake chooses the archs itself at {command.place}"
         return f"{self._last_site.place} computes it" if is_odd else ""
 
     def _may_hide_archs(self, piece: Unknown, items: Sequence[ResolvedEntry]) -> bool:

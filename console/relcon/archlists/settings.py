@@ -32,7 +32,7 @@ from relcon.gpu.dialects import FLAG, WORD
 
 TEMPLATE = re.compile(
     r"""(?:arch[=\s"',]+(?:sm|compute)|code=\W{0,3}(?:sm|compute))_["']?[\0…{%]"""
-    r"""|(?P<whole>(?<![\w-])(?:-arch|--gpu-architecture)=["']?[\0…])"""
+    r"""|(?P<whole>(?<![\w-])(?:-arch|--gpu-architecture|--?gencode\W+arch)[=\s"',;]+[\0…])"""
 )
 """A flag whose arch is filled in: its number, or the whole of it."""
 

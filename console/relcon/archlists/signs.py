@@ -27,6 +27,7 @@ _ANYWHERE = (
     r"-real(?<=[\daf]-real)",
     r"-virtual(?<=[\daf]-virtual)",
     r"""arch(?:(?<=-arch)["', ]*|=)=?(?:sm|compute)_""",
+    r"""-arch(?<![\w-]-arch)(?:[ =]["']?[$%{]|["'],)""",
     r"cuda[_-]arch(?:itectures|[_-]list|s)(?![a-z])",
 )
 # Python that runs kernels is full of `arch = 90`, so there it takes two numbers.

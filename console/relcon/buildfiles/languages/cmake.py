@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from relcon.buildfiles import indirection, infix
+from relcon.buildfiles.cmakedefaults import chosen_by_cmake
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
@@ -218,6 +219,8 @@ def _statements(command: _Command) -> Iterator[Statement]:
             yield Jump(at, kind)
         case ["message" | "option", *_]:
             yield idle(at)
+        case ["project" | "enable_language", *_]:
+            yield from (*_call(command), *chosen_by_cmake(at))
         case _:
             yield from _call(command)
 

@@ -1,4 +1,4 @@
-"""The rule that holds CMake's arch lists to the oldest CMake that the project allows."""
+"""Rules on what CMake makes of its arch lists."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from packaging.version import Version
 
+from relcon.buildfiles.cmakedefaults import VARIABLE, preempting
 from relcon.buildfiles.worktree import Worktree
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding
@@ -36,6 +37,23 @@ def cmake_too_old(scope: Scope) -> Iterator[Finding]:
                     site.line,
                     "Raise cmake_minimum_required, or make sure that builds use a newer CMake.",
                 )
+
+
+@rule("arch-default-ignored", reads="worktree")
+def arch_default_ignored(scope: Scope) -> Iterator[Finding]:
+    """A default for `CMAKE_CUDA_ARCHITECTURES` comes after CUDA is enabled, so CMake 3.18 or later
+    has already set it. A build that passes no archs gets only nvcc's default one.
+    """
+    sites = (site for site in scope.release.lists.sites if site.name == VARIABLE)
+    for source in dict.fromkeys(site.source for site in sites if site.source.may_drive_builds):
+        if command := preempting(source):
+            yield Finding(
+                "warning",
+                f"CMake sets {VARIABLE} here, so the default further down is never used",
+                command.path,
+                command.line,
+                "Move the default above this line.",
+            )
 
 
 def _minimum(tree: Worktree, path: str) -> Version | None:

@@ -1,0 +1,44 @@
+"""The archs that CMake chooses by itself when CUDA is enabled (policy CMP0104).
+
+From then on `CMAKE_CUDA_ARCHITECTURES` is set, so a default that a project gives later is ignored.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from packaging.version import Version
+
+from relcon.buildfiles.source import Source
+from relcon.buildfiles.syntax import Assign, Default, Statement, constant
+from relcon.buildfiles.values import Text
+
+VARIABLE = "CMAKE_CUDA_ARCHITECTURES"
+
+_POLICY = re.compile(
+    r"(?im)^[ \t]*cmake_(?:minimum_required|policy)\s*\(\s*"
+    r"(?:VERSION\s+\"?(?:[\d.]+?\.\.\.)?(\d+(?:\.\d+)+)|SET\s+CMP0104\s+(\w+))"
+)
+_ENABLES_CUDA = re.compile(r"(?m)^[ \t]*((?i:project|enable_language)\s*\([^)#]*(?<=[\s(])CUDA\b)")
+_DEFAULT = re.compile(
+    rf"(?i:if)\s*\(\s*NOT\s+(DEFINED\s+)?{VARIABLE}\s*\)"
+    rf"|(?i:set)\s*\(\s*{VARIABLE}\s(?![^)]*(FORCE|INTERNAL))[^)]*\sCACHE\s"
+)
+
+
+@lru_cache(maxsize=1024)
+def preempting(source: Source) -> Text | None:
+    """Return the command that enables CUDA, if all that a file does about archs comes too late."""
+    code = re.sub(r"(?m)^[ \t]*#.*", lambda comment: " " * len(comment[0]), source.text)
+    enabling, default = _ENABLES_CUDA.search(code), _DEFAULT.search(code)
+    if not (enabling and default and enabling.start() < default.start() < code.find(VARIABLE)):
+        return None
+    policies = _POLICY.findall(code, 0, enabling.start())
+    is_new = [Version(v) >= Version("3.18") if v else setting == "NEW" for v, setting in policies]
+    return Text.at(source, *enabling.span(1)) if is_new[-1:] == [True] else None
+
+
+def chosen_by_cmake(command: Text) -> Iterator[Statement]:
+    """Yield what a command does to the variable. The value is no list, as only a run tells that."""
+    if (at := preempting(command.source)) and at.start == command.start:
+        yield Assign(at, VARIABLE, Default(at, VARIABLE, constant(at, "the compiler's own")))
