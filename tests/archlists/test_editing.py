@@ -663,3 +663,41 @@ def test_a_list_is_not_emptied_by_what_a_filter_may_hold_back(tmp_path):
     tree = Tree(tmp_path, {"a.cmake": script})
     tree.edit(remove="70")
     assert tree.read("a.cmake").startswith("set(CUDA_ARCHS 80)")
+
+
+def test_a_list_is_not_emptied_for_the_toolkits_that_cut_it(tmp_path):
+    script = """
+        set(CMAKE_CUDA_ARCHITECTURES 70 120)
+        if(CUDAToolkit_VERSION VERSION_LESS 12.8)
+          list(REMOVE_ITEM CMAKE_CUDA_ARCHITECTURES 120)
+        endif()
+    """
+    with pytest.raises(RelconError, match="empty"):
+        Tree(tmp_path, {"a.cmake": script}).plan(remove="70")
+
+
+@pytest.mark.parametrize(
+    ("script", "sites"),
+    [
+        (f"ifndef NO_AMPERE\nF = {G(80)}\nelse\nF = {G(75)}\nendif", ["80 87", "75 87"]),
+        (f"ifdef VOLTA\nF += {G(70)}\nendif\nifdef AMPERE\nF += {G(80)}\nendif", ["70", "80 87"]),
+    ],
+)
+def test_a_switch_lets_in_its_own_generation_and_leaves_no_branch_out(tmp_path, script, sites):
+    tree = Tree(tmp_path, {"Makefile": script})
+    tree.edit(add="87")
+    assert [site.split(maxsplit=2)[2] for site in tree.sites()] == sites
+
+
+def test_a_list_that_its_new_toolkit_wholly_rejects_takes_an_arch(tmp_path):
+    tree = Tree(tmp_path, {"Dockerfile": "FROM nvidia/cuda:13.0.0-devel\nENV CUDAARCHS=70-real"})
+    tree.edit(add="90")
+    assert tree.effective("13.0") == ["70 90"]
+
+
+def test_a_single_arch_beside_other_flags_is_replaced_in_its_place(tmp_path):
+    tree = Tree(
+        tmp_path, {"Makefile": f"CUDA_ARCH ?= sm_70\nNVCCFLAGS = -arch=$(CUDA_ARCH) {G(80)}"}
+    )
+    tree.edit(add="75,compute_90", remove="70")
+    assert tree.effective() == ["75 80 /75 /90"]

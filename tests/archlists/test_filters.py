@@ -168,3 +168,17 @@ def test_a_test_that_only_chooses_how_an_entry_is_spelled_holds_none_back(tmp_pa
     assert tree.effective() == ["50 80"]
     assert not tree.edit(add="90").change.omissions
     assert tree.effective() == ["50 80 90"]
+
+
+def test_a_filter_with_a_fallback_is_still_a_filter(tmp_path):
+    script = """
+        CUDA_ARCHS="80 120"
+        for a in $CUDA_ARCHS; do
+          if nvcc --list-gpu-arch | grep -q compute_$a; then
+            FLAGS="$FLAGS -gencode arch=compute_$a,code=sm_$a"
+          else
+            FLAGS="$FLAGS -gencode arch=compute_80,code=compute_80"
+          fi
+        done
+    """
+    assert "build.sh:3 filters it" in Tree(tmp_path, {"build.sh": script}).effective("12.6")

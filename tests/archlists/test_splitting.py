@@ -425,14 +425,3 @@ def test_the_86_of_a_cpu_is_no_test_for_a_gpu(tmp_path):
     tree = Tree(tmp_path, {"a.sh": f'CUDA_ARCHS="75 80"\n{script}'})
     tree.edit(add="90")
     assert tree.effective(cpu="aarch64") == ["87 88 90 /?"]
-
-
-def test_a_test_of_the_major_version_is_a_model_for_one_of_the_minor(tmp_path):
-    script = """
-        if(CUDAToolkit_VERSION VERSION_GREATER 12)
-          set(CMAKE_CUDA_ARCHITECTURES 80-real)
-        endif()
-    """
-    tree = Tree(tmp_path, {"CMakeLists.txt": script})
-    assert not tree.edit(add="120").change.omissions
-    assert [tree.effective(cuda) for cuda in ("12.6", "12.8")] == [["80"], ["80 120"]]

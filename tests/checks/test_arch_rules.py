@@ -423,3 +423,8 @@ def test_a_workflow_that_has_outgrown_its_name_is_judged_by_its_rows(tmp_path):
     """
     found = checked(tmp_path, {".github/workflows/release-cu12.yml": workflow}).findings
     assert [each.message for each in found] == ["CUDA 13.0 cannot build sm_70"]
+
+
+def test_a_comment_does_not_change_which_toolkit_a_workflow_is_for(tmp_path):
+    workflow = "# As for CUDA 12.4.\nenv:\n  TORCH_CUDA_ARCH_LIST: '3.7;8.0'\n"
+    assert not checked(tmp_path, {".github/workflows/cu118.yml": workflow}, "12.8").findings

@@ -52,6 +52,7 @@ CACHED = 'set(CMAKE_CUDA_ARCHITECTURES 89 CACHE STRING "")'
         ("3.18", [ENABLE, GUARDED], False),
         ("3.10...3.22", ["project(a CXX)", "enable_language(CUDA)", CACHED], False),
         ("3.18", [GUARDED, ENABLE], True),
+        ("3.18", ['project(a DESCRIPTION "A CUDA tool" LANGUAGES CXX)', GUARDED, ENABLE], True),
         ("3.17", [ENABLE, GUARDED], True),
         ("3.18", ["cmake_policy(SET CMP0104 OLD)", ENABLE, GUARDED], True),
         ("3.18", [ENABLE, CACHED.replace('""', '"" FORCE')], True),
@@ -65,6 +66,7 @@ def test_a_default_counts_only_where_cmake_uses_it(relcon, tmp_path, minimum, li
     assert effective.startswith("89 /89" if is_used else "CMake chooses the archs itself")
     found = relcon.json("check", *only("arch-default-ignored"))["findings"]
     assert [each["severity"] for each in found] == ([] if is_used else ["warning"])
+    assert relcon("arch", "replace", "89", "90", "--dry-run").status == (0 if is_used else 2)
 
     configure = [need("cmake"), "-B", "build", f"-DCMAKE_CUDA_COMPILER={need('nvcc')}"]
     configure += [f"-DCMAKE_{language}_COMPILER_WORKS=1" for language in ("CXX", "CUDA")]

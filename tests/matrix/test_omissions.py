@@ -151,12 +151,12 @@ def test_data_that_an_unread_matrix_may_take_is_named(relcon, tmp_path):
 
 
 @pytest.mark.parametrize("edit", [("set",), ("add", "--like")])
-def test_a_file_that_is_not_there_under_its_new_name_is_named(relcon, tmp_path, edit):
-    files = matrix("{include: [{cuda: '12.4', pack: ./pack_cuda12.sh}]}")
-    write(tmp_path, files | {"pack_cuda12.sh": "zip -r out.zip out\n"})
+@pytest.mark.parametrize("path", ["pack_cuda12.sh", "needs/cu12.txt"])
+def test_a_file_that_is_not_there_under_its_new_name_is_named(relcon, tmp_path, edit, path):
+    write(tmp_path, matrix(f"{{include: [{{cuda: '12.4', file: ./{path}}}]}}") | {path: "zip\n"})
     arguments = (*edit, "12.4", "--cuda", "13.0", "--dry-run")
     assert found(relcon, *arguments, status=1) == [("edit-incomplete", "error", WORKFLOW, 4)]
-    write(tmp_path, {"pack_cuda13.sh": "zip -r out.zip out\n"})
+    write(tmp_path, {path.replace("12", "13"): "zip\n"})
     assert found(relcon, *arguments, status=0) == []
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relcon.archlists.model import names_in
 from relcon.archlists.terms import Term
@@ -39,14 +39,16 @@ class Filter:
         loops = [each for each in copy.ancestors if isinstance(each.statement, For)]
         outside = len(loops[-1].guards) if loops else len(copy.guards)
         jumps = (jump for loop in loops for jump in flow.jumps_out_of(loop))
-        # A test that only chooses how an item is copied holds none back.
+        # A test of the item alone, with a copy in each arm, only chooses how it is spelled.
         ladders = (each.statement for each in copy.ancestors if isinstance(each.statement, If))
         choices = {each.test for each in ladders if _always_sets([each], copy.variable[1])}
-        return cls(
+        tests = cls(
             frozenset(loop.variable[1] for loop in loops),
-            [test for test in copy.guards[outside:] if choices.isdisjoint(walk(test))],
+            copy.guards[outside:],
             [test for jump in jumps for test in jump.guards[outside:]],
         )
+        held = [test for test in tests.guards if choices.isdisjoint(walk(test))]
+        return tests if tests.varies else replace(tests, guards=held)
 
     @property
     def selects(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeGuard
 
-from relcon.archlists.names import Hint, hint, spells_archs
+from relcon.archlists.names import Hint, hint, is_for_one_arch, numbers_named
 from relcon.archlists.terms import BREAK, HOLE, Term
 from relcon.buildfiles.evaluator import Variable, questions_in
 from relcon.buildfiles.flow import Flow, Place
@@ -20,6 +20,7 @@ from relcon.buildfiles.syntax import (
     Default,
     Expression,
     For,
+    If,
     Logic,
     Name,
     walk,
@@ -192,18 +193,17 @@ class Site:
         return bool(self.archs) and any(map(dialects.GENERATION.search, words))
 
     @property
-    def is_for_its_gpus(self) -> bool:
-        """Whether it is on demand, or under a switch such as `WITH_HOPPER`, which may be on."""
-        nearest = (guard.at.text for guard in self.guards[-1:] if not _is(guard, "not"))
-        return self.is_on_demand or any(spells_archs(test, self._numbers) for test in nearest)
+    def switched_archs(self) -> set[int]:
+        """Those that its switch stands for, if one such as `if(WITH_HOPPER)` only adds them."""
+        switch = self.where.parent.statement if self.where.parent else None
+        if self.role != "fragment" or not isinstance(switch, If) or switch.otherwise:
+            return set()
+        named = numbers_named(switch.test.at.text)
+        return named if all(arch.number in named for arch in self.archs) else set()
 
     @property
-    def is_named_after_archs(self) -> bool:
-        return spells_archs(self.name, self._numbers)
-
-    @property
-    def _numbers(self) -> set[int]:
-        return {arch.number for arch in self.archs}
+    def is_for_one_arch(self) -> bool:
+        return is_for_one_arch(self.name, {arch.number for arch in self.archs})
 
     def holds(self, text: Text) -> bool:
         """Tell whether a text is written inside the value."""

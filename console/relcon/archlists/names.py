@@ -62,12 +62,15 @@ def consumer(name: str) -> Dialect | None:
     return next((dialect for dialect, rule in _CONSUMERS.items() if re.search(rule, words)), None)
 
 
-def spells_archs(name: str, numbers: Set[int]) -> bool:
-    """Tell whether a name gives all these archs away, as `GENCODE_SM70` or `WITH_VOLTA` does."""
-    named = {int(number) for number in _NAMED_ARCH.findall(name)}
-    for generation in GENERATION.findall(name):
-        named |= numbers_of(generation)
-    return bool(numbers) and numbers <= named
+def is_for_one_arch(name: str, numbers: Set[int]) -> bool:
+    """Tell whether a variable is named after the one arch that it holds, as `GENCODE_SM70` is."""
+    return len(numbers) == 1 and str(min(numbers)) in _NAMED_ARCH.findall(name)
+
+
+def numbers_named(text: str) -> set[int]:
+    """Return the archs that a switch speaks of, as `WITH_VOLTA` or `BUILD_SM70` does."""
+    named = {int(number) for number in _NAMED_ARCH.findall(text)}
+    return named.union(*map(numbers_of, GENERATION.findall(text)))
 
 
 def is_allow_list(name: str) -> bool:

@@ -27,6 +27,7 @@ _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
 _EVALUATES = re.compile(r"(?i)\b(eval|invoke-expression|iex)$")
 _QUOTING = re.compile(r"quote|shlex\.join|list2cmdline")
 _HOLDS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
+_NVCC = re.compile(r"(?i)(?<![\w-])nvcc\W*$")
 _ONE_ARGUMENT = re.compile(r'"\$+[({]?(\w+)[)}]?"')
 _IN_CMAKE = re.compile(
     r"""(?P<quote>")?(?P<cache>-D)?[\w.-]+(?P<type>:[A-Z]+)?=["']?$| --[\w-]+ $"""
@@ -125,7 +126,7 @@ class _Pasting:
     @cached_property
     def quoted(self) -> set[str]:
         """The variables that a shell gives nvcc as one argument."""
-        calls = (n for n in self._nodes if isinstance(n, Call) and "nvcc" in n.function.lower())
+        calls = (n for n in self._nodes if isinstance(n, Call) and _NVCC.search(n.function))
         words = (word.at.text for call in calls for word in call.arguments)
         return {found[1] for word in words if (found := _ONE_ARGUMENT.fullmatch(word))}
 

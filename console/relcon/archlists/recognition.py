@@ -217,7 +217,7 @@ class Recognition:
         is_selection = isinstance(reading.where.statement, Selection)
         is_allow_list = names.is_allow_list(reading.name) and reading.name not in self._built
         numbers = {a.number for word in reading.words for a in dialects.meaning(word, dialect)}
-        is_on_offer = names.spells_archs(reading.name, numbers) and _is_not_chosen(reading)
+        is_on_offer = names.is_for_one_arch(reading.name, numbers) and _is_not_chosen(reading)
         if is_selection or is_allow_list or is_on_offer or _only_prunes(reading):
             return "subset"
         if not numbers or (reading.is_computed and not reading.flags):

@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from relcon.archlists.model import Site
 from relcon.buildfiles.environment import Environment, builds_in_words
+from relcon.buildfiles.values import Text
 from relcon.errors import RelconError
 from relcon.gpu.arch import Arch
 from relcon.gpu.facts import Facts
@@ -100,6 +101,11 @@ def not_followed(site: Site, gap: str) -> Refusal:
     return _unsafe(site, gap, why=f"relcon cannot tell what becomes of its entries: {gap}")
 
 
+def never_used(site: Site, command: Text) -> Refusal:
+    what = f"is never used, since CMake has set the variable at {command.place}"
+    return _of_the_list(site, what, "Move it above that line first.")
+
+
 def taken_out(site: Site, arch: Arch) -> Refusal:
     what, advice = f"takes {arch} out of the list", "Change that statement by hand."
     return Refusal(f"{site.place} {what}", advice, site=site, why=f"this line {what}")
@@ -132,10 +138,9 @@ def cut_off(site: Site) -> Refusal:
 
 def only_a_fragment(site: Site) -> Refusal:
     what, fix = "only adds to a list that code computes", f"Add `--site {site.place}` to change it."
-    what = "is only for builds that ask for its GPUs" if site.is_for_its_gpus else what
-    refusal = Refusal(f"{site.place} {what}", fix, site=site, why=f"it {what}")
-    refusal.is_doubtful = site.role == "list"  # It stands in for the list, and is no step of it.
-    return refusal
+    is_asked_for = site.is_on_demand or site.switched_archs
+    what = "is only for builds that ask for its GPUs" if is_asked_for else what
+    return Refusal(f"{site.place} {what}", fix, site=site, why=f"it {what}")
 
 
 def _of_the_list(site: Site, what: str, advice: str) -> Refusal:

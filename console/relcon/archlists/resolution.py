@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
@@ -15,7 +15,7 @@ from relcon.archlists.recognition import NO_CUDA_ARCH
 from relcon.archlists.residue import residue
 from relcon.archlists.settings import TEMPLATE
 from relcon.archlists.terms import BREAK
-from relcon.buildfiles.cmakedefaults import preempting
+from relcon.buildfiles.cmakedefaults import CHOSEN, VARIABLE, preempting
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Trace, Use, Variable
 from relcon.buildfiles.expressions import Undecided
@@ -252,6 +252,16 @@ def patches(arch_list: ArchList, build: Environment, facts: Facts) -> list[Site]
     ]
 
 
+def preempted(arch_list: ArchList) -> Iterator[tuple[Site, Text]]:
+    """Yield each default that CMake's own keeps from every build, and the command to blame."""
+    for site in (each for each in arch_list.sites if each.name == VARIABLE):
+        if command := preempting(site.source):
+            found = (resolve(arch_list, build, Facts()) for build in _SOME_BUILDS)
+            ways = [way for each in found for way in each.outcomes]
+            is_beaten = ways and all(way.gap.endswith(command.place) for way in ways)
+            yield from [(site, command)] if is_beaten else []
+
+
 def _is_computed_beside(sites: Sequence[Site], found: Resolution) -> bool:
     """Tell whether code computes archs on a path through the sites, and not just in their stead."""
     ways = [way for way in found.outcomes if any(site in way.sites for site in sites)]
@@ -360,8 +370,8 @@ class _Reader:
             is_odd = bool(TEMPLATE.search(rest)) or "arch=compute_" in rest
         else:
             is_odd = bool(re.search(r"\w", rest)) and not NO_CUDA_ARCH.search(self._text.text)
-        if is_odd and (command := preempting(self._last_site.source)):
-            return f"CMake chooses the archs itself at {command.place}"
+        if self._text.text == CHOSEN:
+            return f"CMake chooses the archs itself at {self._text.place}"
         return f"{self._last_site.place} computes it" if is_odd else ""
 
     def _may_hide_archs(self, piece: Unknown, items: Sequence[ResolvedEntry]) -> bool:

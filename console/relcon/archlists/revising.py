@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,12 +11,13 @@ from relcon.archlists.request import (
     EditRequest,
     OneValue,
     beside_its_family,
+    never_used,
     no_ptx,
     not_followed,
     taken_out,
     undecided,
 )
-from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, resolve
+from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, preempted, resolve
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.syntax import Compare, For
@@ -105,7 +106,9 @@ class Revision:
                 raise undecided(site, test)
 
     def _check_followed(self) -> None:
-        """Refuse to add to some of a list's values, while others lie past the limit of paths."""
+        """Refuse to add where a value is never used, or lies past the limit of paths."""
+        for site, command in preempted(self.arch_list) if self.request.add else ():
+            raise never_used(site, command)
         for build in self.request.builds if self.request.add and not self.request.only else ():
             found = self.before[build]
             for site in self.arch_list.sites if found.cut_short else ():
@@ -129,11 +132,7 @@ class Revision:
         items = [item for item in written if self.request.may_change(item.site)]
         missing = self._missing(build, outcome)
         is_whole = not self.request.only or outcome.sites[0].role != "fragment"
-        # What a filter holds back on this path is still written.
-        written_here = (each for item in items for each in (item.archs, item.site.archs))
-        all_go = items and all(archs and archs <= self.removed for archs in written_here)
-        is_optional = all(i.site.role == "fragment" and i.site.is_for_its_gpus for i in items)
-        if is_whole and all_go and not (missing or outcome.gap or is_optional):
+        if is_whole and not missing and not outcome.gap and self._empties(build, items):
             raise RelconError(
                 f"that would leave the list at {items[0].site.place} empty",
                 "Put another arch in its place with `relcon arch replace`, "
@@ -150,6 +149,14 @@ class Revision:
                 self._respell(item, joining)
         for sass in sorted({arch.as_kind(SASS) for arch in missing}):
             promised |= self._add({arch for arch in missing if arch.name == sass.name}, outcome)
+
+    def _empties(self, build: Environment, items: Sequence[ResolvedEntry]) -> bool:
+        """Tell whether all these go, with any that an undecided filter or switch lets join them."""
+        sites = {item.site for item in items}
+        are_optional = all(site.is_on_demand or site.switched_archs for site in sites)
+        ways = self.before[build].outcomes if items and not self.request.only else ()
+        joining = (i for way in ways for i in way.items if are_optional or i.site in sites)
+        return bool(items) and all(i.archs and i.archs <= self.removed for i in (*items, *joining))
 
     def _lost_in_code(self, outcome: Outcome) -> Site | None:
         """Return a value with an arch to remove, if it goes into code that is not followed."""
@@ -180,8 +187,10 @@ class Revision:
         return wanted - kept - {arch.plain for arch in family_code(kept)}
 
     def _is_too_old(self, outcome: Outcome, build: Environment) -> bool:
-        """Tell whether a toolkit can build nothing on a path, which it then does not take."""
-        return bool(outcome.archs) and all(self._rejects(build, arch) for arch in outcome.archs)
+        """Tell whether a path is another toolkit's: its test is unclear, and its archs tell."""
+        is_guessed = any(test.question.asks_toolkit for test in outcome.assumed)
+        archs = outcome.archs if is_guessed else ()
+        return bool(archs) and all(self._rejects(build, arch) for arch in archs)
 
     def _takes_new_archs(self, build: Environment, outcome: Outcome) -> bool:
         if not self.request.through:
@@ -254,11 +263,12 @@ class Revision:
         return next((s for s in removals if s.where in statements and s.archs & archs), None)
 
     def _awkwardness(self, site: Site, arch: Arch) -> tuple[int, ...]:
-        """Rank a value as the home of an arch: unshared, buildable, beside the next older one."""
+        """Rank a value as an arch's home: with room, unshared, buildable, near the next older."""
         builds = [build for build in self.request.builds if site in self.before[build].sites]
         gaps = [arch.number - other.number for other in site.archs]
+        is_vacated = site.archs <= self.removed and not self.changes.get(site, SiteChange()).added
         return (
-            self._is_one_value(site),
+            (-1 if is_vacated else 1) * self._is_one_value(site),
             _is_one_archs_own(site),
             sum(site in self.before[other].sites for other in self.request.others),
             sum(self._rejects(build, arch) for build in builds),
@@ -317,7 +327,7 @@ class Revision:
 
 def _is_one_archs_own(site: Site) -> bool:
     """Tell whether a value is named after its arch, and has no brackets that invite another."""
-    return site.is_named_after_archs and not site.has_brackets
+    return site.is_for_one_arch and not site.has_brackets
 
 
 def _follows(site: Site, cut: Site) -> bool:

@@ -37,7 +37,7 @@ TEMPLATE = re.compile(
 """A flag whose arch is filled in: its number, or the whole of it."""
 
 _WORTH_A_LOOK = re.compile(r"(?i)arch|sms?(?![a-z])|ccs?(?![a-z])|code|capab|compute|ptx|sass")
-_OF_NVCC = re.compile(r"(?i)nvcc|cuda|gpu|gencode|\.cu\b")
+_OF_NVCC = re.compile(r"(?i)nvcc|gencode|\.cu\b|cuda\w*(flags|opt|args|rch|cc|cxx)|gpu_?arch")
 _NVCC_OPTIONS = ("arch", "gencode", "gpu-architecture")
 _SETTING = re.compile(
     rf"""(?<![\w.$-])(?:-D[ ]?|--|-C|/p:)?(?P<name>[A-Za-z_][\w.-]*)(?::[A-Z]+)?=(?!=)

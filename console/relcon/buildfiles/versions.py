@@ -79,10 +79,10 @@ def toolkit_in(text: str) -> str | None:
 
 
 def toolkit_of_file(source: Source) -> str | None:
-    """Return the toolkit that a file is named for. A pipeline may have moved on to another."""
+    """Return the toolkit that a file is named for. A workflow may have moved on to another."""
     named = toolkit_in(source.path.rpartition("/")[2])
-    is_pipeline = named and source.path.endswith((".yml", ".yaml"))
-    found = _TOOLKIT.findall(source.text) if is_pipeline else ()
+    is_workflow = named and re.search(r"workflows/[^/]+\.ya?ml$", source.path)
+    found = _TOOLKIT.findall(re.sub(r"#.*|\bname:.*", "", source.text)) if is_workflow else ()
     fits = (fnmatchcase(f"{major}.{minor}", str(named)) for major, minor in found if minor)
     return named if all(fits) else None
 

@@ -19,6 +19,7 @@ _PATH = re.compile(
 )
 _LOCAL_ACTION = re.compile(r"""uses: *["']?\./([\w./-]+)""")
 _MODULE = re.compile(r"python[\d.]* -m ([\w.]+)")
+_NUMBERED = re.compile(r"(?<![\w./-])(?=[\w./-]*\d)[\w./-]+")
 _DIGITS = re.compile(r"\d+")
 _COMMENT = re.compile(r"(?m)(?<!\S)#.*")
 
@@ -71,10 +72,10 @@ def files_lost(tree: Worktree, before: Source, after: Source) -> Iterator[tuple[
     """
     models = {
         _DIGITS.sub("0", word): path
-        for word in _PATH.findall(before.text)
+        for word in set(_NUMBERED.findall(before.text))
         for path in paths_meant(tree, word, before.path)
     }
-    for word in map(Text.at(after).group, _PATH.finditer(after.text)):
+    for word in map(Text.at(after).group, _NUMBERED.finditer(after.text)):
         model = word.text not in before.text and models.get(_DIGITS.sub("0", word.text))
         if model and not any(paths_meant(tree, word.text, after.path)):
             yield word, model

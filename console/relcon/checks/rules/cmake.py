@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from packaging.version import Version
 
-from relcon.buildfiles.cmakedefaults import VARIABLE, preempting
+from relcon.archlists.resolution import preempted
 from relcon.buildfiles.worktree import Worktree
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding
@@ -44,16 +44,15 @@ def arch_default_ignored(scope: Scope) -> Iterator[Finding]:
     """A default for `CMAKE_CUDA_ARCHITECTURES` comes after CUDA is enabled, so CMake 3.18 or later
     has already set it. A build that passes no archs gets only nvcc's default one.
     """
-    sites = (site for site in scope.release.lists.sites if site.name == VARIABLE)
-    for source in dict.fromkeys(site.source for site in sites if site.source.may_drive_builds):
-        if command := preempting(source):
-            yield Finding(
-                "warning",
-                f"CMake sets {VARIABLE} here, so the default further down is never used",
-                command.path,
-                command.line,
-                "Move the default above this line.",
-            )
+    lists = (each for each in scope.release.lists.lists if each.is_own)
+    for command in dict.fromkeys(command for each in lists for _, command in preempted(each)):
+        yield Finding(
+            "warning",
+            "CMake sets CMAKE_CUDA_ARCHITECTURES here, so the default further down is never used",
+            command.path,
+            command.line,
+            "Move the default above this line.",
+        )
 
 
 def _minimum(tree: Worktree, path: str) -> Version | None:

@@ -28,11 +28,11 @@ def removed_library(scope: Scope) -> Iterator[Finding | Skipped]:
     names = [name for name, removal in removals.items() if removal.removed_in <= max(toolkits)]
     for use in uses(scope.tree, names) if names else ():
         # A workflow or a Dockerfile with rows of its own is not run for the others.
-        own = {row.toolkit for row in matrix if row.toolkit and row.path == use.name.source.path}
-        is_script = use.name.source.path.endswith(".py")
-        if finding := _judge(
-            use, removals[use.name.text], toolkits if is_script else own or toolkits
-        ):
+        own = [row for row in matrix if row.toolkit and row.path == use.name.source.path]
+        is_dll = use.name.text.endswith(".dll")
+        built = {r.toolkit for r in own if r.toolkit and not (is_dll and r.platform == "linux")}
+        is_shared = not own or use.name.source.path.endswith(".py")
+        if finding := _judge(use, removals[use.name.text], toolkits if is_shared else built):
             yield finding
 
 

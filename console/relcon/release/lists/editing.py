@@ -8,7 +8,6 @@ from packaging.version import Version
 
 from relcon.archlists.editing import ListEditor
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.names import spells_archs
 from relcon.archlists.request import EditRequest, Refusal, Shared, not_followed, only_a_fragment
 from relcon.archlists.resolution import (
     Resolution,
@@ -134,7 +133,7 @@ class _Edit:
         """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to GPUs not edited."""
         written, edited = arch_list.written, {arch.number for arch in self.add | self.remove}
         numbers = {arch.number for arch in written}
-        is_named = any(spells_archs(site.name, numbers) for site in arch_list.sites)
+        is_named = len(numbers) == 1 and any(site.is_for_one_arch for site in arch_list.sites)
         is_tied = is_named or all(arch.suffix for arch in written)
         return bool(written) and is_tied and numbers.isdisjoint(edited)
 
@@ -203,9 +202,14 @@ class _Edit:
             return []
         return [
             *patches(arch_list, self._build, self.project.facts),
-            *(site for site in arch_list.sites if site.is_for_its_gpus and not self.remove),
+            *(site for site in arch_list.sites if self._is_asked_for(site) and not self.remove),
             *(site for site in arch_list.sites if site.role == "subset"),
         ]
+
+    def _is_asked_for(self, site: Site) -> bool:
+        """Tell whether a value counts only for builds that want other GPUs than the new ones."""
+        own = site.switched_archs
+        return site.is_on_demand or bool(own and own.isdisjoint(a.number for a in self.add))
 
     def _missed(self, arch_list: ArchList, changed: Set[ArchList]) -> list[Site]:
         """Return the spared fragments that the edit may have been meant for."""
@@ -214,7 +218,7 @@ class _Edit:
         has_all = all(self.add <= archs for archs in ways or [arch_list.written])
         if arch_list in changed or has_all or self.in_place:
             return [site for site in spared if site.archs & self.remove]
-        wanted = [site for site in spared if site.is_for_its_gpus or not changed]
+        wanted = [site for site in spared if self._is_asked_for(site) or not changed]
         return [site for site in spared if site.archs & self.remove] or wanted[:1]
 
     def _check_as_asked(self, refusals: Sequence[Refusal]) -> None:
