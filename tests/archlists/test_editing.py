@@ -573,13 +573,14 @@ def test_a_list_under_a_switch_for_its_own_gpus_takes_no_other(tmp_path):
         endif()
     """
     tree = Tree(tmp_path, {"a.cmake": script})
+    assert [(each.rule, each.line) for each in tree.plan(remove="70").findings] == [("gpu-lost", 3)]
     tree.edit(add="89")
     assert tree.read("a.cmake") == text(script).replace(G(75), f"{G(75)} {G(89)}")
     tree = Tree(tmp_path, {"a.cmake": script.replace(G(75), "")})
     with pytest.raises(RelconError, match="only for builds that ask for its GPUs"):
         tree.plan(add="89")
-    (lost,) = tree.plan(remove="70").findings
-    assert (lost.rule, lost.line) == ("gpu-lost", 3)
+    with pytest.raises(RelconError, match="empty"):
+        tree.plan(remove="70")
 
 
 def test_a_list_that_changes_with_another_is_not_said_to_be_left(tmp_path):
@@ -635,6 +636,13 @@ def test_a_toolkit_older_than_the_tables_gets_no_new_arch(tmp_path):
     assert tree.plan(add="120").change.paths == {new}
     assert tree.plan(add="75").change.paths == {old, new}
     assert tree.plan(remove="60").change.paths == {old, new}
+
+
+def test_a_value_for_an_old_toolkit_does_not_hide_the_others(tmp_path):
+    script = 'export CUDAARCHS="70;80"\nbuild_cuda102() {\n  export CUDAARCHS="60;70"\n}'
+    tree = Tree(tmp_path, {"a.sh": script})
+    tree.edit(add="90", remove="80")
+    assert tree.effective("12.8") == ["70 90 /70"]
 
 
 def test_a_branch_with_nothing_that_a_toolkit_builds_is_not_that_toolkits(tmp_path):

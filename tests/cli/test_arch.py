@@ -196,3 +196,28 @@ def test_a_job_whose_toolkit_rejects_an_arch_does_not_get_it(relcon, tmp_path):
     assert relcon("arch", "add", "120").status == 0
     sites = relcon.json("arch", "list")["sites"]
     assert ["sm_120" in site["sass"] for site in sites] == [False, True]
+
+
+SHARED = """
+    env:
+      TORCH_CUDA_ARCH_LIST: "7.0;8.0"
+    jobs:
+      wheel:
+        strategy:
+          matrix:
+            cuda: ["11.8.0", "12.4.1"]
+        steps:
+          - run: pip wheel .
+"""
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("add", "90", "--cuda", "12.4"),  # Actions has no `matrix` outside a job.
+        ("replace", "80", "120"),
+    ],
+)
+def test_an_edit_that_no_row_could_use_is_refused(relcon, tmp_path, edit):
+    write(tmp_path, {".github/workflows/wheels.yml": SHARED})
+    assert relcon("arch", *edit).status == 2

@@ -160,6 +160,14 @@ def test_a_file_that_is_not_there_under_its_new_name_is_named(relcon, tmp_path, 
     assert found(relcon, *arguments, status=0) == []
 
 
+def test_a_renamed_output_need_not_be_there(relcon, tmp_path):
+    files = matrix("{cuda: ['12.4']}", "pip freeze > cu124.txt  # See cuda-12.4.md")
+    write(tmp_path, files | {"cu124.txt": "a\n", "cuda-12.4.md": "a\n"})
+    assert "error" not in {
+        each[1] for each in found(relcon, "set", "12.4", "--cuda", "12.8", status=0)
+    }
+
+
 def test_the_long_patch_level_of_an_old_toolkit_is_no_components(relcon, tmp_path):
     write(tmp_path, matrix("{cuda: ['10.2.89']}"))
     assert found(relcon, "set", "10.2", "--cuda", "11.8.0", status=0) == []

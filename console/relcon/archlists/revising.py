@@ -151,11 +151,10 @@ class Revision:
             promised |= self._add({arch for arch in missing if arch.name == sass.name}, outcome)
 
     def _empties(self, build: Environment, items: Sequence[ResolvedEntry]) -> bool:
-        """Tell whether all these go, with any that an undecided filter or switch lets join them."""
+        """Tell whether all these go, with any that an undecided filter lets join them."""
         sites = {item.site for item in items}
-        are_optional = all(site.is_on_demand or site.switched_archs for site in sites)
         ways = self.before[build].outcomes if items and not self.request.only else ()
-        joining = (i for way in ways for i in way.items if are_optional or i.site in sites)
+        joining = (i for way in ways for i in way.items if i.site in sites)
         return bool(items) and all(i.archs and i.archs <= self.removed for i in (*items, *joining))
 
     def _lost_in_code(self, outcome: Outcome) -> Site | None:

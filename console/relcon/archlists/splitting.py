@@ -10,7 +10,7 @@ from relcon.archlists.model import Site
 from relcon.archlists.resolution import Outcome, resolve
 from relcon.archlists.revising import Revision
 from relcon.archlists.splicing import Parts
-from relcon.buildfiles import branching
+from relcon.buildfiles import branching, yaml
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.sequences import with_quotes
 from relcon.buildfiles.syntax import Name
@@ -113,19 +113,26 @@ def _as_expression(
     site: Site, builds: Sequence[Environment], sharers: Sequence[Environment]
 ) -> Iterator[Splice]:
     """Choose the value by an Actions expression, on a key in which the rows differ."""
-    if not site.entries or site.is_sequence:
+    if not site.entries or site.is_sequence or not site.path.endswith((".yml", ".yaml")):
         return
     whole = Text.at(site.source, site.entries[0].at.start, site.entries[-1].at.end)
     start, end = with_quotes(whole)
     is_operand = (
         site.source.text[:start].rpartition("${{")[2].count("}}") == 0 and start < whole.start
     )
-    for test in _tests_of_rows(builds, sharers):
+    for test in _tests_of_rows(builds, sharers) if _sees_the_matrix(whole) else ():
         choice = f"{test} && '{whole.text}' || '{whole.text}'"
         if is_operand:
             yield from (Splice(start, end, text) for text in (choice, f"({choice})"))
         quote = '"' * (start < whole.start)
         yield Splice(start, end, f"{quote}${{{{ {choice} }}}}{quote}")
+
+
+def _sees_the_matrix(value: Text) -> bool:
+    """Tell whether Actions allows `matrix` at a place: in a job, outside its strategy."""
+    nodes = (pair for document in yaml.documents(value.source) for pair in yaml.walk(document))
+    keys = [keys for keys, node in nodes if node.start <= value.start < node.end][-1:]
+    return any(each[:1] == ("jobs",) and each[2:3] != ("strategy",) for each in keys)
 
 
 def _tests_of_rows(builds: Sequence[Environment], sharers: Sequence[Environment]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from posixpath import basename, dirname
 
+from relcon.buildfiles import versions
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
@@ -68,7 +69,7 @@ def _named(tree: Worktree, text: Text) -> list[Source]:
 def files_lost(tree: Worktree, before: Source, after: Source) -> Iterator[tuple[Text, str]]:
     """Yield each path that an edit made of a file's by changing a number, if no file has it.
 
-    The file's own path comes with it.
+    The file's own path comes with it. Comments and a command's outputs do not count.
     """
     models = {
         _DIGITS.sub("0", word): path
@@ -77,7 +78,8 @@ def files_lost(tree: Worktree, before: Source, after: Source) -> Iterator[tuple[
     }
     for word in map(Text.at(after).group, _NUMBERED.finditer(after.text)):
         model = word.text not in before.text and models.get(_DIGITS.sub("0", word.text))
-        if model and not any(paths_meant(tree, word.text, after.path)):
+        is_read = not re.search(r"(^|\s)#|(>|\s-o|--output)\W*$", versions.before(word))
+        if model and is_read and not any(paths_meant(tree, word.text, after.path)):
             yield word, model
 
 

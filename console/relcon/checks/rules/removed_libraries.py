@@ -9,6 +9,7 @@ from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Skipped
 from relcon.gpu.toolkits import Removal, removed_libraries
 from relcon.matrix.leftovers.libraries import LibraryUse, uses
+from relcon.release.lists.choice import environment_of
 
 
 @rule("removed-library", reads="target")
@@ -24,15 +25,18 @@ def removed_library(scope: Scope) -> Iterator[Finding | Skipped]:
     if not toolkits:
         yield Skipped("no toolkit is known: give --cuda, or set a target's `cuda`")
         return
+    linux_only = {row.toolkit for row in matrix if row.platform == "linux"} - {
+        *(row.toolkit for row in matrix if row.platform != "linux"),
+        environment_of(scope.target).cuda,
+    }
     removals = removed_libraries(scope.project.facts)
     names = [name for name, removal in removals.items() if removal.removed_in <= max(toolkits)]
     for use in uses(scope.tree, names) if names else ():
         # A workflow or a Dockerfile with rows of its own is not run for the others.
-        own = [row for row in matrix if row.toolkit and row.path == use.name.source.path]
-        is_dll = use.name.text.endswith(".dll")
-        built = {r.toolkit for r in own if r.toolkit and not (is_dll and r.platform == "linux")}
-        is_shared = not own or use.name.source.path.endswith(".py")
-        if finding := _judge(use, removals[use.name.text], toolkits if is_shared else built):
+        own = {row.toolkit for row in matrix if row.toolkit and row.path == use.name.source.path}
+        built = toolkits if use.name.source.path.endswith(".py") else own or toolkits
+        built = built - linux_only if use.name.text.endswith(".dll") else built
+        if finding := _judge(use, removals[use.name.text], built):
             yield finding
 
 

@@ -78,6 +78,7 @@ class _Edit:
             nothing = RelconError("no arch list was found", "See `relcon arch list`.")
             raise next(iter(unreadable), nothing)
         requests = {each: request for each in self._meant if (request := self._request(each))}
+        self._check_buildable()
         editor = ListEditor(scan(self.tree), requests, self.project.facts)
         change = editor.edit()
         for arch_list, refusal in editor.refusals.items():
@@ -188,12 +189,10 @@ class _Edit:
     def _has_nowhere_to_add(self) -> bool:
         if not self.add or self.in_place:
             return False
-        facts = self.project.facts
         return not any(
-            resolve(arch_list, build, facts).outcomes
+            resolve(arch_list, build, self.project.facts).outcomes
             for arch_list, sharing in self._sharing.items()
             for build in sharing.builds
-            if self._build.cuda or not all(rejects(facts, build.cuda, arch) for arch in self.add)
         )
 
     def _spared(self, arch_list: ArchList) -> list[Site]:
@@ -221,6 +220,15 @@ class _Edit:
         wanted = [site for site in spared if self._is_asked_for(site) or not changed]
         return [site for site in spared if site.archs & self.remove] or wanted[:1]
 
+    def _check_buildable(self) -> None:
+        """Refuse an arch that would be passed over for every build, as its toolkit rejects it."""
+        lists = [each for each in self._meant if each.is_literal]
+        toolkits = {build.cuda for each in lists for build in self._sharing[each].builds}
+        for arch in sorted(self.add) if toolkits and not self._build.cuda else ():
+            if all(rejects(self.project.facts, cuda, arch) for cuda in toolkits):
+                message = f"no arch list is set for a toolkit that builds {arch}"
+                raise RelconError(message, "Write one first.")
+
     def _check_as_asked(self, refusals: Sequence[Refusal]) -> None:
         """With no change, the lists are as asked only if each could be read and edited."""
         if refusals:
@@ -231,8 +239,7 @@ class _Edit:
             if (found := self._resolve(arch_list)).cut_short and not found.outcomes:
                 raise not_followed(arch_list.sites[0], found.why)
         if self._has_nowhere_to_add:
-            which = self._build.qualifier or f" for a toolkit that builds {max(self.add)}"
-            raise RelconError(f"no arch list is set{which}", "Write one first.")
+            raise RelconError(f"no arch list is set{self._build.qualifier}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
             for outcome in self._resolve(arch_list).outcomes:
                 if outcome.gap and not outcome.archs:

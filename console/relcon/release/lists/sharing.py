@@ -17,7 +17,7 @@ from relcon.buildfiles.worktree import Worktree
 from relcon.config.model import Cpu, Target
 from relcon.errors import RelconError
 from relcon.gpu.arch import Arch
-from relcon.gpu.toolkits import known_releases
+from relcon.gpu.toolkits import known_releases, rejects
 from relcon.matrix.calls import is_workflow
 from relcon.matrix.row import Row
 from relcon.matrix.scan import rows
@@ -116,9 +116,16 @@ class Sharing:
     @cached_property
     def _workflow_rows(self) -> Sequence[Row]:
         """The rows of a list in a workflow. Nothing else can build with it."""
-        is_limited = self.build != Environment() or self.rejected
+        is_limited = self.build != Environment() or self._is_out_of_reach
+        is_limited |= bool(self.rejected and asks_toolkit(self.arch_list))
         is_complete = not any(row.layout.job and row.layout.job.computed for row in self._rows)
         return self._rows if is_workflow(self.arch_list.path) and is_limited and is_complete else []
+
+    @property
+    def _is_out_of_reach(self) -> bool:
+        """Whether each row's toolkit rejects every new arch."""
+        verdicts = [rejects(self.project.facts, r.toolkit, a) for r in self._rows for a in self.add]
+        return bool(verdicts) and all(verdicts)
 
     @cached_property
     def _users(self) -> list[Environment]:
@@ -173,8 +180,8 @@ class Sharing:
         """Return all that get the list, if it has a branch for any; else those named beside it."""
         has_branches = toolkits_with_branch(self.arch_list, self.build, self.project.facts)
         known = known_releases(self.project.facts) if has_branches else ()
-        pins = {site.where.pin for site in self.arch_list.sites} if not known else ()
-        toolkits = [*known, *(Version(pin.replace("*", "0")) for pin in sorted(filter(None, pins)))]
+        pins = {(site.where.pin or "").replace("*", "0") for site in self.arch_list.sites}
+        toolkits = sorted(map(Version, pins) if not known and all(pins) else known)
         return [cuda for cuda in toolkits if self._resolve(replace(self.build, cuda=cuda)).outcomes]
 
     def _other_platforms(self, build: Environment) -> Iterator[Environment]:
