@@ -71,13 +71,14 @@ def files_lost(tree: Worktree, before: Source, after: Source) -> Iterator[tuple[
 
     The file's own path comes with it. Comments and a command's outputs do not count.
     """
+    known = dict.fromkeys(_NUMBERED.findall(before.text))
     models = {
         _DIGITS.sub("0", word): path
-        for word in set(_NUMBERED.findall(before.text))
+        for word in known
         for path in paths_meant(tree, word, before.path)
     }
     for word in map(Text.at(after).group, _NUMBERED.finditer(after.text)):
-        model = word.text not in before.text and models.get(_DIGITS.sub("0", word.text))
+        model = word.text not in known and models.get(_DIGITS.sub("0", word.text))
         is_read = not re.search(r"(^|\s)#|(>|\s-o|--output)\W*$", versions.before(word))
         if model and is_read and not any(paths_meant(tree, word.text, after.path)):
             yield word, model
