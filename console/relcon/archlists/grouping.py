@@ -137,9 +137,9 @@ class Grouping:
 
     def _loses(self, taker: Variable) -> bool:
         """Tell whether no entry is seen to get from its parts to it. They would go unjudged."""
-        parts = self._closure(taker) & self._spelled
         if taker in self._spelled or not self._counts(taker) or is_ever_set(self._list([taker])):
             return False
+        parts = self._closure(taker) & self._spelled
         return any(is_ever_set(self._list([part])) for part in parts)
 
     def _counts(self, taker: Variable) -> bool:

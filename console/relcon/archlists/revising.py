@@ -153,7 +153,7 @@ class Revision:
     def _empties(self, build: Environment, items: Sequence[ResolvedEntry]) -> bool:
         """Tell whether all these go, with any that an undecided filter lets join them."""
         sites = {item.site for item in items}
-        ways = self.before[build].outcomes if items and not self.request.only else ()
+        ways = () if self.request.only else self.before[build].outcomes
         joining = (i for way in ways for i in way.items if i.site in sites)
         return bool(items) and all(i.archs and i.archs <= self.removed for i in (*items, *joining))
 
@@ -168,10 +168,10 @@ class Revision:
         return None
 
     def _missing(self, build: Environment, outcome: Outcome) -> set[Arch]:
-        add = self.request.add if self._takes_new_archs(build, outcome) else ()
-        wanted = {arch for arch in add if not self._rejects(build, arch)}
         if not self.request.in_place and self._is_too_old(outcome, build):
             return set()
+        add = self.request.add if self._takes_new_archs(build, outcome) else ()
+        wanted = {arch for arch in add if not self._rejects(build, arch)}
         if self.request.in_place:
             going = {a for item in outcome.items for a in item.spelled & self.request.remove}
             has_ptx = any(arch.kind == PTX for arch in going) and {a.kind for a in wanted} == {SASS}

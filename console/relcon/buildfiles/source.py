@@ -178,6 +178,10 @@ def is_binary(content: bytes) -> bool:
     return content.find(b"\0", 0, HEAD_BYTES) >= 0
 
 
+def is_workflow(path: str) -> bool:
+    return bool(re.search(r"\.github/workflows/[^/]+\.ya?ml$", path))
+
+
 def is_aside(path: str) -> bool:
     """Tell whether a path is that of a test, an example, or code that compiles at run time."""
     return bool(_ASIDE.search(path))

@@ -17,7 +17,7 @@ UNKNOWN = "…"
 _NO_FILE = Source("", b"")
 
 
-class Text(Struct, frozen=True, dict=True):  # A dataclass takes ten times as long to make.
+class Text(Struct, frozen=True, dict=True):  # A dataclass takes several times as long to make.
     """A string, and the span of the file that it comes from."""
 
     text: str

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from packaging.version import Version
 
-from relcon.buildfiles.source import Source
+from relcon.buildfiles.source import Source, is_workflow
 from relcon.buildfiles.values import Text
 from relcon.changes import Splice
 from relcon.gpu.words import MAJOR, OTHER_BACKEND
@@ -81,9 +81,10 @@ def toolkit_in(text: str) -> str | None:
 def toolkit_of_file(source: Source) -> str | None:
     """Return the toolkit that a file is named for. A workflow may have moved on to another."""
     named = toolkit_in(source.path.rpartition("/")[2])
-    is_workflow = named and re.search(r"workflows/[^/]+\.ya?ml$", source.path)
-    found = _TOOLKIT.findall(re.sub(r"#.*|\bname:.*", "", source.text)) if is_workflow else ()
-    fits = (fnmatchcase(f"{major}.{minor}", str(named)) for major, minor in found if minor)
+    if not (named and is_workflow(source.path)):
+        return named
+    found = _TOOLKIT.findall(re.sub(r"#.*|\bname:.*", "", source.text))
+    fits = (fnmatchcase(f"{major}.{minor}", named) for major, minor in found if minor)
     return named if all(fits) else None
 
 

@@ -25,10 +25,6 @@ _DIGITS = re.compile(r"\d+")
 _COMMENT = re.compile(r"(?m)(?<!\S)#.*")
 
 
-def is_workflow(path: str) -> bool:
-    return bool(re.search(r"\.github/workflows/[^/]+\.ya?ml$", path))
-
-
 def files_reached(
     tree: Worktree,
     texts: Iterable[Text],

@@ -9,12 +9,11 @@ from fnmatch import fnmatchcase, translate
 from functools import cache, lru_cache
 
 from relcon import activity
-from relcon.buildfiles.source import Source, Unparsable
+from relcon.buildfiles.source import Source, Unparsable, is_workflow
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
 from relcon.errors import RelconError
 from relcon.gpu.words import MAJOR
-from relcon.matrix.calls import is_workflow
 from relcon.matrix.row import Feed, Matrix, PipelineJob, Row, Unread
 from relcon.matrix.scripts import script_rows
 from relcon.matrix.tables import table_rows

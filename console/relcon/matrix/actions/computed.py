@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from relcon.buildfiles import yaml
 from relcon.buildfiles.languages.yaml import string
+from relcon.buildfiles.source import is_workflow
 from relcon.buildfiles.values import Text
 from relcon.matrix.actions.workflow import Workflow
-from relcon.matrix.calls import files_reached, is_workflow
+from relcon.matrix.calls import files_reached
 
 _OUTPUT = re.compile(r"\b(?:needs|jobs)\.([\w-]+)\.outputs\.([\w-]+)")
 _STEP = re.compile(r"\bsteps\.([\w-]+)\.outputs")

@@ -8,7 +8,7 @@ from posixpath import basename
 
 from packaging.version import Version
 
-from relcon.buildfiles.source import Source
+from relcon.buildfiles.source import Source, is_workflow
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import after, before, spellings
 from relcon.buildfiles.worktree import Worktree
@@ -16,7 +16,7 @@ from relcon.changes import Change, Omission
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import known_releases
 from relcon.matrix.branches import has_branch_for, in_branch
-from relcon.matrix.calls import files_lost, files_reached, is_workflow
+from relcon.matrix.calls import files_lost, files_reached
 from relcon.matrix.editing.siblings import missing_siblings
 from relcon.matrix.leftovers.history import built_toolkits
 from relcon.matrix.leftovers.mentions import Mention, mentions, mentions_in

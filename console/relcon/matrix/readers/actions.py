@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from relcon.buildfiles import yaml
 from relcon.buildfiles.sequences import items_of
-from relcon.buildfiles.source import Source, Unparsable
+from relcon.buildfiles.source import Source, Unparsable, is_workflow
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
 from relcon.gpu.facts import Facts
@@ -15,7 +15,7 @@ from relcon.gpu.words import names_other_backend
 from relcon.matrix.actions.computed import inputs_of
 from relcon.matrix.actions.publishing import ships
 from relcon.matrix.actions.workflow import Workflow
-from relcon.matrix.calls import files_reached, is_workflow
+from relcon.matrix.calls import files_reached
 from relcon.matrix.columns import Columns, cuda_cell, leaves_cuda_out, read_columns, words_of
 from relcon.matrix.grid import Combination, Grid
 from relcon.matrix.literals import json_at

@@ -12,10 +12,10 @@ from relcon.archlists.resolution import resolve, toolkits_with_branch
 from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.languages.docker import is_dockerfile
-from relcon.buildfiles.source import is_aside
+from relcon.buildfiles.source import is_aside, is_workflow
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
-from relcon.matrix.calls import files_reached, is_workflow, uncommented
+from relcon.matrix.calls import files_reached, uncommented
 from relcon.matrix.columns import SCRIPT, cuda_cell
 from relcon.matrix.row import Matrix, PipelineJob, Row
 from relcon.matrix.scan import scan as scan_matrix

@@ -13,12 +13,12 @@ from relcon.archlists.model import ArchList
 from relcon.archlists.resolution import Resolution, asks_toolkit, resolve, toolkits_with_branch
 from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment
+from relcon.buildfiles.source import is_workflow
 from relcon.buildfiles.worktree import Worktree
 from relcon.config.model import Cpu, Target
 from relcon.errors import RelconError
 from relcon.gpu.arch import Arch
 from relcon.gpu.toolkits import known_releases, rejects
-from relcon.matrix.calls import is_workflow
 from relcon.matrix.row import Row
 from relcon.matrix.scan import rows
 from relcon.project import Project
@@ -116,8 +116,11 @@ class Sharing:
     @cached_property
     def _workflow_rows(self) -> Sequence[Row]:
         """The rows of a list in a workflow. Nothing else can build with it."""
-        is_limited = self.build != Environment() or self._is_out_of_reach
-        is_limited |= bool(self.rejected and asks_toolkit(self.arch_list))
+        is_limited = (
+            self.build != Environment()
+            or self._is_out_of_reach
+            or (self.rejected and asks_toolkit(self.arch_list))
+        )
         is_complete = not any(row.layout.job and row.layout.job.computed for row in self._rows)
         return self._rows if is_workflow(self.arch_list.path) and is_limited and is_complete else []
 
