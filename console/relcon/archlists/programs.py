@@ -1,6 +1,7 @@
 """The part of a build file that makes one list, as a program for the evaluator."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
@@ -14,7 +15,17 @@ from relcon.buildfiles.expressions import TooLarge
 from relcon.buildfiles.flow import Place
 from relcon.buildfiles.operations import JOINING
 from relcon.buildfiles.slicing import Slice, SliceDepth
-from relcon.buildfiles.syntax import Call, Constant, Default, Each, For, Operation
+from relcon.buildfiles.syntax import (
+    Call,
+    Constant,
+    Default,
+    Each,
+    Expression,
+    For,
+    Name,
+    Operation,
+    walk,
+)
 from relcon.buildfiles.values import Number, Text, Value, to_text
 from relcon.buildfiles.versions import holds_toolkit
 from relcon.gpu.dialects import OF_FLAGS
@@ -44,6 +55,40 @@ class ListProgram:
                 if paths.complete and (paths.has_uses or not self._is_switched_off(detail)):
                     return paths
         return self._program(SliceDepth.VALUES).run(environment)
+
+    def run_with_checks(self, environment: Environment) -> Paths | None:
+        """Follow every path through the list and its `checks`. None if that cannot be done."""
+        with suppress(TooLarge):
+            paths = self._checked.run(self.narrowed(environment)) if self.checks else None
+            return paths if paths and paths.complete else None
+        return None
+
+    @cached_property
+    def checks(self) -> dict[Place, list[Name]]:
+        """The statements that end the build after a test of the list, each with what is tested."""
+        failures = (p for p in self._flow.places if getattr(p.statement, "kind", "") == "fail")
+        tested = {p: list(self._tested_by(p, walk(p.guards[-1]))) for p in failures if p.guards}
+        return {place: names for place, names in tested.items() if names}
+
+    def _tested_by(
+        self, place: Place, test: Iterable[Expression], steps: int = 1
+    ) -> Iterator[Name]:
+        """Yield the lists in a test, and in what it asks about, such as the result of a search."""
+        for name in (node for node in test if isinstance(node, Name)):
+            for variable in self._flow.visible(place, name.name):
+                if variable in self._list.holders:
+                    yield name
+                else:
+                    for step in self._flow.assignments[variable] if steps else ():
+                        yield from self._tested_by(step, step.nodes, steps - 1)
+
+    @cached_property
+    def _checked(self) -> Program:
+        def matters(place: Place) -> bool:
+            return place.variable in self._list.holders - self._variables or self._matters(place)
+
+        body = Slice(self._flow, self._sinks, matters, SliceDepth.TESTS, (), self.checks)
+        return replace(self._program(SliceDepth.TESTS), body=body.statements())
 
     def narrowed(self, environment: Environment) -> Environment:
         """Return what matters of a build here, so that builds which are alike compare equal."""

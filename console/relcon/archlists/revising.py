@@ -18,6 +18,7 @@ from relcon.archlists.request import (
     undecided,
 )
 from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, preempted, resolve
+from relcon.archlists.settings import is_cmake
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.syntax import Compare, For
@@ -316,9 +317,14 @@ class Revision:
 
     @cached_property
     def _compared(self) -> set[str]:
-        """The variables that are compared as a number."""
+        """The variables that are compared as a number, or that CMake pastes bare into a test."""
         nodes = (node for place in self.arch_list.flow.places for node in place.nodes)
-        return names_in(n.left for n in nodes if isinstance(n, Compare) and n.relation[0] in "<>")
+        return names_in(
+            test.left
+            for test in nodes
+            if isinstance(test, Compare)
+            if test.relation[0] in "<>" or (is_cmake(test.at) and test.left.at.text[:1] == "$")
+        )
 
     def _rejects(self, build: Environment, arch: Arch) -> bool:
         return self.request.any_toolkit and rejects(self._facts, build.cuda, arch)

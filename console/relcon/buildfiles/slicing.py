@@ -43,7 +43,7 @@ class Slice:
     """A program, cut down to the `sinks` and what feeds them.
 
     Assignments for which `matters` is false are left out. `bystanders` are sinks that only hand a
-    value on.
+    value on. `checks` are failures to keep, with what their tests read.
     """
 
     def __init__(
@@ -53,6 +53,7 @@ class Slice:
         matters: Callable[[Place], bool],
         detail: SliceDepth,
         bystanders: Collection[Place],
+        checks: Collection[Place] = (),
     ) -> None:
         self._flow, self._matters, self._detail = flow, matters, detail
         self._late: list[Statement] = []
@@ -68,6 +69,10 @@ class Slice:
             if len(flow.assignments[variable]) > 1:
                 for place in flow.builds.get(variable[0], ()):
                     self._keep(place, CompileStep(place.statement.at), changes=False)
+        for check in checks:
+            self._keep(check, check.statement, changes=True)
+            if check.function and check.function not in self._alone:
+                self._keep_calls(check.function)
         while self._keep_jumps():
             pass
 

@@ -207,6 +207,9 @@ def _statements(command: _Command) -> Iterator[Statement]:
             yield from statements
         case ["math", "EXPR", name, _]:
             inner = command.arguments[2]
+            # It stops at `90a`, `90-real` and `80;90`.
+            is_no_number = Compare(at, "matches", command.string(2), constant(at, "[;a-z]"))
+            yield If(at.slice(0, 0), is_no_number, [Jump(at, "fail")])
             yield Assign(inner, name, infix.parse(inner.without('"'), {}))
         case ["separate_arguments", name]:
             blanks = Operation(at, "words", [command.variable(0), constant(at, " ")])

@@ -30,6 +30,7 @@ from relcon.buildfiles.syntax import (
     constant,
     idle,
     made_unknown,
+    negation,
     pinned,
 )
 from relcon.buildfiles.templates import PASTED
@@ -100,6 +101,8 @@ class _Reader(ExpressionReader):
                 yield Jump(at, "return")
             case ast.Break() | ast.Continue():
                 yield Jump(at, "break" if isinstance(node, ast.Break) else "continue")
+            case ast.Assert(test=test):
+                yield If(at.slice(0, 0), negation(self.expression(test)), [Jump(at, "fail")])
             case _ if _FAILS.match(at.text):
                 yield Jump(at, "fail")
             case ast.Expr(value=ast.Call() as call):

@@ -12,6 +12,7 @@ from packaging.version import Version
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.scan import scan
+from relcon.archlists.validation import rejection
 from relcon.buildfiles.evaluator import MAX_PATHS
 from relcon.changes import Change
 from relcon.checks.rule import Scope, rule
@@ -27,6 +28,7 @@ from relcon.release.lists.choice import chosen_lists, environment_of
 from relcon.release.lists.editing import plan_edit
 from relcon.release.lists.effective import disagree, resolved_lists
 from relcon.release.lists.images import is_argument
+from relcon.release.lists.rows import rows_by_list
 from relcon.release.lists.uses import ListUse, Uses, evidence, uses_of
 from relcon.release.targets import possible_gpus
 from relcon.text import listing
@@ -73,6 +75,29 @@ def arch_deprecated(scope: Scope) -> Iterator[Finding | Skipped]:
     Where the project has matrix rows, it is a note for a toolkit that none of them builds.
     """
     yield from _judge(scope, _DEPRECATED, _uses(scope))
+
+
+@rule("arch-not-allowed", reads="lists")
+def arch_not_allowed(scope: Scope) -> Iterator[Finding]:
+    """The build file itself stops at an entry of its list: it is not on the file's allow-list, or
+    the file calculates with it and it is no plain number.
+    """
+    found = {}
+    for arch_list in chosen_lists(scan(scope.tree), scope.target.sites):
+        builders = rows_by_list(scope.project, scope.tree).get(arch_list, [])
+        builds = {row.environment: [row] for row in builders if not scope.target.cuda}
+        for build, its_rows in {environment_of(scope.target): [], **builds}.items():
+            if (stop := rejection(arch_list, build)) and stop not in found:
+                words = listing(dict.fromkeys(entry.word for entry in stop.entries))
+                found[stop] = Finding(
+                    "error",
+                    f"The build stops here over {words}, from {stop.entries[0].at.place}",
+                    stop.at.path,
+                    stop.at.line,
+                    "Make this test accept it, spell it as the test expects, or take it out.",
+                    evidence(its_rows, ""),
+                )
+    yield from found.values()
 
 
 @rule("arch-drift", reads="lists")
