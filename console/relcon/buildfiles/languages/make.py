@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from relcon.buildfiles import indirection, shellcommands
 from relcon.buildfiles.languages import shell
@@ -28,6 +29,7 @@ from relcon.buildfiles.syntax import (
     literal,
     made_unknown,
     may_run,
+    negation,
     pinned,
 )
 from relcon.buildfiles.templates import closing, replacement
@@ -39,15 +41,22 @@ FILES = r"(^|/)((GNU)?makefile|make\.(inc|sys|config|defs))([._-][\w.-]+)?|\.(mk
 _LINE = re.compile(r"^[ \t]*define\b(?s:.*?)^[ \t]*endef|(?:\\\r?\n|[^\r\n])+", re.MULTILINE)
 _CONDITIONAL = re.compile(r"(?P<else>else\b)?\s*(?:(?P<if>ifn?(?:eq|def))\b\s*(?P<test>.*))?")
 _ASSIGNMENT = re.compile(
-    r"(?:(?P<target>[^=:]+):\s+)??(?:(?:export|override)\s+)*(?P<name>[\w.-]+)\s*(?P<sign>[?+!]|:{0,3})=\s*"
+    r"(?:(?P<target>[^=:]+):\s+)??(?P<modifiers>(?:(?:export|override|private)\s+)*)"
+    r"(?P<name>(?:[\w.-]|\$[({]\w+[)}])+)\s*(?P<sign>[?+!]|:{0,3})=\s*"
 )
-_DEFINE = re.compile(r"define\s+([\w.-]+)\s*(:*)=?\s*([^=]*?)\s*endef", re.DOTALL)
+_DEFINE = re.compile(
+    r"define\s+(?P<name>[\w.-]+)\s*(?P<sign>[?+]|:{0,3})=?\s*"
+    r"(?!.*(?m:^)[ ]*[\w$][\w.$()-]*[ ]*[:+?]?=)(?P<value>.*?)\s*endef",
+    re.DOTALL,
+)
+"""A value over several lines. One that holds assignments is a template for `$(eval)`."""
+_OWN_RECIPE = re.compile(r"[^=:]+::?[^=;]*;\s*")
 _EVAL = re.compile(r"\$\(eval\s+(.*)\)")
 _EVAL_EACH = re.compile(r"\$\(foreach\s+(\w+),([^,]*),\s*\$\(eval\s+(.*)\)\s*\)")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    nesting, in_rule = Nesting(), False
+    nesting, in_rule, overridden = Nesting(), False, set[str]()
     for match in _LINE.finditer(text.text):
         whole = text.group(match)
         line = whole.without(r"[ \t]*\\\r?\n[ \t]*", " ").without(r"(?<![\\$])#.*").strip()
@@ -62,20 +71,38 @@ def parse(text: Text) -> Sequence[Statement]:
                 "else"
             ] else nesting.otherwise(test)
         elif in_rule and whole.text.startswith("\t"):
-            recipe = shell.embedded(line.without(r"^[@+-]+"), _string)
-            recipe.deferred = True
-            nesting.add([recipe])
+            nesting.add([_recipe(line)])
+        elif setting := _ASSIGNMENT.match(line.text):
+            nesting.add(_minding_overrides(line, setting, overridden))
+            in_rule = False
+        elif statements := list(_statements(line)):
+            nesting.add(statements)
         else:
-            nesting.add(statements := list(_statements(line)))
-            in_rule = not statements or (in_rule and not _ASSIGNMENT.match(line.text))
+            rule, in_rule = _OWN_RECIPE.match(line.text), True
+            nesting.add([_recipe(line.slice(rule.end()))] if rule else [])
     indirection.link(nesting.statements)
-    return nesting.statements
+    start = text.slice(0, 0)
+    return [*(Assign(start, n, constant(start, False)) for n in overridden), *nesting.statements]
+
+
+def _recipe(line: Text) -> Statement:
+    return replace(shell.embedded(line.without(r"^[@+-]+"), _string), deferred=True)
+
+
+def _minding_overrides(line: Text, setting: re.Match[str], seen: set[str]) -> list[Statement]:
+    """Read an assignment. Once one with `override` has run, Make ignores those without."""
+    at, body = line.slice(0, 0), list(_statements(line))
+    is_overridden = Name(at.reading(f"{setting['name']} is overridden"), f"!{setting['name']}")
+    if "override" in setting["modifiers"] and not setting["target"]:
+        seen.add(is_overridden.name)
+        return [*body, Assign(at, is_overridden.name, constant(at, True))]
+    return [If(at, negation(is_overridden), body)] if is_overridden.name in seen else body
 
 
 def _statements(line: Text) -> Iterator[Statement]:
     """Read a line outside a recipe. A rule has no statement."""
     if setting := _ASSIGNMENT.match(line.text):
-        body: Sequence[Statement] = [_assignment(line, setting)]
+        body: Sequence[Statement] = [_assignment(line, setting, line.slice(setting.end()))]
         if target := setting["target"]:
             guarded = [If(line.slice(0, 0), may_run(line, target), body)]
             toolkit = toolkit_of_function(target)
@@ -87,8 +114,7 @@ def _statements(line: Text) -> Iterator[Statement]:
     elif line.text.startswith("$(error "):
         yield Jump(line, "fail")
     elif defined := _DEFINE.fullmatch(line.text):
-        at = line.group(defined, 3)
-        yield Assign(at, defined[1], _string(at), StatementLayout(" "), lazy=not defined[2])
+        yield _assignment(line, defined, line.group(defined, "value"))
     elif gone := re.fullmatch(r"undefine\s+(\S+)", line.text):
         yield Assign(line.slice(0, 0), gone[1], constant(line, None))
     elif inner := _EVAL.fullmatch(line.text):
@@ -120,8 +146,8 @@ def _set_somehow(line: Text) -> list[Statement]:
     return [*(made_unknown(line, name) for name in names), idle(line)]
 
 
-def _assignment(line: Text, setting: re.Match[str]) -> Assign:
-    name, sign, at = setting["name"], setting["sign"], line.slice(setting.end())
+def _assignment(line: Text, setting: re.Match[str], at: Text) -> Assign:
+    name, sign = setting["name"], setting["sign"]
     value, replaces = _string(at), None
     if sign == "!":
         value = shellcommands.output(at, at, _string)
