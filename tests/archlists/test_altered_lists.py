@@ -156,3 +156,26 @@ def test_another_toolkits_arch_is_not_taken_as_already_added(tmp_path):
     assert not tree.plan(add="90", cuda="13.0").change
     with pytest.raises(RelconError, match="only adds to a list that code computes"):
         tree.plan(add="90", cuda="12.8")
+
+
+def test_cmakes_own_major_is_compared_as_the_whole_number_that_it_is(tmp_path):
+    script = """
+        set(CUDAARCHS 80)
+        if(${CUDAToolkit_VERSION_MAJOR} VERSION_LESS 12.8)
+          set(CUDAARCHS 70)
+        endif()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": text(script)})
+    assert [tree.effective(cuda) for cuda in ("12.9", "13.0")] == [["70 /70"], ["80 /80"]]
+
+
+def test_a_cmake_variable_does_not_set_its_namesake_in_the_environment(tmp_path):
+    script = """
+        set(OLD OFF CACHE BOOL "")
+        set(CUDAARCHS 80)
+        if(DEFINED ENV{OLD})
+          set(CUDAARCHS 70)
+        endif()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": text(script)})
+    assert tree.effective() == ["it depends on `DEFINED ENV{OLD}`"]

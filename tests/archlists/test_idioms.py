@@ -67,7 +67,7 @@ SHELL = Language(
 CMAKE = Language(
     "a.cmake",
     "cmake -P a.cmake",
-    "cmake_minimum_required(VERSION 3.20)\nset(ARCHS 70 80 86)",
+    "cmake_minimum_required(VERSION 3.25)\nset(ARCHS 70 80 86)",
     "foreach(a ${ARCHS})\n  list(APPEND FLAGS <${a}>)\nendforeach()",
     'message("${FLAGS}")',
     [
@@ -83,12 +83,20 @@ CMAKE = Language(
         "macro(grow a to)\n  list(APPEND ${to} ${a})\nendmacro()\ngrow(90 ARCHS)",
         "function(f to)\n  set(${to} 70 PARENT_SCOPE)\n  set(${to} ${${to}} 90 PARENT_SCOPE)\n"
         "endfunction()\nf(ARCHS)",
+        "function(f)\n  set(ARCHS 75 90)\n  return(PROPAGATE ARCHS)\nendfunction()\nf()",
+        "block(PROPAGATE ARCHS)\n  list(APPEND ARCHS 90)\nendblock()",
+        'set(NEW "" CACHE STRING "")\nset(ENV{NEW} 1)\nif(DEFINED ENV{NEW})\n  set(ARCHS 75 90)\n'
+        "endif()",
+        "if(DEFINED ENV{ARCHS})\n  set(ARCHS $ENV{ARCHS} 90)\nendif()",
         "list(POP_BACK FLAGS)",
         'list(FILTER FLAGS EXCLUDE REGEX "_70")',
         'string(REGEX REPLACE "-gencode[^;]*70" "" FLAGS "${FLAGS}")',
     ],
     [
         "list(SUBLIST ARCHS 1 -1 ARCHS)",
+        'cmake_language(EVAL CODE "set(ARCHS 75 90)")',
+        'string(JSON ARCHS GET "[75]" 0)',
+        'file(WRITE new "75\\n90\\n")\nfile(STRINGS new ARCHS LIMIT_COUNT 9)',
         "function(f of)\n  list(REMOVE_ITEM ${of} 70)\nendfunction()\nf(ARCHS)",
     ],
 )
@@ -110,6 +118,10 @@ MAKE = Language(
         "OLD := 7%\nARCHS := $(filter-out $(OLD),$(ARCHS))",
         "OLD := %70\nFLAGS := $(filter-out $(OLD),$(FLAGS))",
         "FLAGS := $(word 2,$(FLAGS))",
+        "override ARCHS += 90\nARCHS += 75",
+        "override ARCHS = 75 90\nARCHS = 86",
+        "ifeq (a,b)\noverride ARCHS = 90\nendif\nARCHS += 75",
+        "define FLAGS +=\n<90>\nendef",
     ],
     [
         "ARCHS := $(shell echo $(ARCHS) | cut -c4-)",
@@ -134,6 +146,7 @@ PYTHON = Language(
         'ARCHS.insert(9, "90")\nARCHS.pop(0)',
         'def get(archs="75;90"):\n    return archs.split(";")\nARCHS = get()',
         "FLAGS.pop(0)",
+        'assert "80" in ARCHS or "86" in ARCHS',
         'FLAGS = [f for f in FLAGS if "_70" not in f]',
     ],
     [

@@ -45,6 +45,7 @@ _PART_OF_VERSION = re.compile(r"ver|major|\bv\b|[:~]0[:,]2|\[0\]|%%\.\*")
 _NAMES_A_RELEASE = re.compile(rf"(?<![\w./-]){LIKELY_MAJOR}\.\d")
 _IS_WORKED_OUT = re.compile(r"[|(]| \w")
 _HAS_A_PATCH = re.compile(r"\W*(CMAKE_CUDA_COMPILER|CUDAToolkit)_VERSION\W*")
+_IS_THE_MAJOR = re.compile(r"\W*(CUDA|CUDAToolkit)_VERSION_MAJOR\W*")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")
 _SWITCH = re.compile(rf"(?i)cuda|gpu|nvcc|{OTHER_BACKEND}| runs$|__main__")
@@ -251,6 +252,8 @@ def _of_toolkit(question: Question, cuda: Version) -> bool | None:
         return False
     if question.comparison:
         return question.comparison.holds(cuda)
+    if _IS_THE_MAJOR.fullmatch(question.about[0]):
+        return compare(relation, Text(str(cuda.major)), Text(literal), question.order)
     if any(_NAMES_A_RELEASE.search(name) for name in question.about[:1]):
         return None  # What is made of two versions need not be the toolkit's.
     names = (name.lower() for name in question.about)

@@ -130,6 +130,11 @@ def replacement(at: Text, value: Expression, old: Expression, new: Expression) -
     return Operation(at, "substitute", [value, Operation(at, "escape", [old]), new])
 
 
+def deletion(at: Text, value: Expression, pattern: str) -> Operation:
+    """Return a value without the matches of a regular expression."""
+    return Operation(at, "substitute", [value, constant(at, pattern), constant(at, "")])
+
+
 def _replaced(
     at: Text, value: Expression, rest: Text, word: Callable[[Text], Expression], *, once: bool
 ) -> Expression:
