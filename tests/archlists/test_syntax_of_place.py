@@ -1,6 +1,7 @@
 """An edit is written in the syntax of its place, or else refused."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -71,12 +72,48 @@ def test_an_edit_is_written_as_its_reader_needs_it(tmp_path, path, before, edit,
         'A += -DCUDAARCHS=80\nall:\n\tsh show "$(A)"',
         'A += "-DCUDAARCHS=80"\nall:\n\tsh show $(A)',
         "B = -DCUDAARCHS=80\nA += $(B)\nall:\n\tsh show $(A)",
+        'CUDA_ARCHS = 80\nall:\n\tsh -c "sh show -DCUDAARCHS=$(CUDA_ARCHS)"',
+        "CUDA_ARCHS = 80\nall:\n\tsh -c 'sh show -DCUDAARCHS=$(CUDA_ARCHS)'",
+        "all: ; sh show -DCUDAARCHS=80",
     ],
 )
 def test_a_variable_that_make_pastes_into_a_command_stays_one_word(tmp_path, makefile):
     Tree(tmp_path, {"Makefile": makefile, "show": """printf "<%s>" "$@" """}).edit(**ADD)
     printed = subprocess.check_output(["make", "-s"], cwd=tmp_path, text=True)
     assert printed == "<-DCUDAARCHS=80;86-real>"
+
+
+RUNS = "import shlex, subprocess\ndef run(command):\n    subprocess.run(%s)\nrun(%s)"
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("a.sh", 'run() { bash -c "$1"; }\nrun "sh show -DCUDAARCHS=80"'),
+        ("a.sh", 'run() { "$@"; }\nrun sh show -DCUDAARCHS=80'),
+        ("setup.py", RUNS % ("command, shell=True", '"sh show -DCUDAARCHS=80"')),
+        ("setup.py", RUNS % ('" ".join(command), shell=True', '["sh", "show", "-DCUDAARCHS=80"]')),
+        ("setup.py", RUNS % ("command", '["sh", "show", "-DCUDAARCHS=80"]')),
+        ("setup.py", RUNS % ("command", 'shlex.split("sh show -DCUDAARCHS=80")')),
+    ],
+)
+def test_a_command_that_the_files_own_function_runs_keeps_its_words(tmp_path, path, script):
+    Tree(tmp_path, {path: script, "show": """printf "<%s>" "$@" """}).edit(**ADD)
+    interpreter = "bash" if path == "a.sh" else sys.executable
+    printed = subprocess.check_output([interpreter, path], cwd=tmp_path, text=True)
+    assert printed == "<-DCUDAARCHS=80;86-real>"
+
+
+def test_an_argument_that_a_shell_reads_twice_gets_no_second_entry(tmp_path):
+    with pytest.raises(RelconError, match="has to stay one word"):
+        Tree(tmp_path, {"a.sh": 'run() { eval "$@"; }\nrun cmake -DCUDAARCHS=80'}).plan(**ADD)
+
+
+def test_a_flag_that_is_appended_to_any_list_gets_a_call_of_its_own(tmp_path):
+    line = 'args.setdefault("nvcc", []).append("-gencode=arch=compute_{0},code=sm_{0}")\n'.format
+    tree = Tree(tmp_path, {"setup.py": line(80)})
+    tree.edit(**ADD)
+    assert tree.read("setup.py") == line(80) + line(86)
 
 
 MATRIX = """\

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property, lru_cache
+from itertools import chain, repeat
 
 from relcon.archlists.model import Site, names_in
 from relcon.archlists.settings import is_cmake
@@ -14,6 +15,7 @@ from relcon.buildfiles.syntax import (
     Assign,
     Call,
     Expression,
+    Function,
     Keyword,
     Name,
     Operation,
@@ -70,13 +72,26 @@ class _Pasting:
         places = self._flow.places
         found = [(p, script) for p in places for node in p.nodes for script in _scripts_of(node)]
         found += ((p, p.nodes[0]) for p in places if _is_for_cibuildwheel(p.statement))
-        seen: set[Place] = set()
+        seen: set[tuple[Place, Expression]] = set()
         for place, script in found:  # The list grows as it is read.
-            names = (node for _, hole in _bare_holes(script) for node in walk(hole))
-            new = {p for n in names if isinstance(n, Name) for p in self._feeding(place, n.name)}
-            found += ((each, each.nodes[0]) for each in new - seen)
+            names = names_in(hole for _, hole in _bare_holes(script))
+            fed = ((each, each.nodes[0]) for n in names for each in self._feeding(place, n))
+            new = {*fed, *self._arguments_for(place, names)}
+            found += new - seen
             seen |= new
         return {script: place for place, script in found}
+
+    def _arguments_for(self, reader: Place, names: Set[str]) -> Iterator[tuple[Place, Expression]]:
+        """Yield what callers give for these names, if they are parameters at a place."""
+        function = reader.function.statement if reader.function else None
+        if not isinstance(function, Function):
+            return
+        for caller in self._flow.callers[function.name]:
+            for call in caller.nodes:
+                if isinstance(call, Call) and call.function == function.name:
+                    parameters = chain(function.parameters, repeat(function.rest))
+                    given = zip(parameters, call.arguments, strict=False)
+                    yield from ((caller, each) for name, each in given if name in names)
 
     @cached_property
     def with_settings(self) -> list[tuple[Expression, Place]]:
@@ -144,6 +159,8 @@ def _scripts_of(node: Expression) -> Iterator[Expression]:
     words = [each for each in operands(node) if not isinstance(each, Keyword)]
     if isinstance(node, Operation) and node.name == "pasted":
         yield node
+    elif isinstance(node, Call) and node.function == "ssh":
+        yield from words
     elif isinstance(node, Call) and _runs_a_shell(node):
         yield from words[:1] or _keywords(node, "args")
     for index in range(1, len(words)):

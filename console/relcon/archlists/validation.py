@@ -38,8 +38,4 @@ def _overlap(one: Text, other: Text) -> bool:
 def _entries_in(value: Value, arch_list: ArchList) -> tuple[ListEntry, ...]:
     pieces = [piece for text in texts_in(value) for piece in text.pieces if piece.text]
     entries = (entry for site in arch_list.sites if site.role != "subset" for entry in site.entries)
-    return tuple(
-        entry
-        for entry in entries
-        if any(_overlap(piece, entry.at) for piece in pieces)
-    )
+    return tuple(entry for entry in entries if any(_overlap(piece, entry.at) for piece in pieces))

@@ -26,7 +26,7 @@ from relcon.buildfiles.syntax import (
     constant,
     literal,
 )
-from relcon.buildfiles.templates import replacement
+from relcon.buildfiles.templates import deletion, replacement
 from relcon.buildfiles.values import Number, Text, join
 
 SPEAKS = re.compile(
@@ -200,7 +200,7 @@ class ExpressionReader:
             return Operation(at, "integers", arguments[1:])
         elif function in _ONE_ARGUMENT and len(arguments) == 1 and not node.keywords:
             return Operation(at, _ONE_ARGUMENT[function], arguments)
-        elif isinstance(node.func, ast.Attribute) and not node.keywords:
+        elif isinstance(node.func, ast.Attribute) and not node.keywords and owner != "shlex":
             subject = self.expression(node.func.value)
             if known := _method(at, function, subject, arguments):
                 return known
@@ -228,9 +228,7 @@ def _method(
         case "join", [items] if isinstance(subject, Constant):
             return Operation(at, "join", [items, subject])
         case "strip", []:
-            return Operation(
-                at, "substitute", [subject, constant(at, r"^\s+|\s+$"), constant(at, "")]
-            )
+            return deletion(at, subject, r"^\s+|\s+$")
         case "replace", [old, new]:
             return replacement(at, subject, old, new)
         case "startswith" | "endswith", [affix]:

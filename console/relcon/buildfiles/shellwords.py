@@ -90,7 +90,7 @@ class Words:
 
     def script(self, words: Sequence[Text]) -> tuple[Text, Outer]:
         """Return the script that another shell is given as these words."""
-        parts = [part for word in words for part in (Text(" "), *self._parts(word))][1:]
+        parts = [p for word in words for p in (Text(" "), *self._parts(word, is_script=True))][1:]
         pasted = {part.at.start: _unsplit(part) for part in parts if not isinstance(part, Text)}
         texts = (
             part.without(r"\$", "$$" if pasted else "$")
@@ -159,7 +159,7 @@ class Words:
         opens = special[0] in ("$(", "${", "$$(", "$${")
         return closing(characters, special.end() - 1) if opens else special.end()
 
-    def _parts(self, text: Text) -> Iterator[Text | Expression]:
+    def _parts(self, text: Text, *, is_script: bool = False) -> Iterator[Text | Expression]:
         position, quote = 0, ""
         while match := _SPECIAL.search(text.text, position):
             if match.start() > position:
@@ -178,6 +178,8 @@ class Words:
                 position = self._end(text.text, match)
                 at = text.slice(match.start(), position)
                 value = self._expansion(at, is_pasted)
+                if is_pasted and is_script:  # The first shell uses up the quotes that it sees.
+                    value = templates.deletion(at, value, quote or "[\"']")
                 yield (
                     value
                     if quote

@@ -202,7 +202,7 @@ class _Reader(ExpressionReader):
 
     def _effect(self, at: Text, call: ast.Call) -> Statement:
         """Read a call that is a statement. It may change a list in place."""
-        method, name = name_of(call.func), name_of(getattr(call.func, "value", None))
+        method, name = name_of(call.func), self._owner(call)
         own, arguments = Name(at.slice(0, 0), name), list(map(self.expression, call.args))
         match method, arguments:
             case "putenv" | "setenv" | "setdefault", [_, value] if key := name_of(call.args[0]):
@@ -232,14 +232,17 @@ class _Reader(ExpressionReader):
                 return shell.embedded(command)
         return idle(at) if SPEAKS.fullmatch(method) else Run(at, self.expression(call))
 
+    def _owner(self, call: ast.Call) -> str:
+        """Return what a method is called on: its name, or else its spelling."""
+        owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+        return name_of(owner) or (self._at(owner).text if owner else "")
+
     def _flag(self, option: ast.stmt, value: ast.stmt) -> Statement:
         """Read `flags.append("-gencode")` and the call that follows with its value, as one."""
         items = [self.expression(item) for item in map(_appended, (option, value)) if item]
         whole = self._at(option, value)
-        at, name = (
-            Text.at(whole.source, items[0].at.start, items[1].at.end),
-            re.findall(r"(\w+)\.append", whole.text)[0],
-        )
+        at = Text.at(whole.source, items[0].at.start, items[1].at.end)
+        name = self._owner(next(n for n in ast.walk(option) if isinstance(n, ast.Call)))
         grown = Operation(at, "chain", [Name(at.slice(0, 0), name), Operation(at, "list", items)])
         return Assign(at, name, grown, _repeated(whole, at))
 
