@@ -179,3 +179,35 @@ def test_a_cmake_variable_does_not_set_its_namesake_in_the_environment(tmp_path)
     """
     tree = Tree(tmp_path, {"CMakeLists.txt": text(script)})
     assert tree.effective() == ["it depends on `DEFINED ENV{OLD}`"]
+
+
+def test_flags_that_are_each_for_one_archs_sources_take_no_other_arch(tmp_path):
+    kernels = text("""
+        flags_sm80 = ["-gencode", "arch=compute_80,code=sm_80"]
+        flags_sm90 = ["-gencode", "arch=compute_90,code=sm_90"]
+        rules = [f"sm80 = {' '.join(flags_sm80)}"]
+        rules.append(f"sm90 = {' '.join(flags_sm90)}")
+    """)
+    tree = Tree(tmp_path, {"setup.py": kernels, "build.sh": 'CUDAARCHS="80;90"\n'})
+    assert tree.plan(add="120").change.paths == {"build.sh"}
+
+
+def test_a_branch_that_cannot_be_split_does_not_hold_back_one_that_can(tmp_path):
+    script = """
+        if(WITH_HALF)
+          set(CUDAARCHS "75;80")
+        else()
+          find_package(CUDAToolkit)
+          if(CUDAToolkit_VERSION VERSION_GREATER 12)
+            set(CUDAARCHS "75;90")
+          else()
+            set(CUDAARCHS "75;86")
+          endif()
+        endif()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": text(script)})
+    assert [each.line for each in tree.edit(add="120").change.omissions] == [2]
+    assert [tree.effective(cuda, variables={"WITH_HALF": "OFF"}) for cuda in ("12.6", "12.8")] == [
+        ["75 90 /75 /90"],
+        ["75 90 120 /75 /90"],
+    ]

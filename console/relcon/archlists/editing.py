@@ -53,7 +53,7 @@ class ListEditor:
     """Edits the lists of a scan. Those that cannot be edited stay as they are, in `refusals`."""
 
     def __init__(self, scan: Scan, requests: Mapping[ArchList, EditRequest], facts: Facts) -> None:
-        self._requests, self._facts = dict(requests), facts
+        self._asked, self._requests, self._facts = requests, dict(requests), facts
         self._draft = _Draft(scan, scan, Change())
         self.refusals: dict[ArchList, Refusal] = {}
         self.changed: set[ArchList] = set()
@@ -106,12 +106,12 @@ class ListEditor:
             self.refusals.setdefault(original, refusal)
             request = self._requests[original]
             is_adding = isinstance(refusal, Shared) and request.guarded and not request.remove
-            if is_adding and (less := self._narrowed(original, refusal.site)) != request:
+            if is_adding and (less := self._narrowed(original, refusal.site)):
                 self._requests[original] = less
                 self._try_alone(original)
 
-    def _narrowed(self, original: ArchList, shared: Site) -> EditRequest:
-        """Leave out the major in which toolkits differ on a new arch; after that, the value."""
+    def _narrowed(self, original: ArchList, shared: Site) -> EditRequest | None:
+        """Leave out the major in which toolkits differ on a new arch; failing that, the value."""
         request, known = self._requests[original], known_releases(self._facts)
         unable = {c.major for c, it in known.items() if not all(map(it.accepts, request.guarded))}
         sites = _alike(shared, original)
@@ -119,7 +119,8 @@ class ListEditor:
         stay = [build for build in users if build.cuda and build.cuda.major in unable]
         if stay and (builds := [build for build in request.builds if build not in stay]):
             return replace(request, builds=builds, others=[*request.others, *stay])
-        return replace(request, spared={*request.spared, *(site.place for site in sites)})
+        spared = {*request.spared, *(site.place for site in sites)}
+        return replace(self._asked[original], spared=spared) if spared != request.spared else None
 
     def _edit_alone(self, original: ArchList) -> _Draft:
         draft, revision = self._draft, self._revision(self._draft, original)

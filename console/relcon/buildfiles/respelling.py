@@ -136,6 +136,8 @@ def respellings(test: str, versions: Sequence[Version]) -> Iterator[str]:
             yield f"{lead}{version.major}{joint[0]}{version.minor}{tail}"
             continue
         yield lead + respelled(Text(old), version).text + tail
+        if len(old) == 2 and re.search(r"VERSION_(LESS|GREATER)\w*\W+$", lead):
+            yield f"{lead}{version.major}.{version.minor}{tail}"
         if len(old) == 2 and (glob := re.match(r"\.?[*%]", tail)):
             yield f"{lead}{version.major}.{version.minor}{tail[glob.end() - 1 :]}"
 

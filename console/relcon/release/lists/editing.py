@@ -134,8 +134,7 @@ class _Edit:
         """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to GPUs not edited."""
         written, edited = arch_list.written, {arch.number for arch in self.add | self.remove}
         numbers = {arch.number for arch in written}
-        is_named = len(numbers) == 1 and any(site.is_for_one_arch for site in arch_list.sites)
-        is_tied = is_named or all(arch.suffix for arch in written)
+        is_tied = _is_named_for_its_archs(arch_list) or all(arch.suffix for arch in written)
         return bool(written) and is_tied and numbers.isdisjoint(edited)
 
     @cached_property
@@ -269,6 +268,15 @@ class _Edit:
                 message = f"This list was left as it is, since {why}"
                 fix = f"To change it too, add `--site {site.place}`."
                 yield Omission(site.path, site.line, message, fix, is_doubtful=True)
+
+
+def _is_named_for_its_archs(arch_list: ArchList) -> bool:
+    """Tell whether its values have names such as `SM90_ARCHS`, and none is made of several."""
+    named = {site.name: site.is_for_one_arch for site in arch_list.sites if site.archs}
+    if len({arch.number for arch in arch_list.written}) == 1:
+        return any(named.values())
+    read = ({each.name for each in site.term.references} for site in arch_list.statements)
+    return all(named.values()) and not any(len(names & named.keys()) > 1 for names in read)
 
 
 def _omission(refusal: Refusal) -> Omission:
