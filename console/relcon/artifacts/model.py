@@ -17,7 +17,8 @@ from relcon.gpu.impact import DeviceCode, KernelGroup
 FileKind = Literal[
     "library", "program", "object", "static", "dll", "fatbin", "cubin", "link", "data"
 ]
-"""`library`, `program` and `object` are ELF; `dll` is any PE or COFF file; `static` is ar."""
+"""`library`, `program` and `object` are ELF; `dll` is any PE or COFF file; `static` is ar;
+`cubin` is any file of bare device code."""
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -89,6 +90,7 @@ class Section:
     packed_size: int | None
     codes: tuple[Code, ...] = ()
     bare_cubins: tuple[Code, ...] = ()
+    """All code outside containers, PTX as text included."""
     unknown: tuple[UnknownCode, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     """Of `codes`; empty unless they were asked for."""

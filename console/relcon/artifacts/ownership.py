@@ -30,8 +30,12 @@ def own_files(
 
     `listed` is the list as it stands. If it explains some files, the others were built with
     another list. If it explains none, the artifact is older than the list and all of them count.
+    Where the project has no container, its files of bare code stand in, as one set to choose from.
     """
-    own = [file for file in _not_bundled(facts, inspection) if file.archs]
+    files = list(_not_bundled(facts, inspection))
+    if not (own := [file for file in files if file.archs]):
+        bare = frozenset(arch for file in files for arch in file.bare_cubins)
+        return tuple(replace(file, loadable=((bare, 1),)) for file in files if file.bare_cubins)
     numbers = {arch.number for arch in listed}
 
     def is_listed(archs: frozenset[Arch]) -> bool:
@@ -113,7 +117,7 @@ def is_bundled(facts: Facts, inspection: Inspection, file: File) -> bool:
 
 def _not_bundled(facts: Facts, inspection: Inspection) -> Iterator[File]:
     for file in inspection.files:
-        if file.archs and not is_bundled(facts, inspection, file):
+        if (file.archs or file.bare_cubins) and not is_bundled(facts, inspection, file):
             yield file if vendor_of(facts, file) else _without_stock(file)
 
 

@@ -63,6 +63,8 @@ def toolkit_for_ptx(facts: Facts, ptx: tuple[int, ...], like: Version | None) ->
     writers = [v for v, one in known_releases(facts).items() if one.ptx and one.ptx.release == ptx]
     if like in writers:
         return like
+    if not writers and ptx < (7, 0):  # LLVM still writes these. PTX 6.0 to 6.5 is CUDA 9.0 to 10.2.
+        return Version(f"{ptx[0] + 3 + ptx[1] // 3}.{ptx[1] % 3}")
     return writers[-1] if writers else Version(f"{ptx[0] + 4}.{ptx[1]}")  # PTX 9.x is CUDA 13.x.
 
 

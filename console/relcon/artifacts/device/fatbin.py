@@ -1,9 +1,11 @@
-"""Device code, wherever it sits: fatbin containers with their entries, and bare cubins.
+"""Device code, wherever it sits: fatbin containers with their entries, bare cubins and PTX as text.
 
 NVIDIA publishes no layout for containers. This one was observed on toolkits 11.8 to 13.4.
 """
 
 import functools
+import heapq
+import re
 import struct
 from collections.abc import Callable, Iterator
 
@@ -32,6 +34,11 @@ COMPILED = LOADED + PRELINK
 
 _CONTAINER = MAGIC + b"\x01\x00\x10"
 _ELF64 = b"\x7fELF\x02\x01\x01"
+_PTX = b".versio"  # As long as the other two marks, so that one overlap of windows serves all.
+_PTX_HEAD = re.compile(
+    rb"\.version +(\d\d?)\.(\d\d?)(?:\s|//.*\n)+\.target\s+sm_([2-9]\d|[1-9]\d\d)([af]?)\b"
+)
+_PTX_WINDOWS = (1 << 14, 1 << 18, 1 << 22, 1 << 26)
 _ENTRY = struct.Struct("<HHIQI4xII4xIQ8xQ")
 _ENTRY_MARK = 0x0101
 _CUBIN = struct.Struct("<8xB9xH12xQQIHHHHH2x")
@@ -44,7 +51,7 @@ _FIRST_WINDOW = 128
 
 # A library can hold tens of thousands, and structs are built much faster than dataclasses.
 class Entry(msgspec.Struct, frozen=True, gc=False):
-    """One arch's code in a container. A bare cubin is an entry without a header."""
+    """One arch's code in a container. Bare code is an entry without a header."""
 
     offset: int
     size: int
@@ -99,7 +106,7 @@ def is_stock(section: str) -> bool:
 
 
 def scan(blob: Blob, visit: Visitor = lambda entry: None) -> Iterator[Container | Entry]:
-    """Yield every container and bare cubin, in order.
+    """Yield every container and all bare code, in order.
 
     It moves only forward, and reads every byte but the payloads of entries. `visit` is
     called with each entry of a container while its payload still lies ahead.
@@ -111,10 +118,10 @@ def scan(blob: Blob, visit: Visitor = lambda entry: None) -> Iterator[Container 
         for start in _signatures(window):
             if (at := offset + start) < taken:
                 continue
-            if window.startswith(_ELF64, start):
-                if cubin := bare_cubin(blob, at):
-                    yield cubin
-                    taken = cubin.end
+            if not window.startswith(_CONTAINER, start):
+                if bare := (_bare_ptx if window.startswith(_PTX, start) else bare_cubin)(blob, at):
+                    yield bare
+                    taken = bare.end
             elif container := _container(blob, at, visit):
                 yield container
                 # The next one usually follows at once, so a wide window would be wasted.
@@ -136,19 +143,31 @@ def bare_cubin(blob: Blob, offset: int) -> Entry | None:
     return Entry(offset, size, arch, str(arch))
 
 
+def _bare_ptx(blob: Blob, offset: int) -> Entry | None:
+    """Read a module of PTX that a program hands to the driver as text, if it has a kernel."""
+    if not (head := _PTX_HEAD.match(blob.peek(offset, _FIRST_WINDOW))):
+        return None
+    for span in _PTX_WINDOWS:
+        # Rust ends its strings with no zero, so the next module may follow at once.
+        text = blob.peek(offset + 1, span).partition(b"\0")[0].partition(b".version ")[0]
+        if len(text) < span:
+            break
+    size = (text.rfind(b"\n}") + 1 or text.rfind(b"}")) + 2
+    if b".entry" not in text[: size - 1]:
+        return None
+    arch = Arch(PTX, int(head[3]), head[4].decode())
+    return Entry(offset, size, arch, str(arch), version=(int(head[1]), int(head[2])))
+
+
 def _signatures(window: bytes) -> Iterator[int]:
-    """Yield where a container or an ELF file may start. `find` is far quicker than a regex."""
-    position = 0
-    while True:
-        container = window.find(_CONTAINER, position)
-        stop = container if container >= 0 else len(window)
-        while (elf := window.find(_ELF64, position, stop)) >= 0:
-            yield elf
-            position = elf + 1
-        if container < 0:
-            return
-        yield container
-        position = container + 1
+    """Yield where a container, ELF or PTX may start. `find` is far quicker than a regex."""
+
+    def places(mark: bytes) -> Iterator[int]:
+        position = -1
+        while (position := window.find(mark, position + 1)) >= 0:
+            yield position
+
+    return heapq.merge(*map(places, (_CONTAINER, _ELF64, _PTX)))
 
 
 def _container(blob: Blob, start: int, visit: Visitor) -> Container | None:

@@ -35,6 +35,8 @@ def reader_for(name: str, head: bytes) -> Callable[[Blob], FileLayout] | None:
         return ar.layout
     if head.startswith(fatbin.MAGIC) or hip.is_bundle(head):
         return lambda blob: FileLayout("fatbin", None, tile((), blob.size))
+    if name.lower().endswith(".ptx") and b"\0" not in head[:-1]:
+        return lambda blob: FileLayout("cubin", None, tile((), blob.size))
     promised = _LIBRARY_NAME.search(name)
     if pe.is_image(head) or (promised and head.startswith(pe.MAGIC)):
         return pe.layout

@@ -34,7 +34,7 @@ def no_device_code(scope: Scope) -> Iterator[Finding]:
         if (not tagged and package.path not in lacking) or _compiles_at_run_time(package):
             continue
         files = counted(len(package.files), "file")
-        own, evidence = "", f"No fatbin, cubin or HIP code in {files}."
+        own, evidence = "", f"No fatbin, cubin, PTX or HIP code in {files}."
         if bundled := [file.path for file in package.files if file.archs or file.bare_cubins]:
             own, evidence = " of its own", f"It only bundles {listing(bundled, most=3)}."
         yield Finding(
@@ -153,7 +153,7 @@ def _unsupported(scope: Scope, package: Inspection, verdict: Verdict) -> Finding
         f"{gpu} ({gpu.capability}) {verdict.detail}",
         scope.project.relative(package.path),
         fix=fixes[verdict.runs],
-        evidence=(f"It ships {listing(package.archs)}.", *gaps[:8]),
+        evidence=(f"It ships {listing(package.archs or package.bare_cubins)}.", *gaps[:8]),
         cause=f"{gpu} {verdict.runs}",
     )
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from relcon.artifacts.wheel import wheels_in
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped
+from relcon.gpu.arch import PTX
 from relcon.gpu.words import MAJOR, MAJOR_SUFFIX
 from relcon.linkage.analysis import Linkage
 from relcon.linkage.availability import (
@@ -176,7 +177,9 @@ def other_major_than_named(scope: Scope) -> Iterator[Finding]:
         binaries = linkage.install.of(wheel) if named else []
         uses = [use for one in binaries for use in major_uses(linkage, linkage.loads_with[one][0])]
         for one in binaries if not uses else ():
-            if cuda := toolkit_of_file(scope.project.facts, one.file):
+            # Compilers other than nvcc write the oldest version of PTX that will do.
+            is_text = not one.file.archs and {a.kind for a in one.file.bare_cubins} == {PTX}
+            if not is_text and (cuda := toolkit_of_file(scope.project.facts, one.file)):
                 uses.append(
                     MajorUse(one, f"{one.name} was built with {cuda}", frozenset([cuda.major]))
                 )
