@@ -84,6 +84,22 @@ def test_libraries_for_several_toolkits_are_alternatives(relcon, tmp_path):
     assert [gpu["min_driver"] for gpu in gpus] == ["450.80.02", "450.80.02", "570.26"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "extra", "v100"),
+    [
+        ("sm70/", "sm75/", "sm75/", "native"),
+        ("cu11/", "cu12/", "cu12/", "native"),
+        ("sm70/", "sm75/", "", "partial"),
+        ("sm70_", "sm75_", "sm75_", "partial"),
+    ],
+)
+def test_a_folder_is_an_alternative_with_all_that_it_holds(relcon, tmp_path, old, new, extra, v100):
+    members = {f"demo/{old}ops.so": library("sm_70"), f"demo/{new}ops.so": library("sm_75")}
+    members[f"demo/{extra}mma.so"] = library("sm_75")
+    gpus = relcon.json("gpus", wheel(tmp_path, members), "--gpu", "V100,T4,A100")["gpus"]
+    assert [gpu["runs"] for gpu in gpus] == [v100, "native", "none"]
+
+
 def test_a_promise_is_a_branch_or_an_exact_version(relcon, tmp_path):
     artifact = shipping(tmp_path, sass(80, zstd=True))
     assert found(relcon, artifact, "--driver", "550") == []

@@ -17,6 +17,8 @@ from relcon.gpu.gpus import known_gpus
 from relcon.text import matches_glob
 
 _TOOLKIT_IN_PATH = re.compile(r"(?<![a-z])(?:cu|cuda|rocm)[-_]?(\d{2,3}|\d\d?[._]\d)(?!\d)")
+# Only a folder: files that are named for an arch may be parts of one whole.
+_ARCH_IN_PATH = re.compile(r"(?<![a-z])sm_?(\d{2,3}[af]?)(?=/)")
 
 
 class VendorLibrary(Record):
@@ -58,19 +60,25 @@ def own_files(
 
 
 def variants(inspection: Inspection) -> list[Inspection]:
-    """Return the artifact once for each toolkit whose files it holds side by side.
+    """Return the artifact once for each toolkit and arch whose files it holds side by side.
 
-    Of `libx_cuda118.so` and `libx_cuda128.so`, or `cu12/x.so` and `cu13/x.so`, a user loads one.
+    Of `libx_cuda118.so` and `libx_cuda128.so`, or `sm70/x.so` and `sm75/x.so`, a user loads one.
     """
+    by_toolkit = _alternatives(inspection, _TOOLKIT_IN_PATH)
+    return [one for variant in by_toolkit for one in _alternatives(variant, _ARCH_IN_PATH)]
+
+
+def _alternatives(inspection: Inspection, mark: re.Pattern[str]) -> list[Inspection]:
+    """Split by the marks in which twin paths differ. A twin's neighbours go with it."""
     binaries = [file for file in inspection.files if file.sections]
-    stems = {file.path: _TOOLKIT_IN_PATH.sub("*", file.path) for file in binaries}
-    twins = Counter(stems.values())
-    toolkits = {p: _TOOLKIT_IN_PATH.findall(p)[-1:] for p, stem in stems.items() if twins[stem] > 1}
+    marks = {file.path: found for file in binaries for found in mark.finditer(file.path)}
+    twins = Counter(mark.sub("*", path) for path in marks)
+    starts = {path: path[: found.end()] for path, found in marks.items()}
+    forks = {starts[path] for path in marks if twins[mark.sub("*", path)] > 1}
+    choices = {path: found[1] for path, found in marks.items() if starts[path] in forks}
     return [
-        replace(
-            inspection, files=tuple(f for f in binaries if toolkits.get(f.path, [one]) == [one])
-        )
-        for one in sorted({one for found in toolkits.values() for one in found})
+        replace(inspection, files=tuple(f for f in binaries if choices.get(f.path, one) == one))
+        for one in sorted(set(choices.values()))
     ] or [inspection]
 
 
