@@ -14,6 +14,7 @@ from relcon.gpu.facts import Facts
 from relcon.project import Project
 from relcon.shrink.levers import remainder
 from relcon.shrink.planner import CutPlanner
+from relcon.shrink.prediction import Saving, codes_cut
 
 PROJECT = Project(Path(), Config(), Facts())
 MB = 10**6
@@ -251,3 +252,17 @@ def test_over_forty_archs_in_forty_kinds_of_container_are_solved():
 
     assert best.size <= found.size // 2
     assert "H100" not in names(best.gpus_lost)
+
+
+@pytest.mark.parametrize(("megabytes", "dropped"), [(1, 4), (2, 8)])
+def test_when_every_measured_plan_misses_the_search_goes_on(monkeypatch, megabytes, dropped):
+    def a_quarter_when_measured(_, files, cut, *, exact=False):
+        return Saving(sum(code.size for code in codes_cut(files, cut)) // (4 if exact else 1))
+
+    monkeypatch.setattr("relcon.shrink.planner.saving", a_quarter_when_measured)
+    found = artifact(binary("sm_50,sm_52,sm_60,sm_61,sm_70,sm_75,sm_80,sm_86,sm_89"))
+    planner = CutPlanner(PROJECT, Target(), found)
+
+    best, *_ = planner.solve(limit := found.size - megabytes * MB, exact=True).plans
+
+    assert (best.size, len(best.drop)) == (limit, dropped)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from relcon.artifacts.impact import cut_impact, read_for_cuts
 from relcon.artifacts.model import File, Inspection, cost_of, pooled
@@ -101,10 +101,9 @@ class CutPlanner:
         """Return the least harmful plan that fits, if one does."""
         return self.plan(drop) if (drop := self.gentlest_drop(limit, self._size)) else None
 
-    def gentlest_drop(self, limit: int, size: Callable[[Drop], int]) -> Drop | None:
-        """Return the least harmful drop whose `size` fits, if there is one."""
-        while (drop := self._ranking(size).gentlest(limit)) and self._read_kernels([drop]):
-            pass
+    def gentlest_drop(self, limit: int, size: Callable[[Drop], int]) -> Drop:
+        """Return the least harmful drop whose `size` fits, or else an empty one."""
+        [drop] = self._settled(lambda ranking: [ranking.gentlest(limit) or frozenset()], size)
         return drop
 
     def solve(
@@ -112,7 +111,7 @@ class CutPlanner:
     ) -> Solution:
         """Find the plans that fit; with no limit, the first steps down; with `drop`, that plan.
 
-        `exact` measures the plans in turn, until one is sure to fit.
+        `exact` measures the plans in turn, and looks further until one is sure to fit.
         """
         found = self.inspection
         if drop and drop.isdisjoint(found.archs):
@@ -125,18 +124,19 @@ class CutPlanner:
         if (limit is not None and found.size <= limit) or not self._has_figures:
             as_it_is = self.plan(()) if limit is None or found.size <= limit else None
             return Solution(tuple(filter(None, [as_it_is, self.harmless()])))
-        ceiling = found.size - 1 if limit is None else limit
-        # Stubs that come to light can change which drops are best.
-        while self._read_kernels(drops := self._ranking().best(ceiling)):
-            pass
-        while drops:
-            if (best := self.plan(drops.pop(0), exact=exact)).fits(ceiling):
-                return Solution((best, *map(self.plan, drops)))
+        aim = ceiling = found.size - 1 if limit is None else limit
+        while aim and (drops := self._settled(partial(Ranking.best, limit=aim))):
+            aim = 0
+            while drops:
+                if (best := self.plan(drop := drops.pop(0), exact=exact)).fits(ceiling):
+                    return Solution((best, *map(self.plan, drops)))
+                # It saves less than was predicted, so the next search aims lower by as much.
+                aim = max(aim, self._size(drop) - ((best.size or 0) - ceiling))
         if limit is None:
             return Solution((self.plan(()),))
-        while self._read_kernels([smallest := self._ranking().smallest()]):
-            pass
-        return Solution((), self.plan(smallest, exact=exact))
+        [smallest] = self._settled(lambda ranking: [ranking.smallest()])
+        closest = self.plan(smallest, exact=exact)
+        return Solution((closest,)) if closest.fits(limit) else Solution((), closest)
 
     def caveats(self, drop: Drop = frozenset()) -> Iterator[str]:
         """Yield what a reader of the plans must know. `drop` is the cut that they asked about."""
@@ -180,6 +180,14 @@ class CutPlanner:
         for code in codes_cut(self.files, lambda archs: archs):
             total[code.arch] += cost_of([code])
         return total
+
+    def _settled(
+        self, search: Callable[[Ranking], list[Drop]], size: Callable[[Drop], int] | None = None
+    ) -> list[Drop]:
+        """Search again while stubs come to light, since they can change which drops are best."""
+        while self._read_kernels(drops := search(self._ranking(size))):
+            pass
+        return drops
 
     def _read_kernels(self, drops: Iterable[Drop]) -> bool:
         """Read the kernels that decide the impact of these drops. Say whether any were new."""

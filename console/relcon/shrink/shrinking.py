@@ -146,10 +146,9 @@ class Shrinker:
 
     def gentlest_drop(self, choice: ShrinkOptions, limit: int) -> Archs:
         """Return the least harmful archs without which the choice fits. It keeps every promise."""
-        drop = self._planner.gentlest_drop(
+        return self._planner.gentlest_drop(
             limit, lambda drop: self.size(choice.with_drop(drop), rough=True)
         )
-        return drop or frozenset()
 
     def plan(
         self, choice: ShrinkOptions, output: Path | None = None, limit: int | None = None
