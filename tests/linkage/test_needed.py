@@ -300,6 +300,25 @@ def test_a_requirement_excuses_only_the_folders_that_it_may_bring(
     assert [finding["severity"] for finding in found] == severities
 
 
+@pytest.mark.parametrize(
+    ("folder", "soname", "severities"),
+    [
+        ("nvidia/cufft/lib", "libgsl.so.27", ["error"]),
+        ("nvidia/cufft/lib", "libcufft.so.11", []),
+        ("nvidia/dali", "libdali.so", []),
+        ("torch/lib", "libgsl.so.27", ["warning"]),
+        ("torch/lib", "libtorch_nvshmem.so", []),
+    ],
+)
+def test_a_path_into_nvidias_wheels_or_torch_excuses_no_stranger(
+    relcon, tmp_path, gone, folder, soname, severities
+):
+    extension(tmp_path / "app/app/_ops.so", gone(soname), runpath=f"$ORIGIN/../{folder}")
+    app = wheel_of(tmp_path / "app", ["nvidia-cufft-cu12", "nvidia-dali-cuda120", "torch"])
+    found = findings(relcon, app, status=int("error" in severities), select=RULE)
+    assert [finding["severity"] for finding in found] == severities
+
+
 def test_a_lone_library_is_not_blamed_for_its_neighbours(relcon, tmp_path):
     core = library(tmp_path / "pkg/libcore.so", defines=["solve"])
     ops = extension(tmp_path / "pkg/_ops.so", core, uses=["solve"], runpath="$ORIGIN")

@@ -154,10 +154,12 @@ def _is_likely_required(linkage: Linkage, need: Dependency) -> bool:
     if not (absent := linkage.install.absent_requirements(artifact)):
         return False
     namespaces = {_first_word(name) for name in absent}
-    if any(_first_word(package) in namespaces for package in _searched_packages(need)):
+    # The libraries of a framework are known, so a path into it is no sign of any other.
+    searched = _searched_packages(need) - linkage.libraries.rows.keys()
+    if any(_first_word(package) in namespaces for package in searched):
         return True
     words = {word.removeprefix("lib") for name in absent for word in name.split("-")}
-    names = [need.name, *_foreign_packages(linkage, need)]
+    names = [need.name, *(searched & _foreign_packages(linkage, need))]
     return any(_is_named_after(name, word) for name in names for word in words)
 
 
@@ -190,7 +192,8 @@ def _foreign_packages(linkage: Linkage, need: Dependency) -> set[str]:
 
 
 def _searched_packages(need: Dependency) -> set[str]:
-    return set(filter(None, map(_package, need.folders)))
+    """Return the packages on the search path, but for NVIDIA's, whose libraries are known."""
+    return set(filter(None, map(_package, need.folders))) - {"nvidia"}
 
 
 def _is_named_after(name: str, word: str) -> bool:
