@@ -53,6 +53,14 @@ def test_only_plain_ptx_reaches_future_gpus(relcon, tmp_path, codes, warnings):
     assert relcon("check", artifact, "--strict", "--select", "no-forward-ptx").status == warnings
 
 
+def test_ptx_in_a_few_containers_does_not_carry_the_others_forward(relcon, tmp_path):
+    half = shipping(tmp_path, "sm_90a", "sm_90,compute_90")
+    assert found(relcon, "no-forward-ptx", half) == []
+    few = shipping(tmp_path, "sm_90", "sm_90", "sm_90,compute_90")
+    [(_, message)] = found(relcon, "no-forward-ptx", few)
+    assert message == "it has no PTX that a future GPU could compile in 2 of 3 containers"
+
+
 def test_no_device_code_fails_only_where_some_was_meant(relcon, tmp_path):
     members = {"demo/libdemo.so": elf({".text": b"\xc3"})}
     plain, tagged = wheel(tmp_path, members), wheel(tmp_path, members, version="1.0+cu128")

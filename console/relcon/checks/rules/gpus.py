@@ -10,6 +10,7 @@ from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped, Unjudged
 from relcon.gpu.arch import PTX, SASS, Arch
 from relcon.gpu.coverage import Verdict, judge
+from relcon.gpu.impact import FUTURE
 from relcon.release.lists.editing import plan_edit
 from relcon.release.packages import has_own_code, lacking_code, unbundled, verdict_on
 from relcon.text import counted, listing
@@ -120,15 +121,19 @@ def no_forward_ptx(scope: Scope) -> Iterator[Finding | Skipped]:
         own = pooled(own_files(scope.project.facts, package)) or package.containers
         archs = frozenset().union(*own)
         sass = [arch for arch in archs if arch.kind == SASS]
-        if not sass or any(arch.kind == PTX and not arch.suffix for arch in archs):
+        # A vendor's static library brings a few containers with PTX, which serve only itself.
+        counts = judge({held: n for held, n in own.items() if held}, FUTURE).counts
+        lacking = counts.total() - counts["jit"]
+        if not sass or lacking <= counts["jit"]:
             continue
+        share = f" in {lacking:,} of {counts.total():,} containers" if counts["jit"] else ""
         if package.unknown:
             yield Skipped(f"{package.path.name} holds device code of an unknown kind")
             continue
         wanted = Arch(PTX, max(sass).number)
         yield Finding(
             "warning",
-            "it has no PTX that a future GPU could compile",
+            f"it has no PTX that a future GPU could compile{share}",
             scope.project.relative(package.path),
             fix=f"Add {wanted} to the arch list.",
             evidence=(f"It ships {listing(sorted(archs))}.",),
