@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from relcon.shrink import compaction, rewriting
 from support.cli import run_relcon
-from support.fatbins import container, entry
+from support.fatbins import compiled, container, entry
 from support.linking import run
 from support.loadable import PREFIXES, link, loaded
 
@@ -143,6 +144,17 @@ def test_in_a_layout_that_is_not_understood_the_offsets_stay(tmp_path, extra, fl
     [warning] = result["warnings"]
     assert why in warning
     assert (small.stat().st_size, loaded(small)) == (path.stat().st_size, SMALL)
+
+
+def test_the_unregistered_container_of_an_optimised_nvcc_link_moves_too(tmp_path):
+    shipped = compiled("sm_80,sm_86,sm_90", "-O3", "-shared", output="libdemo.so.1")
+    path = Path(shutil.copy(shipped, tmp_path))
+
+    small, result = shrink(path, "--drop", "86,90")
+
+    assert result["warnings"] == []
+    assert path.stat().st_size - small.stat().st_size >= 2 * PAGE
+    run(tmp_path, sys.executable, "-c", f"import ctypes; ctypes.CDLL('{small}')")
 
 
 def misplace_a_segment(patch):

@@ -9,6 +9,7 @@ from itertools import groupby
 
 from relcon.artifacts.blob import Blob
 from relcon.artifacts.device.fatbin import COMPILED, Container
+from relcon.artifacts.device.functions import is_hollow
 from relcon.shrink.elf_tables import (
     HEADER,
     PT_LOAD,
@@ -159,7 +160,10 @@ class Compaction:
             target for span in spans for target in elf.stated_targets.values() if target in span
         }
         starts = {elf.address_of(container.offset) for container in containers}
-        if not starts <= inside & {wrapper.pointer.target for wrapper in elf.wrappers}:
+        named = inside & {wrapper.pointer.target for wrapper in elf.wrappers}
+        # nvcc's link adds a hollow container, and with -O the compiler drops its unused wrapper.
+        unnamed = (one for one in containers if elf.address_of(one.offset) not in named)
+        if not all(is_hollow(elf.blob, entry) for one in unnamed for entry in one.entries):
             raise UnknownLayout("no wrapper names one of its containers")
         if inside - starts:
             raise UnknownLayout("a pointer leads into the middle of a container")
