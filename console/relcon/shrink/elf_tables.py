@@ -109,10 +109,9 @@ class ElfTables:
         self.header = header = ElfHeader(
             *HEADER.unpack(blob.peek(0, HEADER.size).ljust(HEADER.size))
         )
-        if not header.identity.startswith(_ELF64_LITTLE_ENDIAN) or header.cpu not in _RELATIVE:
-            raise UnknownLayout("it is not an ELF file for x86-64 or aarch64")
-        if header.type not in (_PROGRAM, _LIBRARY):
-            raise UnknownLayout("it is not linked")
+        is_known = header.identity.startswith(_ELF64_LITTLE_ENDIAN) and header.cpu in _RELATIVE
+        if not is_known or header.type not in (_PROGRAM, _LIBRARY):
+            raise UnknownLayout("it is not a shared library or program for x86-64 or aarch64 Linux")
         sizes = header.segment_size, header.section_size
         if sizes != (SEGMENT.size, SECTION.size) or header.names_index >= header.section_count:
             raise UnknownLayout("it has no section table of the usual form")

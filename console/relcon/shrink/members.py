@@ -28,7 +28,7 @@ class LeftAlone:
 def require_writable(inspection: Inspection) -> None:
     if inspection.format not in WRITABLE:
         raise RelconError(
-            f"{inspection.path} is a {inspection.format}; "
+            f"{inspection.path} is a {inspection.format} archive; "
             "relcon writes a wheel, a zip, a library or a folder",
             "Unpack it, and name the folder.",
         )
