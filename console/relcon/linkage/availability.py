@@ -237,17 +237,11 @@ def dependency_tree(linkage: Linkage) -> list[TreeLine]:
 def _tree(linkage: Linkage, load: Load) -> Iterator[TreeLine]:
     def below(chain: tuple[InstalledBinary, ...], guides: str) -> Iterator[TreeLine]:
         needs = [need for need in load.needs_of[chain[-1]] if need.chain == chain]
-        statuses = [_status(linkage, load, need) for need in needs]
-        statuses = [
-            each for each in statuses if each.availability is not LibraryAvailability.SYSTEM
-        ]
+        every = (_status(linkage, load, need) for need in needs)
+        statuses = [each for each in every if each.availability is not LibraryAvailability.SYSTEM]
         for status in statuses:
             need, is_last = status.need, status is statuses[-1]
-            remark = (
-                ""
-                if status.availability is LibraryAvailability.FOUND
-                else status.availability.value
-            )
+            remark = "" if need.on_path else status.availability.value
             joint, gap = ("└ ", "  ") if is_last else ("├ ", "│ ")
             yield TreeLine(guides + joint, need.name, remark, status.severity, need.found, need)
             if need.found:

@@ -56,9 +56,8 @@ class Compaction:
         ends = [part.end for part in self._parts]
         end = max(*ends, elf.header.sections_at + len(elf.sections) * SECTION.size)
         elf.blob.require(0, end, "a segment")
-        if any(
-            chunk.strip(b"\0") for chunk in elf.blob.part(end, elf.blob.size - end, "").chunks()
-        ):
+        tail = elf.blob.part(end, elf.blob.size - end, "")
+        if any(chunk.strip(b"\0") for chunk in tail.chunks()):
             raise UnknownLayout("data, such as a signature, follows its last section")
 
     def move_together(self, containers: Mapping[Container, Blob]) -> None:

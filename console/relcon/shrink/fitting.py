@@ -11,7 +11,7 @@ from relcon.changes import Change
 from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.gpu.arch import SASS, Arch
-from relcon.gpu.dialects import Dialect, sayable, spell
+from relcon.gpu.dialects import PTX_NEEDS_SASS, Dialect, sayable, spell
 from relcon.project import Project
 from relcon.release.lists.editing import plan_edit
 from relcon.release.lists.effective import TargetList, target_list
@@ -19,7 +19,6 @@ from relcon.shrink.planner import CutPlan, CutPlanner
 from relcon.text import listing
 
 _USUAL: dict[str, Dialect] = {"CMAKE_CUDA_ARCHITECTURES": "cmake", "TORCH_CUDA_ARCH_LIST": "torch"}
-_NO_LONE_PTX = ("torch", "bazel")
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class ListFitter:
 
     @cached_property
     def planner(self) -> CutPlanner:
-        ptx_needs_sass = self._list is not None and self._list.dialect in _NO_LONE_PTX
+        ptx_needs_sass = self._list is not None and self._list.dialect in PTX_NEEDS_SASS
         return CutPlanner(self.project, self.target, self.inspection, self._listed, ptx_needs_sass)
 
     def best_plan(self) -> CutPlan:

@@ -211,10 +211,8 @@ class CutPlanner:
         facts, found, promise = self._facts, self.inspection, self._driver
         if not (promise and (cuda := toolkit_of(facts, found))):
             return Effect.PARTLY_LOST
-        drivers, ptx = (
-            drivers_for(facts, found),
-            (c for c in found.archs.values() if c.arch.kind == PTX),
-        )
+        drivers = drivers_for(facts, found)
+        ptx = (code for code in found.archs.values() if code.arch.kind == PTX)
         needs = (need for code in ptx for need in drivers.for_code(code.arch, code.origin, cuda))
         return Effect.PARTLY_LOST if all(need.is_met_by(promise) for need in needs) else Effect.JIT
 

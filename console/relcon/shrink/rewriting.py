@@ -63,15 +63,13 @@ class Rewrite:
             # An input that lacks an arch keeps the others, so that the gap can still be seen.
             if self.relocatable_sass and linked <= left:
                 left -= linked
-        own_gpus = (Gpu(arch.number, "") for arch in choices if not self._is_foreign(arch.number))
+        foreign = {arch.number for arch in self.unusable}
+        own_gpus = (Gpu(arch.number, "") for arch in choices if arch.number not in foreign)
         given = {
             arch for gpu in (*self.gpus, *own_gpus, FUTURE) for arch in candidates(choices, gpu)[:1]
         }
         idle = {a for a in left - given if a in self.unusable or (self.idle_ptx and a.kind == PTX)}
         return archs - left | idle
-
-    def _is_foreign(self, number: int) -> bool:
-        return any(arch.number == number for arch in self.unusable)
 
 
 class Rewritten(NamedTuple):

@@ -11,7 +11,6 @@ from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.gpu.arch import AMD_IS_READ_ONLY, GFX
 from relcon.gpu.drivers import DriverNeed, strictest
-from relcon.gpu.gpus import Gpu
 from relcon.gpu.impact import Archs
 from relcon.project import Project
 from relcon.release.drivers import drivers_for, oldest_driver
@@ -68,12 +67,16 @@ class Shrinker:
         self.inspection = inspection
         self._project, self._target, self._source, self._only = project, target, source, only
         self._forecast = Forecast(source, inspection)
+        self._gpus = tuple(possible_gpus(project, target, inspection))
+        self._unusable = unusable_archs(project.facts, inspection)
+        self._zstd_need = drivers_for(project.facts, inspection).for_zstd()
         self.recipe, self._consequences = cache(self._recipe), cache(self._judge)
         chosen = [f for f in members.matching(inspection, only) if f.archs or _has_debug(f)]
         bundled = [f for f in chosen if not only and is_bundled(project.facts, inspection, f)]
         self._files, refused = members.changeable(
             inspection, (f for f in chosen if f not in bundled)
         )
+        self._planner = CutPlanner(project, target, inspection, files=self._files)
         amd = [file for file in self._files if {arch.kind for arch in file.archs} == {GFX}]
         why = "a vendor's library is shrunk only when --only names it"
         self.left_alone = (
@@ -282,14 +285,6 @@ class Shrinker:
         return need
 
     @cached_property
-    def _planner(self) -> CutPlanner:
-        return CutPlanner(self._project, self._target, self.inspection, files=self._files)
-
-    @cached_property
-    def _zstd_need(self) -> DriverNeed:
-        return drivers_for(self._project.facts, self.inspection).for_zstd()
-
-    @cached_property
     def _read_zstd_anyway(self) -> frozenset[str]:
         """The files that no GPU runs on a driver too old for zstd."""
 
@@ -301,14 +296,6 @@ class Shrinker:
         return frozenset(
             f.path for f in self._files if as_a_whole or (f.archs and is_new_enough(f))
         )
-
-    @cached_property
-    def _gpus(self) -> tuple[Gpu, ...]:
-        return tuple(possible_gpus(self._project, self._target, self.inspection))
-
-    @cached_property
-    def _unusable(self) -> Archs:
-        return unusable_archs(self._project.facts, self.inspection)
 
 
 def _has_debug(file: File) -> bool:

@@ -32,10 +32,8 @@ class Solver:
 
     def heaviest(self, constraints: Iterable[Constraint]) -> Drop:
         """Return the heaviest drop that meets all the constraints."""
-        needs = frozenset(self._mask(need) for constraint in constraints for need in constraint) - {
-            0
-        }
-        _, chosen = self._cover(needs)
+        needs = frozenset(self._mask(need) for constraint in constraints for need in constraint)
+        _, chosen = self._cover(needs - {0})
         return frozenset(self.archs).difference(*(self._keeps[bit] for bit in _bits(chosen)))
 
     def gentlest(

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from relcon import activity
 from relcon.artifacts.anatomy import Anatomy, dissect
 from relcon.artifacts.archives.artifact import open_artifact
 from relcon.artifacts.archives.member import Member
+from relcon.artifacts.archives.spool import no_room
 from relcon.artifacts.blob import Blob, Damaged, naming
 from relcon.artifacts.device.fatbin import COMPILED, PRELINK, Container
 from relcon.artifacts.device.functions import is_hollow
@@ -121,10 +122,12 @@ class InputArtifact:
             start, self._stored = self._stored, self._stored + size
         position = start
         for chunk in chunks:
-            with _needing_room():
-                while chunk:
+            while chunk:
+                try:
                     written = os.pwrite(descriptor, chunk, position)
-                    chunk, position = chunk[written:], position + written
+                except OSError as error:
+                    raise no_room(error) from error
+                chunk, position = chunk[written:], position + written
         return Blob(size, lambda offset, count: os.pread(descriptor, count, start + offset))
 
     def _start(self, name: str) -> Future[UnpackedBinary]:
@@ -165,12 +168,3 @@ def _windows(size: int) -> list[range]:
     count = min(max(size // (4 * MIB), _FEWEST_WINDOWS), _MOST_WINDOWS)
     starts = (size * (2 * number + 1) // (2 * count) for number in range(count))
     return [range(start, min(start + _WINDOW, size)) for start in starts]
-
-
-@contextmanager
-def _needing_room() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        problem = f"cannot write a temporary file: {error.strerror}"
-        raise RelconError(problem, "Point TMPDIR at a folder with room.") from error

@@ -3,8 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -170,18 +169,11 @@ def _write_draft(
 
     if source.format == "file":
         copy(source.path, draft)
-    else:
-        with _first_error():
-            shutil.copytree(
-                source.path, draft, symlinks=True, copy_function=lambda a, b: copy(Path(a), Path(b))
-            )
-
-
-@contextmanager
-def _first_error() -> Iterator[None]:
-    """`copytree` gathers its errors in a list."""
+        return
     try:
-        yield
-    except shutil.Error as error:
+        shutil.copytree(
+            source.path, draft, symlinks=True, copy_function=lambda a, b: copy(Path(a), Path(b))
+        )
+    except shutil.Error as error:  # It gathers its errors in a list.
         [(path, _, why), *_] = error.args[0]
         raise RelconError(f"cannot copy {path}: {why}") from error

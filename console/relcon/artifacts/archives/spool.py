@@ -16,6 +16,11 @@ SHORT_JUMP = 4096
 _ZEROS = bytes(CHUNK)
 
 
+def no_room(error: OSError) -> RelconError:
+    problem = f"cannot write a temporary file: {error.strerror}"
+    return RelconError(problem, "Point TMPDIR at a folder with room.")
+
+
 class Stream:
     """Chunks that can be asked for by offset, as long as the offsets go forward."""
 
@@ -118,8 +123,7 @@ class Spool(Blob):
         try:
             self._store.write(piece)
         except OSError as error:
-            problem = f"cannot write a temporary file: {error.strerror}"
-            raise RelconError(problem, "Point TMPDIR at a folder with room.") from error
+            raise no_room(error) from error
         self._stored += len(piece)
         self._kept += len(piece)
 

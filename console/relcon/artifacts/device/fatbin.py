@@ -197,11 +197,8 @@ def _entry(blob: Blob, offset: int, limit: int) -> Entry | None:
     if mark != _ENTRY_MARK or header < SMALLEST_ENTRY or offset + header + payload > limit:
         return None
     arch, name = _identity(kind, number, flags)
-    size, debug, version = (
-        header + payload,
-        bool(flags & _DEBUG or source_name),
-        divmod(code, 1 << 16),
-    )
+    size, version = header + payload, divmod(code, 1 << 16)
+    debug = bool(flags & _DEBUG or source_name)
     return Entry(offset, size, arch, name, header, flags, compressed, expanded, debug, version)
 
 

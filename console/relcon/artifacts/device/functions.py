@@ -241,10 +241,8 @@ def payload(blob: Blob, entry: Entry) -> bytes:
     if not entry.arch or entry.arch.kind == LTO:
         return b""
     stored = entry.concat or entry
-    if (
-        max(stored.size, entry.expanded_size if entry.arch.kind == GFX else stored.expanded_size)
-        > LARGEST_PAYLOAD
-    ):
+    expanded_size = (entry if entry.arch.kind == GFX else stored).expanded_size
+    if max(stored.size, expanded_size) > LARGEST_PAYLOAD:
         raise RelconError(f"an entry is larger than the limit of {format_size(LARGEST_PAYLOAD)}")
     if entry.arch.kind == GFX:
         return hip.code_object(blob, entry)
