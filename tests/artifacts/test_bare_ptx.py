@@ -3,7 +3,7 @@
 import pytest
 
 from relcon.artifacts.inspection import inspect
-from support.fatbins import compiled, elf, library, noise, wheel
+from support.fatbins import compiled, elf, library, noise, pe, wheel
 from support.packages import built, verdicts
 
 
@@ -63,3 +63,8 @@ def test_an_old_version_of_ptx_names_its_toolkit_and_contradicts_no_wheel_name(r
     path = wheel(tmp_path, members, name="demo_cu12")
     assert relcon.json("gpus", path)["cuda"] == "10.0"
     assert verdicts(relcon, path, rule="mixed-cuda-majors") == []
+
+
+def test_text_in_a_dll_needs_a_windows_driver(relcon, tmp_path):
+    path = wheel(tmp_path, {"demo/core.dll": pe({".rdata": module(version="8.0")})})
+    assert "527.41" in relcon("gpus", path, "--gpu", "A100").out

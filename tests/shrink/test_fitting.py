@@ -15,6 +15,7 @@ from relcon.project import Project
 from relcon.shrink.levers import remainder
 from relcon.shrink.planner import CutPlanner
 from relcon.shrink.prediction import Saving, codes_cut
+from support import fatbins
 
 PROJECT = Project(Path(), Config(), Facts())
 MB = 10**6
@@ -266,3 +267,8 @@ def test_when_every_measured_plan_misses_the_search_goes_on(monkeypatch, megabyt
     best, *_ = planner.solve(limit := found.size - megabytes * MB, exact=True).plans
 
     assert (best.size, len(best.drop)) == (limit, dropped)
+
+
+def test_thor_under_its_old_number_is_no_gpu_of_an_x86_wheel(relcon, tmp_path):
+    path = fatbins.wheel(tmp_path, {"demo/libdemo.so": fatbins.library("sm_90,sm_101")})
+    assert relcon.json("fit", path, "--drop", "101")["plans"][0]["gpus_lost"] == []

@@ -49,13 +49,12 @@ def number():
     return found
 
 
-@pytest.fixture(scope="module", params=["whole-program", "rdc", "compressed"])
+@pytest.fixture(scope="module", params=["-rdc=false", "-rdc=true", "--compress-mode=size", "-O3"])
 def built(request, tmp_path_factory, number):
     folder = tmp_path_factory.mktemp("gpu")
     (folder / "squares.cu").write_text(KERNEL)
-    flags = {"rdc": ["-rdc=true"], "compressed": ["--compress-mode=size"]}.get(request.param, [])
-    codes = gencode(f"sm_75,compute_75,sm_{number}")
-    nvcc(folder, *codes, *flags, "-shared", "-Xcompiler=-fPIC", "squares.cu", "-o", "libsquares.so")
+    flags = [*gencode(f"sm_75,compute_75,sm_{number}"), request.param]
+    nvcc(folder, *flags, "-shared", "-Xcompiler=-fPIC", "squares.cu", "-o", "libsquares.so")
     return folder / "libsquares.so"
 
 

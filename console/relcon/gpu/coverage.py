@@ -24,7 +24,7 @@ UNKNOWN_CODE = Arch("unknown", 0)
 # Jetson parts share a major with desktop parts, but NVIDIA promises no SASS between them.
 _TEGRA = frozenset({53, 62, 72, 87, 110})
 # Jetson Thor is 101 to CUDA 12 and 110 to CUDA 13.
-_RENAMED = {101: 110}
+RENAMED = {101: 110}
 # The GPUs that run each of AMD's generic targets, from LLVM's "User Guide for AMDGPU Backend".
 _GENERIC = {
     0x900: {0x900, 0x902, 0x904, 0x906, 0x909, 0x90C},
@@ -145,7 +145,7 @@ def _may_serve(arch: Arch, gpu: Gpu) -> bool:
 
 
 def _number(number: int) -> int:
-    return _RENAMED.get(number, number)
+    return RENAMED.get(number, number)
 
 
 def _same_major_and_older(code: int, device: int) -> bool:

@@ -16,7 +16,9 @@ from relcon.gpu.toolkits import known_releases
 
 
 def drivers_for(facts: Facts, package: Inspection) -> Drivers:
-    return Drivers(facts, any(file.kind == "dll" for file in package.files if file.containers))
+    return Drivers(
+        facts, any(f.kind == "dll" for f in package.files if f.containers or f.bare_cubins)
+    )
 
 
 def toolkit_of(facts: Facts, package: Inspection) -> Version | None:

@@ -16,6 +16,7 @@ from relcon.buildfiles.worktree import Worktree
 from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.gpu.arch import SASS
+from relcon.gpu.coverage import RENAMED
 from relcon.gpu.gpus import Gpu, find_gpu, gpus_for, known_gpus
 from relcon.project import Project
 from relcon.release.packages import is_package
@@ -174,7 +175,7 @@ def possible_gpus(project: Project, target: Target, *artifacts: Inspection) -> l
     archs = [arch for one in artifacts for arch in (*one.archs, *one.bare_cubins)]
     known = gpus_for(project.facts, cpus.pop() if len(cpus) == 1 else None, archs)
     built = {arch.number for one in artifacts for arch in one.archs if arch.kind == SASS}
-    unnamed = built - {gpu.number for gpu in known_gpus(project.facts)}
+    unnamed = built - {gpu.number for gpu in known_gpus(project.facts)} - RENAMED.keys()
     newer = [Gpu(number, f"sm_{number}") for number in unnamed if number > 100]
     gpus = dict.fromkeys([*known, *promised_gpus(project, target), *newer])
     return sorted(gpus, key=lambda gpu: gpu.number)

@@ -112,7 +112,7 @@ def gpu_not_in_list(scope: Scope) -> Iterator[Finding | Skipped]:
 
 @rule("no-forward-ptx", reads="artifacts")
 def no_forward_ptx(scope: Scope) -> Iterator[Finding | Skipped]:
-    """An artifact has no plain PTX, so GPUs newer than its SASS cannot run it: a warning.
+    """Most of an artifact's containers have no plain PTX, so newer GPUs cannot run it: a warning.
 
     PTX with an `a` or `f` suffix does not count, since it stays within one GPU or family. Nor does
     the PTX of a bundled vendor library.
