@@ -45,6 +45,63 @@ def test_a_row_builds_what_its_commands_and_their_scripts_read(tmp_path, command
     assert bool(reaching) is is_reached
 
 
+LIST = "set(CMAKE_CUDA_ARCHITECTURES 80)"
+FLAGS = "NVCCFLAGS = -gencode arch=compute_80,code=sm_80"
+
+
+def under(test):
+    parent = f"if({test})\n  add_subdirectory(src/gpu)\nendif()"
+    return {"CMakeLists.txt": parent, "src/gpu/CMakeLists.txt": LIST}
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "is_reached"),
+    [
+        ("cmake -S cpp -B build", {"cpp/CMakeLists.txt": LIST}, True),
+        ("cmake -S objcpp -B build", {"cpp/CMakeLists.txt": LIST}, False),
+        ("cmake cpp -DCMAKE_CUDA_ARCHITECTURES=$ASKED", {"cpp/CMakeLists.txt": LIST}, False),
+        ("cd $GITHUB_WORKSPACE/src && make", {"src/makefile": FLAGS}, True),
+        ("make && ls src", {"src/Makefile": FLAGS}, False),
+        ("make", {"Makefile": "include mk/cuda.mk", "mk/cuda.mk": FLAGS}, True),
+        ("python -m build py/", {"py/setup.py": "", "py/CMakeLists.txt": LIST}, True),
+        ("cmake .", {"CMakeLists.txt": "include(Cuda)", "cmake/Cuda.cmake": LIST}, True),
+        ("cmake .", {"CMakeLists.txt": "", "cmake/Cuda.cmake": LIST}, False),
+        ("cmake .", under("WITH_CUDA"), True),
+        ("cmake .", under("CUDA_VERSION VERSION_LESS 13"), True),
+        ("cmake .", under("CUDA_VERSION VERSION_LESS 12"), False),
+        ("cmake .", under("WITH_LEGACY"), False),
+    ],
+)
+def test_a_row_builds_what_its_tools_read_below_the_root(tmp_path, command, files, is_reached):
+    (reaching,) = rows_by_list(*opened(tmp_path, command, files)).values()
+    assert bool(reaching) is is_reached
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            ".ci_support/linux_64_.yaml": "cuda_compiler_version:\n- '13.0'\n",
+            "recipe/build.sh": "export CUDAARCHS=70",
+        },
+        {
+            ".github/workflows/a.yml": "jobs:\n  a:\n    steps:\n"
+            "      - run: docker run nvidia/cuda:13.0.0-devel-ubi8 /src/build.sh\n",
+            "build.sh": "export CUDAARCHS=70",
+        },
+        {
+            ".github/workflows/a.yml": "jobs:\n  a:\n    env: {CUDA: '13.0'}\n    steps:\n"
+            "      - uses: ./.github/actions/build\n",
+            ".github/actions/build/action.yml": "runs:\n  steps:\n    - run: CUDAARCHS=70 make\n",
+        },
+    ],
+)
+def test_a_recipe_an_image_and_an_action_bring_their_toolkit_to_a_list(relcon, tmp_path, files):
+    commit(tmp_path, "Start", files)
+    findings = relcon.json("check", "--select", "arch-unsupported", status=1)["findings"]
+    assert [each["message"] for each in findings] == ["CUDA 13.0 cannot build sm_70"]
+
+
 def test_a_row_takes_its_image_from_the_dockerfile_that_it_builds(tmp_path):
     command = "docker build -f ci/Dockerfile --build-arg CUDA_VERSION=12.8.1 . && rm -f x"
     image = "ARG CUDA_VERSION\nFROM nvidia/cuda:$CUDA_VERSION-devel-ubuntu24.04\n"

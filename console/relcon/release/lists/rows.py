@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Set
 from functools import cache, lru_cache
+from posixpath import dirname
 
 from packaging.version import Version
 
@@ -11,33 +12,19 @@ from relcon.archlists.model import ArchList, Site
 from relcon.archlists.resolution import resolve, toolkits_with_branch
 from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment
-from relcon.buildfiles.languages.docker import is_dockerfile
-from relcon.buildfiles.source import is_aside, is_workflow
+from relcon.buildfiles.source import is_aside
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
-from relcon.matrix.calls import files_reached, uncommented
+from relcon.matrix.calls import files_reached
 from relcon.matrix.columns import SCRIPT, cuda_cell
 from relcon.matrix.row import Matrix, PipelineJob, Row
 from relcon.matrix.scan import scan as scan_matrix
 from relcon.project import Project
 from relcon.release.lists.choice import chosen_lists
 from relcon.release.lists.images import image_row, lists_of_image
+from relcon.release.lists.reach import builds_with, rewrites
 
-_READ_BY = {
-    r"\bcmake\b": ("CMakeLists.txt",),
-    r"\bmake\b": ("Makefile",),
-    r"pip wheel|pip install [^\n]*?(?<!\S)\.(?!\w)|-m build|uv build|cibuildwheel": (
-        "setup.py",
-        "pyproject.toml",
-        "CMakeLists.txt",
-    ),
-}
-"""The files at the root that a command reads without naming them."""
-_ARCH_FLAG = r"gencode|generate-code|compute_|sm_"
-_EDIT_IN_PLACE = re.compile(
-    r"""\b(?:sed|perl)\b[^\n;&|]*? -(?:[a-zE]*i|-in-place)"""
-    r"""(?:"[^"]*"|'[^']*'|\\\r?\n|[^\n;&|])*"""
-)
+_RECIPE_SCRIPT = re.compile(r"(?:(.*)/)?(?:build\.sh|(?:bld|build)\.bat)")
 
 
 @lru_cache(maxsize=4)
@@ -72,17 +59,29 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
             for path in ([] if own else by_path)
             for each in (by_path[path] if path != row.path else ())
             if _dispatches(project, each, row, toolkits[row.path])
-            or any(_reads(tree, text, path) for text in commands)
+            or any(builds_with(tree, text, each, row.environment) for text in commands)
         ]
         steps = [cell for key, cell in row.values.items() if key.endswith(f".{SCRIPT}")]
         for arch_list in {*own, *in_an_image, *by_script}:
-            if not any(_rewrites(tree, text, arch_list) for text in steps or commands):
+            if not any(rewrites(tree, text, arch_list) for text in steps or commands):
                 reached[arch_list].append(row)
+    variants = [row for row in matrix.rows if row.kind == "variant" and row.toolkit]
+    for arch_list in (each for each in lists if variants and not reached[each]):
+        reached[arch_list] += _of_the_recipe(arch_list, variants)
     for arch_list in (each for each in lists if images and not reached[each]):
         site = arch_list.sites[0]
         if image := image_row(tree, arch_list, matrix.around(site.source, site.at.start), images):
             reached[arch_list].append(image)
     return reached
+
+
+def _of_the_recipe(arch_list: ArchList, variants: Iterable[Row]) -> list[Row]:
+    """Return the variants that conda runs a script for: those beside it, or a feedstock's."""
+    if not (script := _RECIPE_SCRIPT.fullmatch(arch_list.path)):
+        return []
+    folders = (script[1] or "", ".ci_support" if script[1] == "recipe" else None)
+    own = (row for row in variants if dirname(row.path) in folders)
+    return [row for row in own if not row.environment.rules_out(arch_list.path)]
 
 
 def own_lists(project: Project, tree: Worktree, row: Row) -> list[ArchList]:
@@ -167,7 +166,7 @@ def expects_a_branch(project: Project, tree: Worktree, row: Row, arch_list: Arch
     if row.environment.rules_out(arch_list.path):
         return False
     matrix = scan_matrix(project, tree)
-    if any(_reads(tree, text, arch_list.path) for text in _commands(matrix, row)):
+    if any(builds_with(tree, c, arch_list, row.environment) for c in _commands(matrix, row)):
         return True
     branches = toolkits_with_branch(arch_list, Environment(), project.facts)
     served = {e.toolkit for e in matrix.rows if (e.path, e.group) == (row.path, row.group)}
@@ -196,38 +195,3 @@ def _concerns(project: Project, arch_list: ArchList, row: Row) -> bool:
 
 def _commands(matrix: Matrix, row: Row) -> tuple[Text, ...]:
     return *matrix.around(row.source, row.start), *(j for j in row.jobs if j.path != row.path)
-
-
-@lru_cache(maxsize=4096)
-def _reads(tree: Worktree, commands: Text, path: str) -> bool:
-    """Tell whether these commands, or a script that they run, read the file."""
-    code = _code(tree, commands)
-    implied = (path in files and re.search(tool, code) for tool, files in _READ_BY.items())
-    return bool(re.search(rf"(?<![\w-]){re.escape(path)}(?![\w.-])", code)) or any(implied)
-
-
-def _rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
-    """Tell whether the commands edit a list's file first, so that they build with another list."""
-    names = [site.name for site in arch_list.sites if site.name and not site.among_flags]
-    for edit in _edits_in_place(tree, commands):
-        files = (re.sub(r"^(\$\S*?/|\.+/)*", "/", word.strip("\"'")) for word in edit.split())
-        is_of_archs = re.search("|".join([_ARCH_FLAG, *map(re.escape, names)]), edit)
-        if is_of_archs and f"/{arch_list.path}".endswith(tuple(files)):
-            return True
-    return False
-
-
-@lru_cache(maxsize=4096)
-def _edits_in_place(tree: Worktree, commands: Text) -> list[str]:
-    return _EDIT_IN_PLACE.findall(_code(tree, commands))
-
-
-@lru_cache(maxsize=256)
-def _code(tree: Worktree, commands: Text) -> str:
-    """Return the commands, with the scripts that they run."""
-    scripts = files_reached(tree, [commands], only=_is_script)
-    return "\n".join(map(uncommented, [commands, *map(Text.at, scripts)]))
-
-
-def _is_script(path: str) -> bool:
-    return not (is_workflow(path) or is_dockerfile(path) or path.endswith((".toml", ".json")))
