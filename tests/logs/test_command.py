@@ -129,6 +129,12 @@ def test_a_message_inside_one_huge_line_is_found():
     assert (cause.line, cause.details["symbol"]) == (1, ("launch",))
 
 
+def test_every_excerpt_of_a_huge_line_can_show_an_error():
+    wrapper, filler = b"error: command 'cc' failed ", b"x " * 20_000
+    (cause,) = explain(filler.join([wrapper, b"KeyError: 'arch' ", wrapper]))
+    assert cause.summary.startswith("The cause is unknown. The first error:")
+
+
 def test_a_flood_of_one_cause_is_counted_and_hides_no_other():
     flood = "".join(f"a.o: undefined reference to `f{number}'\n" for number in range(3000))
     last = "a.o: undefined reference to `__fatbinwrap_0b5a1e59_4_b_cu_1f2e3d4c'\n"

@@ -24,7 +24,7 @@ MOST_CLOSE_READINGS = 50  # Every line is read around this many errors, and at t
 
 _NEAR = 30
 _STEP_STARTS = ("##[group]Run ", "##[section]Starting: ")  # GitHub Actions and Azure Pipelines
-_NINJA_TARGET = re.compile(r"\bFAILED: (?:\[code=\d+\] )?(?!Build did)(\S+)")
+_NINJA_TARGET = re.compile(r"FAILED: (?<!\wFAILED: )(?:\[code=\d+\] )?(?!Build did)(\S+)")
 # The word before make's exit status is in the user's language.
 _MAKE_TARGET = re.compile(r"\*\*\* \[(?:[^\]]*:\d+: )?([^\]]+)\] (?:\w+ \d|Killed)")
 _PHONY = re.compile(r"(?:.*/)?(?:all|build|check|default|install|test|wheel)")

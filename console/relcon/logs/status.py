@@ -88,13 +88,17 @@ class LogStatus:
 
     def note(self, line: LogLine) -> bool:
         """Record the line if it reports an error or a failure, and tell whether it does."""
-        if trouble := _trouble_in(line):
-            # An error that the job outlived gives way to the next.
-            is_afresh = trouble == "error" and self.outlived(self.last["error"], line)
-            if trouble not in self.first or line.number < self.first[trouble].number or is_afresh:
-                self.first[trouble] = line
-            self.last[trouble] = max(self.last[trouble], line.number)
-        return bool(trouble)
+        if not (trouble := _trouble_in(line)):
+            return False
+        # A long line comes in many excerpts. Once one shows an error, this slow search is needless.
+        if trouble == "error" and self.last["error"] != line.number and _WRAPPER.search(line.text):
+            trouble = "wrapper"
+        # An error that the job outlived gives way to the next.
+        is_afresh = trouble == "error" and self.outlived(self.last["error"], line)
+        if trouble not in self.first or line.number < self.first[trouble].number or is_afresh:
+            self.first[trouble] = line
+        self.last[trouble] = max(self.last[trouble], line.number)
+        return True
 
     def innermost_error(self) -> list[LogLine]:
         """Return the first error that is no wrapper's, with the lines that carry its message."""
@@ -150,8 +154,7 @@ def _trouble_in(line: LogLine) -> Trouble | None:
     for trouble, pattern in _TROUBLES.items():
         if match := pattern.search(line.text):
             is_harmless = is_quoted(match) or is_warning(match) or _HARMLESS.search(line.text)
-            is_wrapper = trouble == "error" and _WRAPPER.search(line.text)
-            return None if is_harmless else "wrapper" if is_wrapper else trouble
+            return None if is_harmless else trouble
     return None
 
 
