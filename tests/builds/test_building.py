@@ -178,6 +178,28 @@ def test_a_silent_failure_still_has_a_cause(relcon, tmp_path):
     assert (cause["id"], "exited with 1" in cause["summary"]) == ("unknown", True)
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("echo '<html>'; nvcc -arch=sm_30 -c k.cu", "unsupported-arch"),
+        ("head -c 9000 /bin/true; echo; nvcc -arch=sm_30 -c k.cu", "unsupported-arch"),
+        ("echo compiling; kill -KILL $$", "out-of-memory"),
+        ("echo compiling; exit 137", "out-of-memory"),
+    ],
+)
+def test_a_failure_is_explained_however_it_starts_and_ends(relcon, tmp_path, command, cause):
+    project(tmp_path, build=command)
+    assert [one["id"] for one in relcon.json("build", status=1)["causes"]] == [cause]
+
+
+def test_a_hidden_failure_does_not_pass_for_an_artifact_that_is_up_to_date(relcon, tmp_path):
+    project(tmp_path, {"Makefile": MAKEFILE}, build="make && echo built; true", artifacts=["out/*"])
+    assert relcon.json("build")["ok"]
+    write(tmp_path, {"k.cu": "int broken = nothing;"})
+    output = relcon.json("build", status=1)
+    assert (output["ok"], [cause["places"] for cause in output["causes"]]) == (False, [["k.cu:1"]])
+
+
 def test_a_dry_run_shows_the_command_and_each_dialect_and_writes_nothing(relcon, tmp_path):
     script = 'MY_CUDA_ARCHS="${MY_CUDA_ARCHS:-7.5;8.0+PTX}"\n'
     project(tmp_path, {"ci/build.sh": script}, build="touch built")
@@ -200,7 +222,7 @@ def test_the_targets_toolkit_and_sccache_reach_the_command(relcon, tmp_path, mon
         assert "sccache was not found" in relcon.refuses("build")
     monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
     shown = relcon("build", "--show-log").err.splitlines()
-    assert shown[-2:] == [f"cached: {conda}/bin/nvcc -c k.cu", f"{conda} {tools}/sccache "]
+    assert shown[-3:-1] == [f"cached: {conda}/bin/nvcc -c k.cu", f"{conda} {tools}/sccache "]
 
 
 @pytest.mark.parametrize(

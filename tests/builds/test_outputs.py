@@ -31,7 +31,16 @@ def test_a_build_that_made_nothing_to_check_is_not_shown_as_good(relcon, tmp_pat
     nvcc_command()
     write(tmp_path, {"relcon.toml": '[targets.lib]\narchs = "sm_80"\nbuild = "true"'})
 
-    printed = relcon("build").out
+    result = relcon("build")
 
-    assert "no new package or CUDA binary" in printed
-    assert "✓" not in printed
+    assert "no new package or CUDA binary" in result.out
+    assert (result.status, "✓" in result.out) == (2, False)
+
+
+def test_a_copy_that_keeps_its_old_time_is_an_output(relcon, tmp_path):
+    nvcc_command()
+    build = "cp seed libk.so; touch -d 2020-01-01 libk.so"
+    config = f'[targets.lib]\narchs = "sm_80,sm_90"\nbuild = "{build}"'
+    write(tmp_path, {"relcon.toml": config, "seed": library("sm_80")})
+
+    assert "lacks sm_90" in relcon("build").out

@@ -12,7 +12,7 @@ from relcon.errors import RelconError
 from relcon.findings import Skipped
 from relcon.github.location import pull_number
 from relcon.gpu.arch import parse_codes
-from relcon.logs.causes import distinct, explain
+from relcon.logs.causes import distinct, explain, explain_output
 from relcon.logs.inputs import NotALog
 from relcon.logs.model import Cause
 from relcon.logs.signatures import Signatures
@@ -31,13 +31,12 @@ _BUILD_FILES = (
 
 def causes_of(project: Project, build: Build) -> tuple[Cause, ...]:
     """Explain the build's log. A build that failed has at least one cause."""
-    if not build.status:
+    # A script can hide a failure, so a command that worked is doubted if it wrote no artifact.
+    if not build.status and (not build.artifacts or any(map(build.made, build.artifacts))):
         return ()
-    try:
-        causes = explain(history.log_of(project, build), project.config, failed=True)
-    except NotALog:
-        said = f"The command printed nothing, and exited with {build.status}"
-        causes = explain(said.encode(), project.config, failed=True)
+    causes = explain_output(
+        history.log_of(project, build), project.config, failed=bool(build.status)
+    )
     return tuple(located(project, causes))
 
 

@@ -11,7 +11,7 @@ from relcon.builds.causes import causes_of
 from relcon.builds.plan import BuildPlan
 from relcon.builds.running import run_build
 from relcon.checks.runner import Checked, CheckRequest, check
-from relcon.findings import Skipped
+from relcon.findings import Unjudged
 from relcon.logs.model import Cause
 from relcon.project import Project
 from relcon.release import history
@@ -31,21 +31,18 @@ class BuildResult:
     """What differs from the last build that worked, in words."""
     causes: tuple[Cause, ...] = ()
     checked: Checked = Checked()  # noqa: RUF009
-    found_nothing: bool = False
-    """The command worked, but there was no artifact to check."""
 
     @property
     def ok(self) -> bool:
         """Whether the command worked and its artifacts are up to date, whatever else was found."""
         errors = {finding.rule for finding in self.checked.findings if finding.severity == "error"}
-        return self.build.status == 0 and "artifact-not-built" not in errors
+        return not self.build.status and not self.causes and "artifact-not-built" not in errors
 
     @property
     def verdict(self) -> Literal["good", "warning", "error"]:
         if not self.ok or self.checked.failed():
             return "error"
-        is_doubtful = self.found_nothing or self.checked.unjudged or self.checked.count("warning")
-        return "warning" if is_doubtful else "good"
+        return "warning" if self.checked.unjudged or self.checked.count("warning") else "good"
 
     @property
     def summary(self) -> str:
@@ -66,16 +63,15 @@ def build_and_check(
     result = result_of(project, build)
     if build.status:
         return result
-    made = []
-    if not project.target(plan.name).artifacts:
-        made = _outputs_since(project.root, build.started.timestamp() - _CLOCK_TICK)
+    named = project.target(plan.name).artifacts
+    made = [] if named else _outputs_since(project.root, build.started.timestamp() - _CLOCK_TICK)
     paths = made or [project.root / artifact.path for artifact in build.artifacts]
     request = CheckRequest(paths, plan.name, plan.overrides, unbuilt_ok=True, build=build)
     checked = check(Release.of(project), request)
-    if not paths:
+    if not paths and not named:
         why = "no new package or CUDA binary was found to check: set the target's `artifacts`"
-        checked = replace(checked, skipped=(*checked.skipped, Skipped(why, "artifact-not-built")))
-    return replace(result, checked=checked, found_nothing=not paths)
+        checked = replace(checked, skipped=(*checked.skipped, Unjudged(why, "artifact-not-built")))
+    return replace(result, checked=checked)
 
 
 def result_of(project: Project, build: Build) -> BuildResult:
@@ -86,7 +82,8 @@ def result_of(project: Project, build: Build) -> BuildResult:
 
 def _outputs_since(root: Path, started: float) -> list[Path]:
     """Find the new packages; with none, the new libraries and programs that hold device code."""
-    fresh = sorted(path for path in _files(root) if path.stat().st_mtime >= started)
+    # A copy may keep the time of its source, but never the time of its last change of status.
+    fresh = sorted(path for path in _files(root) if path.stat().st_ctime >= started)
     packages = [path for path in fresh if is_package(path.name)]
     linked = [
         path for path in fresh if {".a", ".so"} & {*path.suffixes} or os.access(path, os.X_OK)

@@ -27,7 +27,8 @@ _LONGEST_LINE = 1 << 16
 # pip keeps a build's output to itself unless it is verbose, and Python buffers a pipe.
 _UNBUFFERED = {"PIP_VERBOSE": "1", "PYTHONUNBUFFERED": "1"}
 
-_BROKEN_PIPE = 128 + signal.SIGPIPE
+_SIGNALLED = 128  # A shell adds this to the number of the signal that ended a command.
+_BROKEN_PIPE = _SIGNALLED + signal.SIGPIPE
 _PIPEFAIL_ADVICE = (
     b"\nrelcon: error: a command lost the reader of its pipe, which fails a build. "
     b"To allow that, start the command with `set +o pipefail;`.\n"
@@ -39,11 +40,8 @@ def run_build(
 ) -> Build:
     """Run the plan and record the build. A cancelled build leaves its log, but no record."""
     state = Release.of(project).targets[plan.name]
-    before, commit, predicted = (
-        state.stamps,
-        head_commit(project.root),
-        _predicted_size(state, plan),
-    )
+    before, commit = state.stamps, head_commit(project.root)
+    predicted = _predicted_size(state, plan)
     plan.setup.prepare()
     started, clock, env = datetime.now(UTC), time.monotonic(), dict(plan.variables)
     with ExitStack() as stack:
@@ -117,8 +115,12 @@ def _run_logged(
     with log.open("wb", buffering=0) as file:
         shell = ["bash", "-e", "-o", "pipefail", "-c", command]
         status = process.stream(shell, take, cwd=cwd, env={**_UNBUFFERED, **env})
-        if status == _BROKEN_PIPE:
+        code = _SIGNALLED - status if status < 0 else status
+        if code == _BROKEN_PIPE:
             take(_PIPEFAIL_ADVICE)
+        elif code > _SIGNALLED or (code and not file.tell()):
+            # The log would not show it: the shell is silent on a signal that ends its last command.
+            take(f"\nrelcon: the command exited with {code}\n".encode())
     if echo and unfinished:
         echo(unfinished)
     return status

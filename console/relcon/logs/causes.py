@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from relcon.config.model import Config
-from relcon.logs.inputs import logs_in
+from relcon.logs.inputs import CHUNK_BYTES, logs_in
 from relcon.logs.lines import joined
 from relcon.logs.model import INFRASTRUCTURE, UNKNOWN, Cause
 from relcon.logs.scanner import Hit, LogScan
@@ -45,6 +46,13 @@ def explain(
         for member, chunks in logs_in(io.BytesIO(log) if isinstance(log, bytes) else log, name)
         for cause in _causes(LogScan(signatures, chunks), known_to_fail=failed)
     )
+
+
+def explain_output(log: Path, config: Config, *, failed: bool) -> list[Cause]:
+    """Return the root causes in what a command printed, which is a log whatever it starts with."""
+    with log.open("rb") as stream:
+        scan = LogScan(Signatures(config), iter(partial(stream.read, CHUNK_BYTES), b""))
+    return _causes(scan, known_to_fail=failed)
 
 
 def distinct(causes: Iterable[Cause]) -> list[Cause]:
