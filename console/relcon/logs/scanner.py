@@ -23,7 +23,8 @@ MOST_HITS_PER_REFERRER = 50
 MOST_CLOSE_READINGS = 50  # Every line is read around this many errors, and at the end.
 
 _NEAR = 30
-_STEP_STARTS = ("##[group]Run ", "##[section]Starting: ")  # GitHub Actions and Azure Pipelines
+_CI_STEPS = ("##[group]Run ", "##[section]Starting: ")  # GitHub Actions and Azure Pipelines
+_PROBES_OVER = ("-- Build files have been written", "running build_ext")  # CMake and setuptools
 _NINJA_TARGET = re.compile(r"FAILED: (?<!\wFAILED: )(?:\[code=\d+\] )?(?!Build did)(\S+)")
 # The word before make's exit status is in the user's language.
 _MAKE_TARGET = re.compile(r"\*\*\* \[(?:[^\]]*:\d+: )?([^\]]+)\] (?:\w+ \d|Killed)")
@@ -71,7 +72,7 @@ class LogScan:
         self._ninja_target = ""
         self._awaiting_make: list[Hit] = []
         self._read_closely_to = self._close_readings = self._step_start = 0
-        self._triggers = {*signatures.triggers, *TRIGGERS, "##["}
+        self._triggers = {*signatures.triggers, *TRIGGERS, "##[", *map(str.lower, _PROBES_OVER)}
 
         for line in triggered_lines(chunks, self._triggers):
             self._take(line)
@@ -84,9 +85,11 @@ class LogScan:
         return [hit.weakened() if hit.is_probe else hit for hit in hits]
 
     def _take(self, line: LogLine) -> None:
-        if any(start in line.raw for start in _STEP_STARTS):
-            self._start_step(line.number)
+        if any(start in line.raw for start in _CI_STEPS):
+            self._start_step(line.number, dropping={"last-resort"})
             return
+        if line.text.lstrip().startswith(_PROBES_OVER):
+            self._start_step(line.number, dropping={"last-resort", "cause"})
         if named := _NINJA_TARGET.search(line.text):
             self._ninja_target = named[1]
         if match := self._signatures.match(line.text):
@@ -149,14 +152,14 @@ class LogScan:
         self._read_closely_to = lines[-1].number
         self._close_readings += 1
 
-    def _start_step(self, start: int) -> None:
-        """Start a CI step. If the one before passed, its errors are not why the job failed."""
+    def _start_step(self, start: int, dropping: set[SignatureRole]) -> None:
+        """Start a step. If the one before passed, its errors are not why the job failed."""
         passed = range(self._step_start, start)
         if self.status.last["build"] <= passed.start:
             self._hits = {
                 key: hit.weakened() if hit.line in passed and hit.diagnosis.role == "cause" else hit
                 for key, hit in self._hits.items()
-                if hit.line not in passed or hit.diagnosis.role != "last-resort"
+                if hit.line not in passed or hit.diagnosis.role not in dropping
             }
             self.status.forget(passed.start)
         self._step_start = start

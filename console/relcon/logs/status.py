@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from relcon.logs.lines import LogLine, is_quoted, is_warning
@@ -33,6 +33,7 @@ _WRAPPER = re.compile(
     r"|didn't exit successfully|CMake(?:Test\w+Compiler|DetermineCompilerId)\.cmake"
     r"|Error during upload|HTTPError: \d+ [\w ]+(?: from \S*)? *$"
     r"|This error originates|end of output|lines of output|See above|\*\*\* \[|^\s*hint: "
+    r"|ERROR: Exception:$|_ ERROR (?:collecting|at \w+ of) |^\s*Call Stack \("
 )
 _HARMLESS = re.compile(
     r"fatal: (?:[Nn]ot a git repository|No names found|No tags can|no tag exactly)"
@@ -46,13 +47,18 @@ _COMMAND_FAILED = re.compile(
     r"|xit(?:ed with)? (?:code|status):? '?-?[1-9]|xited with [1-9]"
 )
 _BUILD_FAILED = re.compile(
-    r"FAILED(?:: | \((?:errors|failures)=)|make(?:\.exe)?(?:\[\d+\])?: \*\*\* "
+    r"FAILED(?:: | \((?:errors|failures)=)|make(?:\.exe)?(?:\[\d+\])?: \*\*\* |\.  Stop\.$"
     r"|ninja: (?:build stopped|error)|Generate step failed|Job failed|error MSB\d+"
     r"|Compilation failed|Build (?:failed|FAILED|did NOT)|BUILD FAILED"
     r"|Finished: (?:FAILURE|ABORTED)|non-zero code: [1-9]"
     r"|errors occurred|failed to solve|Failed (?:building|to build)|exited-with-error"
     r"|failed(?<=\d failed)(?<!\b0 failed)|tests failed(?<!\b0 tests failed)|tests FAILED"
     r"|error(?<=\d error)(?<!\b0 error)s? in \d"
+)
+# The shell and small tools complain without a word such as "error". A script may go on after that.
+_COMPLAINT = re.compile(
+    r"\S+: (?!.*(?:[Ww]arning|ignored))(?:.*: )?(?:(?:[Cc]annot|can't|[Ff]ailed to) |not found$"
+    r"|No such file|Permission denied|(?:Not|Is) a directory|file format not recognized)"
 )
 _STEP_PASSED = re.compile(
     r"Successfully (?:built|installed)|100% tests passed|\b\d+ passed\b|^OK(?: \(|$)|^DONE \d"
@@ -109,11 +115,13 @@ class LogStatus:
         if reasons := [reason for cause, reason in pairwise(below) if cause.text == "Caused by:"]:
             return reasons[-1:]
         # CMake and Rust give the place first, and the message on the lines after it.
-        return [line, *filter(_says_why, below[:3])] if line.text.endswith(":") else [line]
+        return [line, *takewhile(_says_why, below[:3])] if line.text.endswith(":") else [line]
 
     def last_words(self, end: LogLine) -> list[LogLine]:
         """Return what was printed last before the tools began to report the failure."""
         stop = min(self.first.values(), key=lambda line: line.number, default=end)
+        if stop.text.endswith("Stop."):
+            return [stop]  # make gives its own reason.
         below = stop.below(_CLEANUP_LINES)
         if "failed: (Exit" in stop.text and below and _says_why(below[0]):
             return below[:1]  # Bazel reports the failure first.
@@ -155,7 +163,7 @@ def _trouble_in(line: LogLine) -> Trouble | None:
         if match := pattern.search(line.text):
             is_harmless = is_quoted(match) or is_warning(match) or _HARMLESS.search(line.text)
             return None if is_harmless else trouble
-    return None
+    return "error" if _COMPLAINT.match(line.text) and not line.below(_TAIL_LINES) else None
 
 
 def _says_why(line: LogLine) -> bool:
