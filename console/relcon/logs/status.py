@@ -63,7 +63,8 @@ _COMPLAINT = re.compile(
 _STEP_PASSED = re.compile(
     r"Successfully (?:built|installed)|100% tests passed|\b\d+ passed\b|^OK(?: \(|$)|^DONE \d"
     r"|\[100%\] Built target|^Built target|\[(\d+)/\1\] |Build files have been written|TEST END: "
-    r"|configure: exit 0|Cleaning up orphan processes|Finishing: "
+    r"|configure: exit 0|Cleaning up orphan processes|Finishing: |no work to do"
+    r"|Nothing to be done for|' is up to date"
 )
 _JOB_PASSED = re.compile(
     r"Job succeeded|Finished: SUCCESS|Your build exited with 0|Build completed successfully"
