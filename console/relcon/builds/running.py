@@ -48,10 +48,7 @@ def run_build(
         if plan.trial and plan.archs:
             path = env.get("PATH") or os.environ.get("PATH", os.defpath)
             env["PATH"] = stack.enter_context(cmake_for_archs(plan.archs, path))
-        label = f"Building {plan.name}"
-        status = _run_logged(
-            plan.command, label=label, cwd=project.root, env=env, log=plan.log, echo=echo
-        )
+        status = _run_logged(plan, project.root, env, echo)
     build = Build(
         target=plan.name,
         started=started,
@@ -84,19 +81,13 @@ def _predicted_size(state: TargetState, plan: BuildPlan) -> int | None:
 
 
 def _run_logged(
-    command: str,
-    *,
-    label: str,
-    cwd: Path,
-    env: Mapping[str, str],
-    log: Path,
-    echo: Callable[[bytes], object] | None = None,
+    plan: BuildPlan, cwd: Path, env: Mapping[str, str], echo: Callable[[bytes], object] | None
 ) -> int:
-    """Run a shell command, and return its exit status. Any failing part of it fails it.
+    """Run the plan's command, and return its exit status. Any failing part of it fails it.
 
     `echo` is given each line of the output.
     """
-    unfinished = b""
+    label, unfinished = f"Building {plan.name}", b""
 
     def take(chunk: bytes) -> None:
         nonlocal unfinished
@@ -111,9 +102,9 @@ def _run_logged(
             activity.progress(label, int(percent or done), int(total or 100))
 
     activity.progress(label)
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("wb", buffering=0) as file:
-        shell = ["bash", "-e", "-o", "pipefail", "-c", command]
+    plan.log.parent.mkdir(parents=True, exist_ok=True)
+    with plan.log.open("wb", buffering=0) as file:
+        shell = ["bash", "-e", "-o", "pipefail", "-c", plan.command]
         status = process.stream(shell, take, cwd=cwd, env={**_UNBUFFERED, **env})
         code = _SIGNALLED - status if status < 0 else status
         if code == _BROKEN_PIPE:

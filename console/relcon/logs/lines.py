@@ -183,9 +183,8 @@ def _spans(
     for position in sorted(start + offset for _, offset, _ in matches):
         if seen <= position < end:
             first, last = max(position - _BEFORE_TRIGGER, 0), position + _AFTER_TRIGGER
-            first = page.rfind(b"\n", first, position) + 1 or first
-            first = page.rfind(b"\r", first, position) + 1 or first
             for ending in (b"\n", b"\r"):
+                first = page.rfind(ending, first, position) + 1 or first
                 if (found := page.find(ending, position, last)) >= 0:
                     last = found
             seen = min(last, position + _AFTER_TRIGGER // 2)

@@ -74,6 +74,7 @@ _TAIL_LINES = 20
 _CLEANUP_LINES = 200  # A CI system may print this many after the last step.
 
 Trouble = Literal["error", "wrapper", "command", "build"]
+_FAILURES: set[Trouble] = {"command", "build"}
 _TROUBLES: dict[Trouble, re.Pattern[str]] = {
     "build": _BUILD_FAILED,
     "command": _COMMAND_FAILED,
@@ -87,11 +88,6 @@ class LogStatus:
     def __init__(self) -> None:
         self.first: dict[Trouble, LogLine] = {}
         self.last = Counter[Trouble]()
-
-    @property
-    def first_failure(self) -> LogLine | None:
-        failures = (line for kind, line in self.first.items() if kind in ("command", "build"))
-        return min(failures, key=lambda line: line.number, default=None)
 
     def note(self, line: LogLine) -> bool:
         """Record the line if it reports an error or a failure, and tell whether it does."""
@@ -149,12 +145,13 @@ class LogStatus:
 
     def outlived(self, line: int, end: LogLine) -> bool:
         """Tell whether the job went on long after a line before anything failed."""
-        return (self.first_failure or end).number - line > _CLEANUP_LINES
+        failures = (self.first[kind].number for kind in _FAILURES & self.first.keys())
+        return min(failures, default=end.number) - line > _CLEANUP_LINES
 
     def failed(self, end: LogLine) -> bool:
         """Tell whether a command or build failed, or the log ends with an error."""
         ends_in_error = self.first and end.number - max(self.last.values()) <= _TAIL_LINES
-        return bool(self.first_failure or ends_in_error)
+        return bool(_FAILURES & self.first.keys() or ends_in_error)
 
 
 def _trouble_in(line: LogLine) -> Trouble | None:

@@ -5,7 +5,7 @@ from relcon.cli import completion
 from relcon.cli.blocks import Line, Table
 from relcon.cli.report import Output, Report, reporting
 from relcon.project import Project
-from relcon.release.history import builds_of, log_of
+from relcon.release.history import Build, builds_of, log_of
 from relcon.units import format_size
 
 
@@ -34,21 +34,7 @@ def command(target: str | None) -> Report[BuildsOutput]:
     project = Project.open()
     project.target(name := target or project.only_target())
     builds = builds_of(project, name)
-    output = [
-        PastBuildOutput(
-            started=build.started.isoformat(timespec="seconds"),
-            seconds=build.seconds,
-            status=build.status,
-            commit=build.commit,
-            toolkit=build.toolkit,
-            archs=build.archs,
-            trial=build.trial,
-            size=build.size,
-            predicted_size=build.predicted_size,
-            log=project.spelled(log_of(project, build)),
-        )
-        for build in builds
-    ]
+    output = [_past(project, build) for build in builds]
     rows = [
         [
             f"{build.started.astimezone():%Y-%m-%d %H:%M}",
@@ -64,3 +50,9 @@ def command(target: str | None) -> Report[BuildsOutput]:
     table = Table(["started", "result", "commit", "nvcc", "size", "predicted", "archs"], rows)
     empty = Line(f"{name} has not been built: run `relcon build {name}`.")
     return Report(BuildsOutput(output), [table if rows else empty])
+
+
+def _past(project: Project, build: Build) -> PastBuildOutput:
+    started, log = build.started.isoformat(timespec="seconds"), log_of(project, build)
+    shown = {"started": started, "size": build.size, "log": project.spelled(log)}
+    return msgspec.convert(vars(build) | shown, PastBuildOutput)
