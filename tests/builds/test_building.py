@@ -198,6 +198,8 @@ def test_a_hidden_failure_does_not_pass_for_an_artifact_that_is_up_to_date(relco
     write(tmp_path, {"k.cu": "int broken = nothing;"})
     output = relcon.json("build", status=1)
     assert (output["ok"], [cause["places"] for cause in output["causes"]]) == (False, [["k.cu:1"]])
+    assert output["findings"] == []
+    assert "lib failed despite status 0" in relcon("build").out
 
 
 def test_a_dry_run_shows_the_command_and_each_dialect_and_writes_nothing(relcon, tmp_path):

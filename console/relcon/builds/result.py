@@ -47,8 +47,9 @@ class BuildResult:
     @property
     def summary(self) -> str:
         build = self.build
-        if build.status:
-            return f"{build.target} failed with status {build.status} after {build.seconds:.0f} s"
+        if build.status or self.causes:
+            how = f"with status {build.status}" if build.status else "despite status 0"
+            return f"{build.target} failed {how} after {build.seconds:.0f} s"
         outcome = "built" if self.ok else "not built"
         if build.artifacts and not any(map(build.made, build.artifacts)):
             outcome = "not rebuilt"
@@ -59,9 +60,8 @@ def build_and_check(
     project: Project, plan: BuildPlan, echo: Callable[[bytes], object] | None = None
 ) -> BuildResult:
     """Run the build; then explain its log if it failed, or check its artifacts if it did not."""
-    build = run_build(project, plan, echo)
-    result = result_of(project, build)
-    if build.status:
+    result = result_of(project, build := run_build(project, plan, echo))
+    if not result.ok:
         return result
     named = project.target(plan.name).artifacts
     made = [] if named else _outputs_since(project.root, build.started.timestamp() - _CLOCK_TICK)
