@@ -1,7 +1,7 @@
 """The part of a build file that makes one list, as a program for the evaluator."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
@@ -10,7 +10,7 @@ from relcon.archlists.model import ArchList, Site, names_in
 from relcon.archlists.names import Hint, hint
 from relcon.archlists.settings import TEMPLATE
 from relcon.buildfiles.environment import Environment
-from relcon.buildfiles.evaluator import Paths, Program, Variable
+from relcon.buildfiles.evaluator import Paths, Program, Trace, Variable
 from relcon.buildfiles.expressions import TooLarge
 from relcon.buildfiles.flow import Place
 from relcon.buildfiles.operations import JOINING
@@ -56,12 +56,13 @@ class ListProgram:
                     return paths
         return self._program(SliceDepth.VALUES).run(environment)
 
-    def run_with_checks(self, environment: Environment) -> Paths | None:
-        """Follow every path through the list and its `checks`. None if that cannot be done."""
+    def stopped_paths(self, environment: Environment) -> Sequence[Trace]:
+        """Return every path, if it is sure that none gets a list past the `checks`."""
         with suppress(TooLarge):
             paths = self._checked.run(self.narrowed(environment)) if self.checks else None
-            return paths if paths and paths.complete else None
-        return None
+            if paths and paths.complete and not any(trace.got_through for trace in paths.traces):
+                return paths.traces
+        return ()
 
     @cached_property
     def checks(self) -> dict[Place, list[Name]]:
@@ -88,7 +89,7 @@ class ListProgram:
             return place.variable in self._list.holders - self._variables or self._matters(place)
 
         body = Slice(self._flow, self._sinks, matters, SliceDepth.TESTS, (), self.checks)
-        return replace(self._program(SliceDepth.TESTS), body=body.statements())
+        return replace(self._program(SliceDepth.TESTS), body=body.statements(), stops_at_a_use=True)
 
     def narrowed(self, environment: Environment) -> Environment:
         """Return what matters of a build here, so that builds which are alike compare equal."""

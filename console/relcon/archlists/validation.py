@@ -20,10 +20,7 @@ class Rejection:
 def rejection(arch_list: ArchList, build: Environment) -> Rejection | None:
     """Return where the file stops a build over the list's entries, if no path gets past that."""
     program = program_of(arch_list)
-    paths = program.run_with_checks(build)
-    if not paths or any(trace.uses and not trace.failure for trace in paths.traces):
-        return None
-    for trace, (check, tested) in product(paths.traces, program.checks.items()):
+    for trace, (check, tested) in product(program.stopped_paths(build), program.checks.items()):
         if trace.failure is check.statement and (
             entries := _entries_in(tuple(map(trace.reads.get, tested)), arch_list)
         ):

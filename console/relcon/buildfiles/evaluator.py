@@ -71,6 +71,10 @@ class Trace:
     """What was reached because of the toolkit."""
     failure: Jump | None = None
 
+    @property
+    def got_through(self) -> bool:
+        return bool(self.uses) and not self.failure
+
 
 @dataclass(frozen=True, eq=False)
 class Paths:
@@ -100,6 +104,8 @@ class Program:
     """None for all of them."""
     unset: Collection[str] = ()
     """The variables that the caller is taken not to set. Any other may have any value."""
+    stops_at_a_use: bool = False
+    """No other path is followed once one has got through with a use."""
     _known: list[Paths] = field(default_factory=list, init=False)
 
     def run(self, environment: Environment) -> Paths:
@@ -113,7 +119,7 @@ class Program:
         answers: dict[Question, bool | None] = {}
         given: dict[str, Value] = {}
         pending: list[dict[Undecided, bool]] = [{}]
-        while pending and len(traces) < MAX_PATHS:
+        while pending and len(traces) < MAX_PATHS and not self._has_enough(traces):
             path = _Path(self, environment, assumed := pending.pop())
             try:
                 traces.append(path.follow())
@@ -123,6 +129,9 @@ class Program:
             given |= path.given
         self._known.append(Paths(tuple(traces), not pending, answers, given))
         return self._known[-1]
+
+    def _has_enough(self, traces: Sequence[Trace]) -> bool:
+        return self.stops_at_a_use and any(trace.got_through for trace in traces[-1:])
 
 
 def evaluate(node: Expression, environment: Environment) -> Value:
