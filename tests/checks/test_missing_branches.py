@@ -107,3 +107,20 @@ def test_an_edit_copies_the_branch_before_or_needs_one_written(relcon, tmp_path)
     assert branches in (tmp_path / "a.sh").read_text()
     refusal = relcon.refuses("arch", "add", "90", "--cuda", "11.8")
     assert "no branch for CUDA 11.8, so a.sh:7 stops the build" in refusal
+
+
+def test_an_arch_that_code_picks_by_toolkit_is_held_to_that_toolkit_alone(relcon, tmp_path):
+    script = """\
+if(CUDA_VERSION VERSION_LESS 12.0)
+  set(OLDEST 35)
+else()
+  set(OLDEST 75)
+endif()
+set(CUDAARCHS 80)
+if(CUDA_VERSION VERSION_GREATER_EQUAL 11.0)
+  list(APPEND CUDAARCHS ${OLDEST})
+endif()
+"""
+    (tmp_path / "CMakeLists.txt").write_text(script.replace("OLDEST", "MIN_ARCH"))
+    found = relcon.json("check", "--select", "arch-deprecated")["findings"]
+    assert [each["message"] for each in found] == ["CUDA 11.0 to 11.8 deprecates sm_35"]

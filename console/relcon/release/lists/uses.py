@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from relcon.archlists.model import ArchList, Site
+from relcon.archlists.model import ArchList
 from relcon.archlists.resolution import Resolution, resolve, toolkits_with_branch
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.worktree import Worktree
@@ -66,9 +66,10 @@ def _by_its_own_account(
 ) -> Iterator[ListUse]:
     """The toolkits of each branch that no row takes, or else the one written beside the list."""
     resolved = toolkits_with_branch(arch_list, build, facts)
-    branches: dict[frozenset[Site], list[Version]] = {}
+    branches: dict[object, list[Version]] = {}
     for cuda, found in resolved.items():
-        branches.setdefault(frozenset(found.sites), []).append(cuda)
+        computed = {item.archs for way in found.outcomes for item in way.items if not item.entry}
+        branches.setdefault((found.sites, frozenset(computed)), []).append(cuda)
     for toolkits in branches.values():
         if not any(cuda in by_rows for cuda in toolkits):
             excused = _too_new(toolkits[-1], resolved, facts) if toolkits[1:] else frozenset()
