@@ -211,3 +211,14 @@ def test_a_branch_that_cannot_be_split_does_not_hold_back_one_that_can(tmp_path)
         ["75 90 /75 /90"],
         ["75 90 120 /75 /90"],
     ]
+
+
+def test_cards_are_named_even_where_the_entries_go_into_code_that_is_not_followed(tmp_path):
+    script = """
+        if(NEW_CMAKE)
+          set(CUDAARCHS "70;80")
+        endif()
+        tidy(CUDAARCHS)
+    """
+    found = Tree(tmp_path, {"CMakeLists.txt": text(script)}).plan(remove="70").findings
+    assert "V100" in next(each.message for each in found if each.rule == "gpu-lost")

@@ -63,6 +63,13 @@ class Outcome:
     reads: Mapping[Expression, Value] | None = None
     """What each reference stood for."""
 
+    @classmethod
+    def of(cls, site: Site) -> "Outcome":
+        """Return a value's own entries, as if they were the whole list."""
+        meanings = {entry: dialects.meaning(entry.word, site.dialect) for entry in site.entries}
+        items = (ResolvedEntry(site, entry, archs, archs) for entry, archs in meanings.items())
+        return cls(tuple(items), (site,), {}, ptx_known=site.ptx_known)
+
     @cached_property
     def archs(self) -> frozenset[Arch]:
         return frozenset().union(*(item.archs for item in self.items))

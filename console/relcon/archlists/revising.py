@@ -87,7 +87,7 @@ class Revision:
 
     def _revise_all(self) -> None:
         request = self.request
-        alone = [_alone(site) for site in self.arch_list.sites if request.may_change(site)]
+        alone = [Outcome.of(site) for site in self.arch_list.sites if request.may_change(site)]
         paths = [(build, way) for build in request.builds for way in self.before[build].outcomes]
         if request.only:
             paths = [(Environment(), outcome) for outcome in alone]
@@ -339,14 +339,6 @@ def _follows(site: Site, cut: Site) -> bool:
     """Tell whether a value has entries after a removal in it, as `"${X/70/} 90"` has."""
     entries = cut.entries if site.where is cut.where else ()
     return any(own.at.start > entry.at.start for own in site.entries for entry in entries[-1:])
-
-
-def _alone(site: Site) -> Outcome:
-    """Return a value's own entries, as if they were the whole list."""
-    meanings = {entry: dialects.meaning(entry.word, site.dialect) for entry in site.entries}
-    return Outcome(
-        tuple(ResolvedEntry(site, e, archs, archs) for e, archs in meanings.items()), (site,), {}
-    )
 
 
 def _by_entry(outcome: Outcome) -> list[ResolvedEntry]:

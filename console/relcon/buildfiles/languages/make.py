@@ -175,7 +175,7 @@ def _condition(line: Text, conditional: re.Match[str]) -> Expression:
     if len(sides) != 2:
         return Operation(test, "")
     left, right = (side.strip() for side in sides)
-    at = test.reading(f"{left.text} {'!=' if negated else '=='} " + (right.text or '""'))
+    at = test.reading((" != " if negated else " == ").join(s.text or '""' for s in (left, right)))
     return Compare(at, "==", _string(left), _string(right), negated=negated)
 
 

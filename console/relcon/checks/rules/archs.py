@@ -348,7 +348,7 @@ def _blind_spots(uses: Uses) -> Iterator[str]:
     yield from (f"part of a list is unknown: {way.gap}" for way in outcomes if way.gap)
     for each in (each for each in literal if any(use.resolution.cut_short for use in uses[each])):
         yield f"the conditions of the list at {each.place} leave more than {MAX_PATHS} ways open"
-    if unjudged := [each.place for each in literal if not uses[each]]:
+    if unjudged := dict.fromkeys(each.place for each in literal if not uses[each]):
         yield f"no toolkit is known for {listing(unjudged, most=3)}; pass --cuda"
     elif not outcomes:
         yield "no arch list was found for this toolkit" if uses else "no arch list was found"

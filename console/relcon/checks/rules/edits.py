@@ -192,6 +192,11 @@ def _diff(target: TargetState, before: ArchList, after: ArchList) -> Iterator[_L
                 new = min(alike, key=lambda new: len(new.archs ^ old.archs))
                 if old.archs != new.archs:
                     changed.setdefault(each, []).append((old, new))
+    if not changed and resolve(after, build, facts).gap and len(before.sites) == len(after.sites):
+        # The entries go into code that relcon cannot follow, so each value speaks for itself.
+        sites = zip(before.sites, after.sites, strict=True)
+        edited = [(old, new) for old, new in sites if old.archs != new.archs and old.role == "list"]
+        changed = {build: [(Outcome.of(a), Outcome.of(b)) for a, b in edited]} if edited else {}
     # Each toolkit may have a list of its own, and so other cards to lose.
     groups: dict[object, list[Environment]] = {}
     for each, pairs in changed.items():
