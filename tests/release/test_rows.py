@@ -102,6 +102,21 @@ def test_a_recipe_an_image_and_an_action_bring_their_toolkit_to_a_list(relcon, t
     assert [each["message"] for each in findings] == ["CUDA 13.0 cannot build sm_70"]
 
 
+@pytest.mark.parametrize("bounds", ["<13", ">=12.4, <13.0", "12.*"])
+def test_a_recipe_is_judged_by_the_arm_that_each_variant_takes(relcon, tmp_path, bounds):
+    recipe = f"""\
+build:
+  script:
+    - if: match(cuda_compiler_version, "{bounds}")
+      then: export CUDAARCHS="50;120"
+      else: export CUDAARCHS="75;120"
+"""
+    variants = "cuda_compiler_version: ['12.6', '13.0']"
+    commit(tmp_path, "Start", {"recipe/recipe.yaml": recipe, "recipe/variants.yaml": variants})
+    findings = relcon.json("check", "--select", "arch-unsupported", status=1)["findings"]
+    assert [each["message"] for each in findings] == ["CUDA 12.6 cannot build sm_120"]
+
+
 def test_a_row_takes_its_image_from_the_dockerfile_that_it_builds(tmp_path):
     command = "docker build -f ci/Dockerfile --build-arg CUDA_VERSION=12.8.1 . && rm -f x"
     image = "ARG CUDA_VERSION\nFROM nvidia/cuda:$CUDA_VERSION-devel-ubuntu24.04\n"

@@ -63,6 +63,8 @@ _ONE_ARGUMENT |= dict.fromkeys(
     ("Version", "LooseVersion", "parse", "parse_version", "V"), "version"
 )
 _VERSIONS = infix.comparisons("version", infix.SIGNS)
+_BOUND = re.compile(r"([<>=!]*) *(\d[\d.*]*)")
+_RATTLERS_MATCH = re.compile(r"""match\(\w+, *["'][<>=!\d.*, ]+["']\)""")
 _ON_ITSELF = {"copy": "chain", "lower": "lower", "upper": "upper"}
 
 
@@ -196,6 +198,8 @@ class ExpressionReader:
             if node.args and isinstance(node.args[0], ast.Constant):
                 name = name_of(node.args[0])
                 return Default(at, name, arguments[1]) if arguments[1:] else Name(at, name)
+        elif _RATTLERS_MATCH.fullmatch(at.text):
+            return _within(at, arguments[0], arguments[-1].at)
         elif function == "map" and len(arguments) == 2 and name_of(node.args[0]) == "int":
             return Operation(at, "integers", arguments[1:])
         elif function in _ONE_ARGUMENT and len(arguments) == 1 and not node.keywords:
@@ -239,14 +243,22 @@ def _method(
             return infix.formatted(at, subject.value, r"\{(\w*)[^{}]*\}", arguments)
         case "get", [key, *fallback] if not isinstance(key, Constant):
             return Logic(at, "or", [Operation(at, "index", [subject, key]), *fallback])
-        case "version_compare", [Constant(value=Text() as bound)]:  # Meson's.
-            sign = bound.text.rstrip("0123456789. ")
-            relation, _, negated = _VERSIONS.get(sign, _VERSIONS["=="])
-            wanted = literal(bound.slice(len(sign)).strip())
-            return Compare(at, relation, subject, wanted, "version", negated)
+        case "version_compare", [Constant(value=Text() as bounds)]:  # Meson's.
+            return _within(at, subject, bounds)
         case _, [] if name in _ON_ITSELF:
             return Operation(at, _ON_ITSELF[name], [subject])
     return None
+
+
+def _within(at: Text, version: Expression, bounds: Text) -> Expression:
+    """Read a test of a version against bounds such as `>=12.8,<13` or `12.*`."""
+    tests = []
+    for bound in _BOUND.finditer(bounds.text):
+        relation, order, negated = _VERSIONS.get(bound[1], _VERSIONS["=="])
+        wanted = literal(bounds.group(bound, 2))
+        relation = "like" if relation == "==" and "*" in bound[2] else relation
+        tests.append(Compare(at, relation, version, wanted, order, negated))
+    return Logic(at, "and", tests) if tests[1:] else next(iter(tests), Operation(at, ""))
 
 
 def binary(at: Text, operator: ast.operator, left: Expression, right: Expression) -> Expression:

@@ -116,6 +116,10 @@ class _Reader:
     def _mapping(self, node: Mapping, keys: tuple[str, ...]) -> Sequence[Statement]:
         at, test = self._text.slice(node.start, node.start), node.get("if")
         holds = condition(self._text, test) if isinstance(test, Scalar) else None
+        if isinstance(test, Scalar) and node.get(
+            "then"
+        ):  # A selector of rattler-build's, which reads as Python.
+            holds = pyexpressions.expression(string(self._text, test))
         body: list[Statement] = []
         for key, value in sorted(node.pairs, key=lambda pair: pair[0].value not in _VARIABLES):
             name, guard = key.value, None

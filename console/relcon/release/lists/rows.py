@@ -24,7 +24,7 @@ from relcon.release.lists.choice import chosen_lists
 from relcon.release.lists.images import image_row, lists_of_image
 from relcon.release.lists.reach import builds_with, rewrites
 
-_RECIPE_SCRIPT = re.compile(r"(?:(.*)/)?(?:build\.sh|(?:bld|build)\.bat)")
+_OF_A_RECIPE = re.compile(r"(?:(.*)/)?(?:(?:build|bld)[\w.-]*\.(?:sh|bat)|(?:meta|recipe)\.yaml)")
 
 
 @lru_cache(maxsize=4)
@@ -76,8 +76,8 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
 
 
 def _of_the_recipe(arch_list: ArchList, variants: Iterable[Row]) -> list[Row]:
-    """Return the variants that conda runs a script for: those beside it, or a feedstock's."""
-    if not (script := _RECIPE_SCRIPT.fullmatch(arch_list.path)):
+    """Return the variants of a recipe, or of its script: those beside it, or a feedstock's."""
+    if not (script := _OF_A_RECIPE.fullmatch(arch_list.path)):
         return []
     folders = (script[1] or "", ".ci_support" if script[1] == "recipe" else None)
     own = (row for row in variants if dirname(row.path) in folders)
