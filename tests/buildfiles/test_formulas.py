@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from relcon.errors import RelconError
 from support.lists import Tree
 from support.tools import need
 
@@ -39,8 +40,17 @@ TESTS = {
         "NEXT=$(( ${CUDA_VERSION%.*} + 1 ))\nif [ $NEXT -ge 13 ]",
         'if [[ " 12.8 13.0 " == *" $CUDA_VERSION "* ]]',
         'IFS=. read -r A B <<< "$CUDA_VERSION"\nif [ $A -eq 12 ] && [ $B -ge 8 ]',
+        r"if printf '%s\n' 12.8 $CUDA_VERSION | sort -V -C",
+        r'if echo $CUDA_VERSION | grep -Eq "^(12\.[89]|13)"',
+        r'if echo $CUDA_VERSION | grep "^12\.4" > /dev/null',
+        "if [[ $CUDA_VERSION =~ ^([0-9]+)[.] ]]; then M=${BASH_REMATCH[1]}; fi\nif [ $M -ge 13 ]",
+        "NEW=false\n[[ $CUDA_VERSION == 13.* ]] && NEW=true\nif $NEW",
     ],
     "a.cmake": [
+        'if(CUDA_VERSION MATCHES "^1[3-9]")',
+        "set(LEAST 12.8)\nif(CUDA_VERSION VERSION_GREATER_EQUAL LEAST)",
+        "set(NEW_CUDA OFF)\nif(CUDA_VERSION VERSION_GREATER 12.7)\nset(NEW_CUDA ON)\nendif()\n"
+        "if(NEW_CUDA)",
         "if(CUDA_VERSION GREATER 12)",
         "if(CUDA_VERSION VERSION_EQUAL 12)",
         "if(CUDA_VERSION EQUAL 11.8 OR CUDA_VERSION GREATER 12.4 AND CUDA_VERSION GREATER 12.9)",
@@ -85,3 +95,24 @@ def test_what_an_unknown_program_makes_of_two_versions_is_undecided(tmp_path):
     script = PROGRAMS["a.sh"][1].format('if [ "$(older 12.8 $CUDA_VERSION)" = 12.8 ]')
     (why,) = Tree(tmp_path, {"a.sh": script}).effective("13.0")
     assert why.startswith("it depends on")
+
+
+def test_dpkg_compares_versions(tmp_path):
+    script = PROGRAMS["a.sh"][1].format('if dpkg --compare-versions "$CUDA_VERSION" ge 12.8')
+    tree = Tree(tmp_path, {"a.sh": script})
+    assert [tree.effective(cuda) for cuda in ("12.6", "12.8")] == [["75 86 /?"], ["80 90 /?"]]
+
+
+def test_a_new_arch_stays_out_of_arms_whose_toolkits_are_not_known(tmp_path):
+    script = PROGRAMS["a.sh"][1].format('if awk "BEGIN {exit !($CUDA_VERSION >= 12.8)}"')
+    tree = Tree(tmp_path, {"a.sh": script})
+    with pytest.raises(RelconError, match="cannot tell which toolkits meet"):
+        tree.plan(add="120")
+    assert tree.plan(add="80").change  # Every toolkit that builds sm_86 builds it too.
+
+
+def test_a_new_arch_stays_out_of_an_old_arm_that_a_derived_variable_chooses(tmp_path):
+    test = 'string(REGEX MATCH "^[0-9]+" M "${CUDA_VERSION}")\nif(M GREATER 12)'
+    tree = Tree(tmp_path, {"a.cmake": PROGRAMS["a.cmake"][1].format(test)})
+    tree.edit(add="120")
+    assert [tree.effective(cuda) for cuda in ("12.4", "13.0")] == [["75 86 /?"], ["80 90 120 /?"]]

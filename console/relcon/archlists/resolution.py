@@ -234,6 +234,19 @@ def asks_toolkit(arch_list: ArchList) -> bool:
     return is_direct or program_of(arch_list).run(_SOME_BUILDS[0]).asks_toolkit
 
 
+def may_branch_by_toolkit(arch_list: ArchList) -> bool:
+    """Tell whether a test that is, or looks like, one of the toolkit chooses among its values.
+
+    One in a loop does not count: it holds back the entries that a toolkit lacks.
+    """
+    guarded = [site for site in arch_list.statements if site.guards]
+    if any(site.where.in_loop or (site.term.parent or site.term).filters for site in guarded):
+        return any(site.asks_toolkit and not site.where.in_loop for site in guarded)
+    tests = (test for trace in _some_paths(arch_list).traces for test in trace.assumed)
+    is_asked = asks_toolkit(arch_list) or any(test.question.may_ask_toolkit for test in tests)
+    return bool(guarded) and is_asked
+
+
 @lru_cache(maxsize=8192)
 def toolkits_with_branch(
     arch_list: ArchList, build: Environment, facts: Facts

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from packaging.version import Version
+
 from relcon.archlists.model import ArchList, ListEntry, Site, names_in
 from relcon.archlists.request import (
     EditRequest,
@@ -26,7 +28,9 @@ from relcon.errors import RelconError
 from relcon.gpu import dialects
 from relcon.gpu.arch import PTX, SASS, Arch, family_code
 from relcon.gpu.facts import Facts
-from relcon.gpu.toolkits import rejects
+from relcon.gpu.toolkits import known_releases, rejects
+
+_ANY_TOOLKIT = Version("12.8")
 
 
 @dataclass
@@ -39,6 +43,11 @@ class SiteChange:
     @property
     def growth(self) -> int:
         return len(self.added) + sum(len(words) - 1 for words in self.replaced.values())
+
+    def archs(self, site: Site) -> set[Arch]:
+        """Return what its new words embed."""
+        words = [*self.added, *(word for new in self.replaced.values() for word in new)]
+        return {arch for word in words for arch in dialects.meaning(word, site.dialect)}
 
 
 class Revision:
@@ -103,7 +112,8 @@ class Revision:
         for site, change in self.changes.items():
             if change.growth and self._is_one_value(site):
                 raise OneValue(site, grows=change.growth > 0)
-            if request.toolkit and (test := next(self._doubts(site), None)):
+            is_for_some = request.toolkit or (not request.only and self._narrows(site, change))
+            if is_for_some and (test := next(self._doubts(site), None)):
                 raise undecided(site, test)
 
     def _check_followed(self) -> None:
@@ -117,6 +127,12 @@ class Revision:
                 if is_open and site.role == "list" and site not in found.sites:
                     raise not_followed(site, found.why)
 
+    def _narrows(self, site: Site, change: SiteChange) -> bool:
+        """Tell whether a toolkit that builds a value as it is would reject what comes in."""
+        new = change.archs(site) & self.request.guarded
+        able = (r for r in known_releases(self._facts).values() if all(map(r.accepts, site.archs)))
+        return not all(release.accepts(arch) for release in able for arch in new)
+
     def _doubts(self, site: Site) -> Iterator[str]:
         """Yield the tests that lead to a value, and may be about the toolkit."""
         for build in self.request.builds:
@@ -125,7 +141,10 @@ class Revision:
                 for test, holds in outcome.assumed.items():
                     apart = [each for each in outcomes if each.assumed.get(test, holds) != holds]
                     decides = not any(site in each.sites for each in apart)
-                    if decides and test.question.may_ask_toolkit:
+                    is_unclear = (
+                        Environment(build.cuda or _ANY_TOOLKIT).answer(test.question) is None
+                    )
+                    if decides and is_unclear and test.question.may_ask_toolkit:
                         yield test.text
 
     def _revise(self, build: Environment, outcome: Outcome) -> None:
@@ -281,8 +300,7 @@ class Revision:
             items = (item for outcome in found.outcomes for item in outcome.items)
             return any(item.entry in change.replaced for item in items)
 
-        words = [*change.added, *(word for new in change.replaced.values() for word in new)]
-        new = {a for w in words for a in dialects.meaning(w, site.dialect)} & self.request.guarded
+        new = change.archs(site) & self.request.guarded
         # A toolkit that cannot build the value's newest arch does not take this path as it is.
         users = (
             b for b in self.request.builds if not (site.archs and self._rejects(b, max(site.archs)))

@@ -103,7 +103,7 @@ class Question:
     @property
     def may_ask_toolkit(self) -> bool:
         """Whether it may be about the toolkit's version, in a way that is not understood."""
-        words = f"{self.subject} {self.literal.lower()}"
+        words = f"{self.about[0]} {self.subject} {self.literal}".lower()
         if re.search(_OTHER_VERSION, self.subject) or self.relation == "exists":
             return False
         if not re.search(_TOOLKIT, words):
@@ -258,7 +258,9 @@ def _of_toolkit(question: Question, cuda: Version) -> bool | None:
         return None  # What is made of two versions need not be the toolkit's.
     names = (name.lower() for name in question.about)
     part = next((n for n in names if _MAJOR_PART.search(n) or _MINOR_PART.search(n)), "")
-    if part and not _MAJOR_PART.search(part) and "." not in literal:
+    # A match's first group is `[1]` too, and is compared with a major.
+    is_major = _MAJOR_PART.search(part) or ("[1]" in part and re.fullmatch(MAJOR, literal))
+    if part and not is_major and "." not in literal:
         return compare(relation, Text(str(cuda.minor)), Text(literal), question.order)
     if relation not in ORDERINGS or (relation == "==" and question.order != "version"):
         literal = re.sub(r"(\d\.\d+)\.\d+", r"\1", literal)
@@ -294,7 +296,7 @@ def _unpacked(numbers: tuple[int, ...]) -> tuple[int, ...]:
 @lru_cache(maxsize=1024)
 def _is_spelling(relation: Relation, literal: str) -> bool:
     """Tell whether a literal fits some toolkit. If none, it is spelled in a way unknown here."""
-    majors = [major for major in range(7, 20) if str(major) in literal] or range(7, 20)
+    majors = sorted(range(7, 20), key=lambda major: str(major) not in literal)
     fits = (_fits(relation, literal, *version) for version in product(majors, range(13)))
     return bool(re.match(OTHER_BACKEND, literal.lower())) or any(fits)
 

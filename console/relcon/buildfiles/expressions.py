@@ -187,7 +187,8 @@ class Expressions(ABC):
                     self.write(MATCH, operations.search(to_text(left), right))
                 return operations.compare(node.relation, left, right, node.order) != node.negated
         if node.relation == "matches":
-            self.write(MATCH, unknown(node.at, *self.about(node.left, left)))
+            groups = unknown(node.at, *self.about(node.left, left))
+            self.write(MATCH, structs.replace(groups, formula=formula("search", left, right)))
         questions = self._questions(node, left, right)
         if questions and (exact := comparison(node.relation, left, right, node.order)):
             questions = [replace(questions[0], comparison=exact)]

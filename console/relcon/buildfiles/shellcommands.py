@@ -26,8 +26,10 @@ ASKS = re.compile(
     r"(! *)?(\[|\(\(|test\s|(is|has|have|check|version)_\w+|command -v|which\s)|.*\bgrep\s"
     r"|(true|false)$"
 )
+_IS_SORTED = re.compile(r"sort (-V -?[cC]|-[cC] -?V|-V[cC]|-[cC]V)")
 _VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
-_VERSION_ORDER = infix.comparisons("version", "_ _ lt le gt ge")
+_VERSION_ORDER = infix.comparisons("version", "eq ne lt le gt ge")
+_DPKG = ["dpkg", "--compare-versions"]
 
 
 def output(at: Text, command: Text, outer: Outer = None) -> Expression:
@@ -111,6 +113,11 @@ class Commands(ShellTree):
         if (order := _VERSION_TEST.fullmatch(program.text)) and len(words) == 2:
             relation = _VERSION_ORDER[order[1][0] + program.text[-1]][0]
             return Compare(at, relation, arguments[0], arguments[1], "version")
+        if [program.text, *(word.text for word in words[:1])] == _DPKG and len(words) == 4:
+            relation, _, negated = _VERSION_ORDER.get(words[2].text, _VERSION_ORDER["eq"])
+            return Compare(at, relation, arguments[1], arguments[3], "version", negated)
+        if program.text.strip('"').startswith("$") and not words:  # It holds `true` or `false`.
+            return Compare(at, "==", self._words.word(program), constant(at, "true"))
         if program.text in ("true", "false", ":"):
             return Constant(at, program.text != "false")
         return Call(at, program.text, arguments, result=f"{program.text}?")
@@ -124,4 +131,7 @@ class Commands(ShellTree):
         if len(stages) == 2 and (pattern := shellfilters.sought(self._at(stages[1]).text)):
             printed = self.output(self._at(first), [first])
             test = Compare(at, "matches", printed, constant(at, pattern))
+        elif len(stages) == 2 and _IS_SORTED.fullmatch(self._at(stages[1]).text):
+            lines = self.output(self._at(first), [first])
+            test = Compare(at, "==", lines, shellfilters.filtered(at, lines, ["sort", "-V"]))
         return negation(test) if negated else test

@@ -10,7 +10,9 @@ _SED = re.compile(
     r"s(?P<mark>[/|#])(?P<old>[\w .;,*^$\[\]\\-]+?)(?P=mark)"
     r"(?P<new>[\w .;,+-]*)(?P=mark)(?P<all>g?)"
 )
-_GREP = re.compile(r"""grep(?: -[qE]+)+ (["']?)([\w .^-]+(?:\\\.[\w .-]*)*)\1""")
+_GREP = re.compile(
+    r"""grep(?P<options>(?: -[qE]+)*) (["']?)(?P<pattern>(?:[\w .^()|\[\]-]|\\\.)+)\2"""
+)
 _END = re.compile(r"(head|tail) -n? ?1")
 _FIELD = re.compile(r"(?:cut -d ?|awk -F ?)(\S) (?:-f ?(\d)|\{ ?print \$(\d) ?\})")
 
@@ -43,8 +45,10 @@ def field(at: Text, value: Expression, separator: str, number: int) -> Expressio
 
 
 def sought(command: str) -> str | None:
-    """Return the pattern of a quiet `grep`, if it means the same to Python."""
-    return found[2] if (found := _GREP.fullmatch(command)) else None
+    """Return the pattern of a `grep`, if it means the same to Python."""
+    found = _GREP.fullmatch(command)
+    is_alike = found and ("E" in found["options"] or not re.search(r"[()|]", found["pattern"]))
+    return found["pattern"] if found and is_alike else None
 
 
 def _substitution(

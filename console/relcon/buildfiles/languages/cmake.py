@@ -235,9 +235,7 @@ def _condition(command: Command) -> Expression:
             is_compared = before in _TESTS or after.lower() in _TESTS
             name = r"[A-Za-z_]\w*" if is_compared else r"[A-Za-z_][\w${}]*"
             is_name = re.fullmatch(name, word) and not _CONSTANT.fullmatch(word)
-            is_text = before == "matches" or (
-                before in _TESTS and before != "in_list" and "_" not in word
-            )
+            is_text = before == "matches" or (str(before).startswith("str") and "_" not in word)
             token = (
                 variable_named(argument, word) if is_name and not is_text else string_of(argument)
             )

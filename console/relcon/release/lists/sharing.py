@@ -10,7 +10,13 @@ from typing import get_args
 from packaging.version import Version
 
 from relcon.archlists.model import ArchList
-from relcon.archlists.resolution import Resolution, asks_toolkit, resolve, toolkits_with_branch
+from relcon.archlists.resolution import (
+    Resolution,
+    asks_toolkit,
+    may_branch_by_toolkit,
+    resolve,
+    toolkits_with_branch,
+)
 from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.source import is_workflow
@@ -85,10 +91,7 @@ class Sharing:
         what builds with a list that has branches, any toolkit may.
         """
         known = known_releases(self.project.facts)
-        has_branches = any(
-            s.asks_toolkit and not s.where.in_loop for s in self.arch_list.statements
-        )
-        any_may = has_branches and self.toolkits.isdisjoint(known)
+        any_may = may_branch_by_toolkit(self.arch_list) and self.toolkits.isdisjoint(known)
         in_use = [known[c] for c in known if any_may or c in self.toolkits | self._named]
         rejected = (arch for arch in self.add if not all(each.accepts(arch) for each in in_use))
         return frozenset(() if self.whole_branch else rejected)
