@@ -69,12 +69,28 @@ def under(test):
         ("cmake .", under("WITH_CUDA"), True),
         ("cmake .", under("CUDA_VERSION VERSION_LESS 13"), True),
         ("cmake .", under("CUDA_VERSION VERSION_LESS 12"), False),
-        ("cmake .", under("WITH_LEGACY"), False),
+        ("cmake .", under("WITH_LEGACY_CUDA"), False),
+        ("cmake . -DWITH_LEGACY_CUDA=ON", under("WITH_LEGACY_CUDA"), True),
+        ("cmake . -DWITH_CUDA=OFF", under("WITH_CUDA"), False),
+        ("mkdir -p cpp/b && cd cpp/b && cmake ..", {"cpp/CMakeLists.txt": LIST}, True),
+        ("apt install cmake cpp", {"cpp/CMakeLists.txt": LIST}, False),
+        ("cmake .", under("NOT LEGACY)\nreturn()\nendif()\nif(ON"), False),
+        ("make -C cuda", {"cuda/Makefile": FLAGS}, True),
+        ("make cuda", {"cuda/Makefile": FLAGS}, False),
+        ("make; cd tools && python plot.py", {"tools/Makefile": FLAGS}, False),
+        ("make", {"Makefile": "include mk/new/cuda.mk", "mk/old/cuda.mk": FLAGS}, False),
     ],
 )
 def test_a_row_builds_what_its_tools_read_below_the_root(tmp_path, command, files, is_reached):
     (reaching,) = rows_by_list(*opened(tmp_path, command, files)).values()
     assert bool(reaching) is is_reached
+
+
+def test_a_default_below_the_root_gives_way_to_its_parents_list(tmp_path):
+    default = f"if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)\n{LIST}\nendif()"
+    files = {"CMakeLists.txt": f"{LIST}\nadd_subdirectory(gpu)", "gpu/CMakeLists.txt": default}
+    reached = rows_by_list(*opened(tmp_path, "cmake .", files))
+    assert [each.path for each in reached if reached[each]] == ["CMakeLists.txt"]
 
 
 @pytest.mark.parametrize(
@@ -85,18 +101,13 @@ def test_a_row_builds_what_its_tools_read_below_the_root(tmp_path, command, file
             "recipe/build.sh": "export CUDAARCHS=70",
         },
         {
-            ".github/workflows/a.yml": "jobs:\n  a:\n    steps:\n"
-            "      - run: docker run nvidia/cuda:13.0.0-devel-ubi8 /src/build.sh\n",
-            "build.sh": "export CUDAARCHS=70",
-        },
-        {
             ".github/workflows/a.yml": "jobs:\n  a:\n    env: {CUDA: '13.0'}\n    steps:\n"
             "      - uses: ./.github/actions/build\n",
             ".github/actions/build/action.yml": "runs:\n  steps:\n    - run: CUDAARCHS=70 make\n",
         },
     ],
 )
-def test_a_recipe_an_image_and_an_action_bring_their_toolkit_to_a_list(relcon, tmp_path, files):
+def test_a_recipe_and_an_action_bring_their_toolkit_to_a_list(relcon, tmp_path, files):
     commit(tmp_path, "Start", files)
     findings = relcon.json("check", "--select", "arch-unsupported", status=1)["findings"]
     assert [each["message"] for each in findings] == ["CUDA 13.0 cannot build sm_70"]

@@ -279,6 +279,12 @@ class ArchList:
         return not self.is_subset and not all(s.vendored or s.generated for s in self.sites)
 
     @property
+    def is_a_default(self) -> bool:
+        """Whether a value that the caller gives may take its place."""
+        tested = names_in(guard for site in self.statements for guard in site.guards)
+        return any(site.name in tested or site.term.parent for site in self.sites)
+
+    @property
     def is_literal(self) -> bool:
         return any(site.entries for site in self.sites)
 

@@ -40,7 +40,6 @@ _INSTALLED = re.compile(
     rf"(?<![\w/.-])cuda(?:-(?:toolkit|nvcc|compiler|minimal-build))?-({MAJOR}-\d)(?![\w.]|-\D)"
     rf"|(?<![\w-])cuda-?(?:toolkit|nvcc|compiler|version)==?({RELEASE})"
     rf"|/cuda_({RELEASE})_[\w.]+\.(?:run|exe)\b"
-    rf"|/cuda:({RELEASE})-(?:cudnn\d*-)?devel-"
 )
 _ALSO_AN_ARCH = {"10.0", "10.1", "10.3", "11.0", "12.0", "12.1"}
 _MAJOR_ALONE = re.compile(
@@ -152,7 +151,7 @@ def versions_in_tags(text: Text) -> list[Text]:
 
 
 def versions_installed(script: Text) -> Iterator[Text]:
-    """Yield the version of each compiler package, installer or image that a script names."""
+    """Yield the version of each compiler package or installer that a script names."""
     for match in _INSTALLED.finditer(script.text):
         if not re.search(r"(^|\s)(#|echo |remove |purge )[^&;]*$", before(script.group(match))):
             yield script.group(match, match.lastindex or 0)
