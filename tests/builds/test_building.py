@@ -192,6 +192,13 @@ def test_a_failure_is_explained_however_it_starts_and_ends(relcon, tmp_path, com
     assert [one["id"] for one in relcon.json("build", status=1)["causes"]] == [cause]
 
 
+@pytest.mark.parametrize("outlived", ["no-such-tool -L", "rm stale.tmp"])
+def test_a_complaint_that_a_script_outlives_is_no_failure(relcon, tmp_path, outlived):
+    build = f"make -s; {outlived} || true"
+    project(tmp_path, {"Makefile": MAKEFILE}, build=build, artifacts=["out/*"])
+    assert [relcon.json("build")["ok"] for _ in range(2)] == [True, True]
+
+
 def test_a_hidden_failure_does_not_pass_for_an_artifact_that_is_up_to_date(relcon, tmp_path):
     project(tmp_path, {"Makefile": MAKEFILE}, build="make && echo built; true", artifacts=["out/*"])
     assert relcon.json("build")["ok"]

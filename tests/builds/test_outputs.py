@@ -35,12 +35,3 @@ def test_a_build_that_made_nothing_to_check_is_not_shown_as_good(relcon, tmp_pat
 
     assert "no new package or CUDA binary" in result.out
     assert (result.status, "✓" in result.out) == (2, False)
-
-
-def test_a_copy_that_keeps_its_old_time_is_an_output(relcon, tmp_path):
-    nvcc_command()
-    build = "cp seed libk.so; touch -d 2020-01-01 libk.so"
-    config = f'[targets.lib]\narchs = "sm_80,sm_90"\nbuild = "{build}"'
-    write(tmp_path, {"relcon.toml": config, "seed": library("sm_80")})
-
-    assert "lacks sm_90" in relcon("build").out

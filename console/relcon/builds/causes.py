@@ -23,6 +23,11 @@ from relcon.release.history import Build
 
 MOST_PLACES = 5
 
+_OF_THE_CODE = {
+    *("compile-error", "compiler-crash", "unsupported-arch", "arch-feature", "undefined-symbol"),
+    *("device-undefined-symbol", "duplicate-symbol", "relocation-overflow"),
+}
+"""The causes that show that compiling or linking failed."""
 _BUILD_FILES = (
     *("*CMakeLists.txt", "*.cmake", "*Makefile*", "*.mk", "*meson.build", "*BUILD", "*.bazel"),
     *("*.bzl", "*setup.py", "*.sh", "*.bat", "*Dockerfile*", "*.yml", "*.yaml", "*.toml"),
@@ -37,7 +42,8 @@ def causes_of(project: Project, build: Build) -> tuple[Cause, ...]:
     causes = explain_output(
         history.log_of(project, build), project.config, failed=bool(build.status)
     )
-    return tuple(located(project, causes))
+    # Scripts outlive many a missing tool or file on purpose.
+    return tuple(located(project, [c for c in causes if build.status or c.id in _OF_THE_CODE]))
 
 
 def latest_causes(project: Project, name: str | None, log: Path | None) -> Sequence[Cause]:

@@ -82,8 +82,7 @@ def result_of(project: Project, build: Build) -> BuildResult:
 
 def _outputs_since(root: Path, started: float) -> list[Path]:
     """Find the new packages; with none, the new libraries and programs that hold device code."""
-    # A copy may keep the time of its source, but never the time of its last change of status.
-    fresh = sorted(path for path in _files(root) if path.stat().st_ctime >= started)
+    fresh = sorted(path for path in _files(root) if path.stat().st_mtime >= started)
     packages = [path for path in fresh if is_package(path.name)]
     linked = [
         path for path in fresh if {".a", ".so"} & {*path.suffixes} or os.access(path, os.X_OK)

@@ -57,14 +57,15 @@ _BUILD_FAILED = re.compile(
 )
 # The shell and small tools complain without a word such as "error". A script may go on after that.
 _COMPLAINT = re.compile(
-    r"\S+: (?!.*(?:[Ww]arning|ignored))(?:.*: )?(?:(?:[Cc]annot|can't|[Ff]ailed to) |not found$"
-    r"|No such file|Permission denied|(?:Not|Is) a directory|file format not recognized)"
+    r"(?!(?i:note|info)|.*(?i:warning|ignored))\S+: (?:.*: )?"
+    r"(?:(?:[Cc]annot|can't|[Ff]ailed to) |not found$|No such file|Permission denied"
+    r"|(?:Not|Is) a directory|file format not recognized)"
 )
 _STEP_PASSED = re.compile(
     r"Successfully (?:built|installed)|100% tests passed|\b\d+ passed\b|^OK(?: \(|$)|^DONE \d"
     r"|\[100%\] Built target|^Built target|\[(\d+)/\1\] |Build files have been written|TEST END: "
     r"|configure: exit 0|Cleaning up orphan processes|Finishing: |no work to do"
-    r"|Nothing to be done for|' is up to date"
+    r"|^g?make: (?:Nothing to be done|.* is up to date)"
 )
 _JOB_PASSED = re.compile(
     r"Job succeeded|Finished: SUCCESS|Your build exited with 0|Build completed successfully"
