@@ -65,6 +65,10 @@ def test_an_old_version_of_ptx_names_its_toolkit_and_contradicts_no_wheel_name(r
     assert verdicts(relcon, path, rule="mixed-cuda-majors") == []
 
 
+def test_a_sample_among_the_tests_is_not_the_wheels_code(tmp_path):
+    assert bare(wheel(tmp_path, {"demo/tests/data/sample.ptx": module()})) == {}
+
+
 def test_text_in_a_dll_needs_a_windows_driver(relcon, tmp_path):
     path = wheel(tmp_path, {"demo/core.dll": pe({".rdata": module(version="8.0")})})
     assert "527.41" in relcon("gpus", path, "--gpu", "A100").out

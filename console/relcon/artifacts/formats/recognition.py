@@ -11,6 +11,7 @@ from relcon.artifacts.formats.layout import FileLayout, tile
 HEAD = 4096
 """How many of the first bytes decide."""
 
+_OF_TESTS = re.compile(r"(?i)(^|/)(tests?|testing|examples?|samples?)/")
 _LIBRARY_NAME = re.compile(
     r"(\.so(\.\d+)*|\.dll|\.pyd|\.cubin|\.fatbin|\.hsaco|(^|/)lib[^/]*\.a)$", re.IGNORECASE
 )
@@ -35,7 +36,7 @@ def reader_for(name: str, head: bytes) -> Callable[[Blob], FileLayout] | None:
         return ar.layout
     if head.startswith(fatbin.MAGIC) or hip.is_bundle(head):
         return lambda blob: FileLayout("fatbin", None, tile((), blob.size))
-    if name.lower().endswith(".ptx") and b"\0" not in head[:-1]:
+    if name.lower().endswith(".ptx") and b"\0" not in head[:-1] and not _OF_TESTS.search(name):
         return lambda blob: FileLayout("cubin", None, tile((), blob.size))
     promised = _LIBRARY_NAME.search(name)
     if pe.is_image(head) or (promised and head.startswith(pe.MAGIC)):
