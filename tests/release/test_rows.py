@@ -170,3 +170,9 @@ def test_a_runner_is_judged_by_the_script_that_its_row_runs(relcon, tmp_path):
     (finding,) = relcon.json("check", status=1)["findings"]
 
     assert finding["rule"] == "runner-gpu-unsupported"
+
+
+@pytest.mark.parametrize("cuda", ["12.x", "12.X"])
+def test_a_toolkit_with_any_minor_is_a_row_of_its_major(tmp_path, cuda):
+    files = {".github/workflows/a.yml": (WORKFLOW % "make").replace("12.8", cuda)}
+    assert [(r.cuda, r.toolkit) for r in rows(*opened(tmp_path, "", files))] == [("12", None)]

@@ -136,7 +136,7 @@ def may_be_arch(version: str) -> bool:
 
 def dotted(spelling: str) -> str:
     """Return `12.8` for `128` and `12-8`."""
-    return re.sub(r"^(\d\d)[-_]?(\d)$", r"\1.\2", spelling).removesuffix(".x")
+    return re.sub(r"^(\d\d)[-_]?(\d)$", r"\1.\2", spelling).lower().removesuffix(".x")
 
 
 def version_of(value: Text) -> Text | None:
