@@ -104,9 +104,19 @@ def test_a_command_that_the_files_own_function_runs_keeps_its_words(tmp_path, pa
     assert printed == "<-DCUDAARCHS=80;86-real>"
 
 
-def test_an_argument_that_a_shell_reads_twice_gets_no_second_entry(tmp_path):
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.sh": 'run() { eval "$@"; }\nrun cmake -DCUDAARCHS=80'},
+        {
+            "setup.py": 'def build(archs):\n    os.system(f"cmake -DCUDAARCHS={archs}")\n'
+            'CUDAARCHS = "80"\nbuild(CUDAARCHS)'
+        },
+    ],
+)
+def test_an_argument_that_a_function_pastes_bare_gets_no_second_entry(tmp_path, files):
     with pytest.raises(RelconError, match="has to stay one word"):
-        Tree(tmp_path, {"a.sh": 'run() { eval "$@"; }\nrun cmake -DCUDAARCHS=80'}).plan(**ADD)
+        Tree(tmp_path, files).plan(**ADD)
 
 
 def test_a_flag_that_is_appended_to_any_list_gets_a_call_of_its_own(tmp_path):

@@ -99,6 +99,30 @@ def test_a_stop_that_is_not_sure_or_not_about_an_entry_is_no_finding(relcon, tmp
     assert relcon.json("check", *only("arch-not-allowed"))["findings"] == []
 
 
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("setup.py", 'CUDA_ARCHS = {"80", "90"}\nassert CUDA_ARCHS <= {"75", "80", "90"}'),
+        (
+            "setup.py",
+            PYTHON + "for a in CUDA_ARCHS:\n    try:\n        assert a == '80'\n"
+            "    except AssertionError:\n        pass",
+        ),
+        ("a.sh", 'SMS="75 80"\nfor a in $SMS; do case $a in *[^0-9]*) exit 1;; esac; done'),
+        ("a.sh", 'SMS="75 80"\nfor a in $SMS; do ([ $a = 80 ] || exit 1) || true; done'),
+        (
+            "Makefile",
+            "SMS = 75 80\nall:\n\t@true\nfp8:\n\tfor a in $(SMS); do [ $$a = 89 ] || exit 1; done",
+        ),
+        ("a.cmake", CMAKE_LOOP.format('math(EXPR low "${a} & 0xff")')),
+    ],
+)
+def test_a_file_that_runs_is_no_finding(relcon, tmp_path, path, script):
+    Tree(tmp_path, {path: script + "\n"})
+    assert runs(tmp_path, path)
+    assert relcon.json("check", *only("arch-not-allowed"))["findings"] == []
+
+
 def test_one_arch_that_cmake_pastes_into_a_test_gets_no_neighbour(tmp_path):
     script = 'set(CUDAARCHS 80)\nif(${CUDAARCHS} STREQUAL "native")\nendif()\n'
     with pytest.raises(RelconError, match="may not take a list"):

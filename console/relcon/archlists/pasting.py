@@ -84,8 +84,8 @@ class _Pasting:
     def _arguments_for(self, reader: Place, names: Set[str]) -> Iterator[tuple[Place, Expression]]:
         """Yield what callers give for these names, if they are parameters at a place."""
         function = reader.function.statement if reader.function else None
-        if not isinstance(function, Function):
-            return
+        if not isinstance(function, Function) or ".split()" in function.at.text:
+            return  # One that may cut a command into words by itself would keep any quotes.
         for caller in self._flow.callers[function.name]:
             for call in caller.nodes:
                 if isinstance(call, Call) and call.function == function.name:
@@ -128,9 +128,10 @@ class _Pasting:
     @cached_property
     def glued(self) -> set[str]:
         """The variables that are pasted right after a `=`."""
-        bare = (each for script in self.scripts for each in _bare_holes(script))
-        holes = [hole for before, hole in bare if before.endswith("=")]
-        holes += (*self._after_a_sign("pasted"), *_operations(self._nodes, "first_word"))
+        holes = [*self._after_a_sign("pasted"), *_operations(self._nodes, "first_word")]
+        for script, place in self.scripts.items():
+            own = [hole for before, hole in _bare_holes(script) if before.endswith("=")]
+            holes += (*own, *(given for _, given in self._arguments_for(place, names_in(own))))
         return {name for hole in holes for name in _names(hole)}
 
     @cached_property

@@ -16,12 +16,14 @@ from relcon.buildfiles.flow import Place
 from relcon.buildfiles.operations import JOINING
 from relcon.buildfiles.slicing import Slice, SliceDepth
 from relcon.buildfiles.syntax import (
+    Block,
     Call,
     Constant,
     Default,
     Each,
     Expression,
     For,
+    Jump,
     Name,
     Operation,
     walk,
@@ -67,9 +69,17 @@ class ListProgram:
     @cached_property
     def checks(self) -> dict[Place, list[Name]]:
         """The statements that end the build after a test of the list, each with what is tested."""
-        failures = (p for p in self._flow.places if getattr(p.statement, "kind", "") == "fail")
+        failures = filter(self._ends_the_build, self._flow.places)
         tested = {p: list(self._tested_by(p, walk(p.guards[-1]))) for p in failures if p.guards}
         return {place: names for place, names in tested.items() if names}
+
+    def _ends_the_build(self, place: Place) -> bool:
+        """Tell whether it is a failure, and not one of a subshell or another target's recipe."""
+        jump = place.statement
+        if not isinstance(jump, Jump) or jump.kind != "fail" or jump.may_be_caught:
+            return False
+        blocks = {scope for scope in place.scopes if isinstance(scope.statement, Block)}
+        return any(blocks <= {*site.where.scopes} for site in self._list.statements)
 
     def _tested_by(
         self, place: Place, test: Iterable[Expression], steps: int = 1

@@ -23,6 +23,9 @@ from relcon.buildfiles.syntax import (
 from relcon.buildfiles.templates import deletion, replacement, substring
 from relcon.buildfiles.values import Text
 
+_NO_NUMBER = r"\b\d+([af]\b|-real|-virtual|;)"
+"""What `math` stops at: `90a`, `90-real` or `80;90`."""
+
 
 def assignments_of(command: Command) -> Iterator[Statement]:
     """Read a command that works on variables. Any other, and one not modelled, yields nothing."""
@@ -38,8 +41,7 @@ def assignments_of(command: Command) -> Iterator[Statement]:
             yield from _string_command(command)
         case ["math", "EXPR", name, _]:
             inner = command.arguments[2]
-            # It stops at `90a`, `90-real` and `80;90`.
-            is_no_number = Compare(at, "matches", command.string(2), constant(at, "[;a-z]"))
+            is_no_number = Compare(at, "matches", command.string(2), constant(at, _NO_NUMBER))
             yield If(at.slice(0, 0), is_no_number, [Jump(at, "fail")])
             yield Assign(inner, name, infix.parse(inner.without('"'), {}))
         case ["separate_arguments", name]:

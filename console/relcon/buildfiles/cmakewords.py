@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from relcon.buildfiles import indirection
-from relcon.buildfiles.source import Unparsable
+from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import (
     MATCH,
     Constant,
@@ -129,9 +129,15 @@ def _has_namesake(name: str, at: Text) -> bool:
 
     Otherwise the two count as one: a caller may set either.
     """
-    text, own = at.source.text, re.escape(name)
-    is_set = re.search(rf"(?i:set|option)\s*\(\s*{own}\s[^)]*\)", text[: at.start])
-    return bool(is_set) and not re.search(rf"(?i:set)\s*\(\s*ENV\{{{own}\}}", text)
+    set_by = _first_set_by(at.source)
+    return set_by.get(name, at.end) <= at.start and f"ENV{{{name}}}" not in set_by
+
+
+@lru_cache(maxsize=8)
+def _first_set_by(source: Source) -> dict[str, int]:
+    """Return where the first command that sets each variable ends."""
+    found = re.finditer(r"(?i:set|option)\s*\(\s*([\w{}]+)[^)]*\)", source.text)
+    return {each[1]: each.end() for each in reversed(list(found))}
 
 
 def matched_group(at: Text, number: str) -> Expression:

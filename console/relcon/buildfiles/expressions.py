@@ -181,7 +181,10 @@ class Expressions(ABC):
     def _compare(self, node: Compare) -> bool | Undecided:
         left, right = self.value(node.left), self.value(node.right) if node.right else None
         is_whole = node.relation in ("filled", "defined") and not isinstance(left, Unknown)
-        if node.relation != "exists" and (is_whole or not unknowns_in((left, right))):
+        # Python's sets are lists here, and `<=` asks something else of them.
+        may_be_sets = node.relation[0] in "<>" and node.order == "text" and isinstance(left, tuple)
+        is_answerable = node.relation != "exists" and not may_be_sets
+        if is_answerable and (is_whole or not unknowns_in((left, right))):
             with suppress(NotFollowed):
                 if node.relation == "matches":
                     self.write(MATCH, operations.search(to_text(left), right))

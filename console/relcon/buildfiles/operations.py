@@ -72,7 +72,9 @@ def compare(relation: Relation, left: Value, right: Value, order: Order) -> bool
         case "on":
             return not _CMAKE_OFF.fullmatch(subject)
         case "like":
-            return fnmatchcase(subject, to_text(right).text)
+            if "[:" in (glob := to_text(right).text):
+                raise NotFollowed
+            return fnmatchcase(subject, glob.replace("[^", "[!"))
         case "matches":
             return search(to_text(left), right) is not None
         case "in" if isinstance(right, Text):

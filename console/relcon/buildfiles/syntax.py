@@ -159,6 +159,7 @@ class Jump:
 
     at: Text
     kind: Literal["break", "continue", "return", "exit", "fail"]
+    may_be_caught: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -36,6 +36,7 @@ from relcon.buildfiles.syntax import (
     constant,
     idle,
     made_unknown,
+    nested,
 )
 from relcon.buildfiles.values import Text
 
@@ -86,21 +87,21 @@ def parse(text: Text) -> Sequence[Statement]:
                 for statement in _own_call(command, outputs) or _statements(command):
                     if routine and isinstance(statement, Assign):
                         _scope(statement, routine)
-                    if isinstance(statement, Assign) and _is_propagated(statement, nesting.around):
-                        statement.reach = "caller"
                     nesting.add([statement])
+    _propagate(nesting.statements if "PROPAGATE" in text.text else [])
     indirection.link(nesting.statements)
     return nesting.statements
 
 
-def _is_propagated(statement: Assign, around: Sequence[Statement]) -> bool:
-    """Tell whether the nearest `block` or function hands the variable out by `PROPAGATE`."""
-    scope = next((each for each in reversed(around) if isinstance(each, Block | Function)), None)
-    if not scope or "PROPAGATE" not in (text := scope.at.source.text):
-        return False
-    body = re.split(r"(?i)endfunction", text[scope.at.start :], maxsplit=1)[0]
-    lists = re.findall(r"PROPAGATE([^)]*)", scope.at.text if isinstance(scope, Block) else body)
-    return any(statement.name in names.split() for names in lists)
+def _propagate(body: Sequence[Statement]) -> None:
+    """Let what a `block` or a function names after `PROPAGATE` be set in the scope around it."""
+    for scope in (each for each in nested(body) if isinstance(each, Block | Function)):
+        inside = list(nested(scope.body))
+        heads = [scope, *(each for each in inside if isinstance(each, Jump))]
+        names = re.findall(r"\w+", " ".join(h.at.text.partition("PROPAGATE")[2] for h in heads))
+        for statement in inside:
+            if isinstance(statement, Assign) and statement.name in names:
+                statement.reach = "caller"
 
 
 def _scope(statement: Assign, routine: Function) -> None:

@@ -93,7 +93,9 @@ def _minding_overrides(line: Text, setting: re.Match[str], seen: set[str]) -> li
     """Read an assignment. Once one with `override` has run, Make ignores those without."""
     at, body = line.slice(0, 0), list(_statements(line))
     is_overridden = Name(at.reading(f"{setting['name']} is overridden"), f"!{setting['name']}")
-    if "override" in setting["modifiers"] and not setting["target"]:
+    if setting["target"]:
+        return body
+    if "override" in setting["modifiers"]:
         seen.add(is_overridden.name)
         return [*body, Assign(at, is_overridden.name, constant(at, True))]
     return [If(at, negation(is_overridden), body)] if is_overridden.name in seen else body

@@ -31,6 +31,7 @@ from relcon.buildfiles.syntax import (
     idle,
     made_unknown,
     negation,
+    nested,
     pinned,
 )
 from relcon.buildfiles.templates import PASTED
@@ -144,14 +145,19 @@ class _Reader(ExpressionReader):
                 return rest
             case ast.With(body=body):
                 return self.body(body, function)
-            case ast.Try(body=body, handlers=handlers, orelse=orelse, finalbody=last):
-                # Either the whole body runs, or it fails at once.
-                rest = self.body([*body, *orelse], function)
-                for arm in (self.body(handler.body, function) for handler in handlers):
-                    if any(isinstance(statement, Assign) for statement in arm):
-                        rest = [If(at.slice(0, 0), Operation(at.reading("except"), ""), arm, rest)]
-                return [*rest, *self.body(last, function)]
+            case ast.Try():
+                return self._try(node, function)
         return []
+
+    def _try(self, node: ast.Try, function: str) -> list[Statement]:
+        """Read a `try`. Either its whole body runs, or it fails at once."""
+        at, rest = self._at(node), self.body([*node.body, *node.orelse], function)
+        for jump in (each for each in nested(rest) if isinstance(each, Jump)):
+            jump.may_be_caught |= bool(node.handlers)
+        for arm in (self.body(handler.body, function) for handler in node.handlers):
+            if any(isinstance(statement, Assign) for statement in arm):
+                rest = [If(at.slice(0, 0), Operation(at.reading("except"), ""), arm, rest)]
+        return [*rest, *self.body(node.finalbody, function)]
 
     def _defaults(self, function: str, listed: ast.arguments) -> Iterator[Assign]:
         """Yield the defaults of those parameters that may be lists."""
@@ -188,7 +194,7 @@ class _Reader(ExpressionReader):
                 yield from self._bound(
                     each, Operation(at, "index", [value, constant(at, str(index))])
                 )
-        elif name := name_of(target):
+        elif (name := name_of(target)) and not name[0].isdigit():
             yield Assign(value.at, name, value, layout)
         else:  # An item of a table, which relcon does not follow.
             yield Run(value.at, value)

@@ -96,7 +96,7 @@ def _is_opened(tree: Worktree, commands: Text, path: str) -> bool:
 @lru_cache(maxsize=1024)
 def _folders(code: str, tool: str) -> list[str]:
     """Return the folders in which a tool runs, and those that it may be given."""
-    found = []
+    found: list[str] = []
     for step in _STEP.split(code):
         for run in re.finditer(f"(?:{tool})(?=({_ARGUMENTS}))", step):
             moves = _CHANGES_FOLDER.findall(step, 0, run.start())
