@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from relcon import activity
 from relcon.backport import messages
 from relcon.backport.messages import MessageReader
 from relcon.git.objects import Commit, ObjectStore
@@ -43,6 +44,8 @@ class History:
     def __init__(self, objects: ObjectStore, trunk: str, onto: str, reader: MessageReader) -> None:
         self.reader = reader
         self._objects = objects
+        # This takes git as long as the rest takes Python, so it starts first.
+        self._paths = activity.start(lambda: changed_paths(objects, objects.unshared(trunk, onto)))
         self._commits = {commit.id: commit for commit in objects.log(trunk, onto)}
         self._brought: dict[str, list[Commit]] = {}
         self._patches: dict[str, Patch] = {}
@@ -142,7 +145,7 @@ class History:
         trunk, onto = self.trunk.position, self.onto.position
         shared = [self[id] for id in [id for id in onto if id in trunk][-SHARED_COMMITS_COMPARED:]]
         only_trunk = [self[id] for id in trunk if id not in onto]
-        paths = changed_paths(self._objects, [*shared, *only_trunk, *self.only_onto])
+        paths = changed_paths(self._objects, (each.id for each in shared)) | self._paths()
         counts = Counter(paths.values())
         suspects = {id for id, changed in paths.items() if counts[changed] > 1}
         patches = self.patches([self[id] for id in suspects])

@@ -106,6 +106,10 @@ class ObjectStore:
     def commit(self, id: str) -> Commit:
         return self.log(id, walk=False)[0]
 
+    def unshared(self, one: str, other: str) -> list[str]:
+        """List the commits that only one of two tips has."""
+        return self._run("rev-list", f"{one}...{other}", "--").split()
+
     def commits_between(self, base: str, tip: str) -> list[Commit]:
         """List the commits of `base..tip`, oldest first and without merges."""
         return self.log("--reverse", "--topo-order", "--no-merges", tip, f"^{base}")

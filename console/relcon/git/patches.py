@@ -51,21 +51,22 @@ def read_patches(
     """Return the patches by commit. Roots and empty commits are left out."""
     # Git merges two edits only if a line lies between them, so a clean pick keeps one neighbour.
     context = "-U1000000" if whole_files else "-U1"
-    return {id: _patch(text) for id, text in _diffs(objects, commits, context, "--full-index")}
+    diffs = _diffs(objects, (commit.id for commit in commits), context, "--full-index")
+    return {id: _patch(text) for id, text in diffs}
 
 
-def changed_paths(objects: ObjectStore, commits: Iterable[Commit]) -> dict[str, bytes]:
+def changed_paths(objects: ObjectStore, ids: Iterable[str]) -> dict[str, bytes]:
     """Return each commit's list of changed paths, which is much cheaper to read than its patch."""
-    return dict(_diffs(objects, commits, "-r", "--name-only"))
+    return dict(_diffs(objects, ids, "-r", "--name-only"))
 
 
-def _diffs(
-    objects: ObjectStore, commits: Iterable[Commit], *options: str
-) -> Iterator[tuple[str, bytes]]:
-    pairs = [f"{each.id} {each.parents[0]}\n".encode() for each in commits if each.parents]
-    diff = partial(run_git, objects.root, "diff-tree", "--stdin", *options)
-    share = max(_WORTH_A_PROCESS, math.ceil(len(pairs) / (os.cpu_count() or 1)))
-    batches = (b"".join(pairs[start : start + share]) for start in range(0, len(pairs), share))
+def _diffs(objects: ObjectStore, ids: Iterable[str], *options: str) -> Iterator[tuple[str, bytes]]:
+    lines = [f"{id}\n".encode() for id in ids]
+    options = ("--stdin", "--diff-merges=first-parent", *options)
+    diff = partial(run_git, objects.root, "diff-tree", *options)
+    # One core is left for Python, which reads the history meanwhile.
+    share = max(_WORTH_A_PROCESS, math.ceil(len(lines) / max(1, (os.cpu_count() or 1) - 1)))
+    batches = (b"".join(lines[start : start + share]) for start in range(0, len(lines), share))
     for printed in [activity.start(partial(diff, stdin=batch)) for batch in batches]:
         parts = _COMMIT.split(printed())
         yield from zip(map(bytes.decode, parts[1::2]), parts[2::2], strict=True)
