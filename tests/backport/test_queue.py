@@ -134,6 +134,34 @@ def test_a_revert_need_not_name_its_commit(repo, queue, relcon, message, files):
     assert "still holds it" in queue("#2")["warnings"][0]
 
 
+@pytest.mark.parametrize("subject", ["revert: #1 and #2 (#30)", "ci: revert changes (#30)"])
+@pytest.mark.parametrize("branch", ["main", RELEASE])
+def test_one_revert_may_take_several_changes(repo, queue, subject, branch):
+    kept = {"l9": "kept", "l20": "call()"}
+    fixes = [
+        repo.land("Stays (#4)", {"a.txt": numbered(**kept)}),
+        repo.land("First (#1)", {"a.txt": numbered(l1="one\ncall()", **kept)}),
+        repo.land("Reworks it (#2)", {"a.txt": numbered(l1="two\ncall()", **kept)}),
+        repo.land("Stays too (#3)", {"b.txt": numbered(l1="three")}),
+        repo.land("Replaces one (#5)", {"a.txt": numbered(l1="two\ncall()", l20="call()")}),
+    ]
+    with repo.on(branch):
+        if branch == RELEASE:
+            repo.git("cherry-pick", "-x", *fixes)
+        repo.land(subject, {"a.txt": numbered(**kept)})
+    listed = dict(states(queue("#1", "#2", "#3", "#4", "#5")))
+    assert [number for number in listed if listed[number] == "reverted"] == [1, 2, 5]
+
+
+def test_a_revert_takes_from_a_batch_only_what_its_patch_takes(repo, queue):
+    for n in (1, 2):
+        repo.land(f"Fix (#{n})", {f"{n}.txt": f"fix {n}\n"})
+    with repo.on():
+        repo.land("Cherry-pick #1 and #2", {"1.txt": "fix 1\n", "2.txt": "fix 2\n"})
+        repo.land("fix(moe): revert #1, which #2 replaces", {"1.txt": "something else\n"})
+    assert states(queue()) == [(1, "reverted"), (2, "present")]
+
+
 def test_a_pull_request_that_undoes_its_own_commit_is_not_reverted(repo, queue):
     trial = [("Try", {"x": "x\n"}), ("Drop it", {"x": None}), ("Fix", {"1": "1\n"})]
     _, *commits = repo.merge(4, "Fix", *trial)

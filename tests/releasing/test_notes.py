@@ -57,6 +57,16 @@ def test_reverts_are_netted_out(repo, changes):
     assert changes("--from", "v1.0.0") == [(4, "Fix 4")]
 
 
+def test_a_revert_that_also_takes_a_released_change_is_news(repo, changes):
+    with repo.on():
+        repo.git("cherry-pick", "-x", repo.fixes[1])
+        repo.git("tag", "v1.0.1")
+        repo.git("cherry-pick", "-x", repo.fixes[2], repo.fixes[3])
+        repo.land("Revert two fixes (#9)", {"1.txt": None, "2.txt": None})
+    assert changes() == [(3, "Fix 3"), (9, "Revert two fixes")]
+    assert changes("--from", "v1.0.0") == [(3, "Fix 3")]
+
+
 def test_a_reverted_batch_takes_its_members_and_a_mere_mention_is_none(repo, changes):
     with repo.on():
         repo.land("Cherry-pick #1 and #2 (#9)", {"1.txt": "1\n", "2.txt": "2\n"})

@@ -11,7 +11,7 @@ from relcon import activity
 from relcon.backport import messages
 from relcon.backport.messages import MessageReader
 from relcon.git.objects import Commit, ObjectStore
-from relcon.git.patches import Patch, changed_paths, read_patches
+from relcon.git.patches import Patch, changed_paths, read_patches, undone_by
 
 SHARED_COMMITS_COMPARED = 200
 """How far before the cut to look for a change that a commit undoes without naming it."""
@@ -115,16 +115,11 @@ class History:
         ids = map(self.expanded, messages.reverted_commits(commit))
         if named := [self._commits[id] for id in ids if id in self._commits]:
             return named
+        undone = self._undone_by.get(commit.id, [])
         if numbers := self.reader.reverted_pulls(commit):
-            picks = [each for each in self.only_onto if self.reader.pull(each) in numbers]
-            landed = [each for number in numbers for each in self.landings.get(number, ())]
-            if commit.id in self.trunk.position:
-                return self._earlier(landed, commit)
-            return self._earlier(picks, commit) or landed
-        if undone := self._undone_by.get(commit.id):
-            return [undone]
-        title = messages.reverted_title(commit)
-        return self._earlier(self._by_title[title], commit)[-1:] if title else []
+            return list(dict.fromkeys([*self._numbered(numbers, commit), *undone]))
+        title = None if undone else messages.reverted_title(commit)
+        return self._earlier(self._by_title[title], commit)[-1:] if title else undone
 
     def events(self, log: BranchLog, claims: Claims) -> dict[ChangeId, Event]:
         """Return the last event of each change that a branch picked or reverted."""
@@ -140,8 +135,11 @@ class History:
         return events
 
     @cached_property
-    def _undone_by(self) -> dict[str, Commit]:
-        """By recent commit, the earlier one whose patch it exactly reverses."""
+    def _undone_by(self) -> dict[str, list[Commit]]:
+        """By recent commit, the earlier ones that its patch takes back.
+
+        It must be the exact reverse of one, unless its subject calls it a revert.
+        """
         trunk, onto = self.trunk.position, self.onto.position
         shared = [self[id] for id in [id for id in onto if id in trunk][-SHARED_COMMITS_COMPARED:]]
         only_trunk = [self[id] for id in trunk if id not in onto]
@@ -155,9 +153,31 @@ class History:
             for commit in (each for each in (*shared, *own) if each.id in suspects):
                 patch = patches[commit.id]
                 if patch.inverse in latest and patch != patch.inverse:
-                    found[commit.id] = latest[patch.inverse]
+                    found[commit.id] = [latest[patch.inverse]]
                 latest[patch] = commit
+            for revert in filter(messages.is_vague_revert, own):
+                if revert.id in paths and revert.id not in found:
+                    found[revert.id] = self._taken_back(revert, [*shared, *own], paths)
         return found
+
+    def _taken_back(
+        self, revert: Commit, recent: Sequence[Commit], paths: Mapping[str, frozenset[bytes]]
+    ) -> list[Commit]:
+        """Find what a revert undoes, among recent commits and the pull requests in its subject."""
+        within = (c for c in recent if c.id in paths and paths[c.id] <= paths[revert.id])
+        numbered = self._numbered(messages.numbers_in(revert.subject), revert)
+        suspects = [*numbered, *self._earlier(within, revert)]
+        patches = self.patches([revert, *suspects])
+        newest_first = {each.id: patches[each.id] for each in reversed(suspects)}
+        return [self[id] for id in undone_by(patches[revert.id], newest_first)]
+
+    def _numbered(self, numbers: Sequence[int], revert: Commit) -> list[Commit]:
+        """Return the commits that a revert means by the numbers of pull requests."""
+        landed = [each for number in numbers for each in self.landings.get(number, ())]
+        if revert.id in self.trunk.position:
+            return self._earlier(landed, revert)
+        picks = [each for each in self.only_onto if self.reader.pull(each) in numbers]
+        return self._earlier(picks, revert) or landed
 
     @cached_property
     def _by_title(self) -> Mapping[str, list[Commit]]:

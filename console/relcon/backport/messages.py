@@ -22,6 +22,7 @@ _REVERTS_PULL = re.compile(
     rf"(?:^|\n)Revert(?:s|ed|(?= #)) (?:{_URL}|([\w.-]+/[\w.-]+)?#(\d+)\b)", re.IGNORECASE
 )
 _REVERTS_TITLE = re.compile(r'(?:\[[^]]*\] *)*(?:Revert|Back out) "(.+)"')
+_SAYS_REVERT = re.compile(r"(?:\[[^]]*\] *|\S+: +)*revert", re.IGNORECASE)
 _PARTIAL = re.compile(r"\bpart(?:s|ly|ial|ially)?\b", re.IGNORECASE)
 _BATCH = re.compile(r"\b(?:(?:cherry)?pick|back-?port)(?:s|ed|ing)?\b", re.IGNORECASE)
 _SQUASHED_SUBJECT = re.compile(r"(?m)^[*-] .*?((?: \(#\d+\))+)\s*$")
@@ -68,7 +69,7 @@ class MessageReader:
         if merge := _MERGE_SUBJECT.match(subject):
             return [int(merge[1] or merge[3])]
         ending = _SUBJECT_NUMBERS.search(subject)
-        return _numbers(ending[0]) if ending else []
+        return numbers_in(ending[0]) if ending else []
 
     def _in_trailers(self, commit: Commit) -> dict[int, str]:
         found = _LANDED.findall(commit.message) if "/pull" in commit.message else []
@@ -132,6 +133,13 @@ def reverted_title(commit: Commit) -> str | None:
     return without_numbers(found[1]) if found and not _is_partial(commit) else None
 
 
+def is_vague_revert(commit: Commit) -> bool:
+    """Tell whether the subject calls it a revert, and neither an id nor a title says of what."""
+    if not _SAYS_REVERT.match(commit.subject):
+        return False
+    return not (_is_partial(commit) or reverted_commits(commit) or reverted_title(commit))
+
+
 def is_batch(message: str) -> bool:
     """Tell whether the subject speaks of picks or backports."""
     return bool(_BATCH.search(message.partition("\n")[0]))
@@ -149,7 +157,7 @@ def listed_pulls(message: str) -> list[int]:
     listed = _SQUASHED_SUBJECT.findall(body)
     if is_batch(message):
         listed += [subject, *_MEMBERS.findall(body)]
-    return _numbers(" ".join(listed))
+    return numbers_in(" ".join(listed))
 
 
 def _is_partial(commit: Commit) -> bool:
@@ -157,5 +165,5 @@ def _is_partial(commit: Commit) -> bool:
     return bool(_PARTIAL.search(re.sub(r'".*"', "", commit.subject)))
 
 
-def _numbers(text: str) -> list[int]:
+def numbers_in(text: str) -> list[int]:
     return [int(number) for number in _NUMBER.findall(text)]

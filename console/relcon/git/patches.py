@@ -6,7 +6,8 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,8 @@ from relcon.git.objects import Commit, ObjectStore
 
 _WORTH_A_PROCESS = 50
 """Commits. One `git diff-tree` takes one core."""
+_MOST = 0.9
+"""The share of a change's lines that a revert must take. Later work may have rewritten the rest."""
 
 _COMMIT = re.compile(rb"(?m)^([0-9a-f]{40,})\n")
 _FILE = re.compile(rb"(?m)^diff --git ")
@@ -44,6 +47,20 @@ class Patch:
     def removed(self) -> set[bytes]:
         return self.inverse.added
 
+    @property
+    def gained(self) -> Counter[bytes]:
+        """How many more copies there are of each line, except those of only punctuation."""
+        more = Counter(self.after) - Counter(self.before)
+        return Counter({line: n for line, n in more.items() if re.search(rb"\w", line)})
+
+    @property
+    def file_names(self) -> set[bytes]:
+        return {header.rpartition(b"/")[2] for header in self.files}
+
+    def includes(self, other: "Patch") -> bool:
+        """Tell whether it adds and removes all the lines that `other` does, wherever that is."""
+        return other.gained <= self.gained and other.inverse.gained <= self.inverse.gained
+
 
 def read_patches(
     objects: ObjectStore, commits: Iterable[Commit], *, whole_files: bool = False
@@ -55,9 +72,27 @@ def read_patches(
     return {id: _patch(text) for id, text in diffs}
 
 
-def changed_paths(objects: ObjectStore, ids: Iterable[str]) -> dict[str, bytes]:
-    """Return each commit's list of changed paths, which is much cheaper to read than its patch."""
-    return dict(_diffs(objects, ids, "-r", "--name-only"))
+def undone_by(revert: Patch, earlier: Mapping[str, Patch]) -> Iterator[str]:
+    """Yield the commits, given newest first, whose work the revert takes away where they did it."""
+    taken, restored, near = revert.inverse.gained, revert.gained, Counter(revert.before)
+    for id, patch in earlier.items():
+        gained, lost = patch.gained, patch.inverse.gained
+        is_gone = _mostly_in(gained, taken) if gained else _mostly_in(lost, restored)
+        if is_gone and patch.files <= revert.files and _mostly_in(Counter(patch.after), near):
+            yield id
+            # What it had replaced, and the revert does not restore, may be an older commit's work.
+            taken, restored = taken - gained + (lost - restored), restored - lost
+            near.update(patch.before)
+
+
+def _mostly_in(lines: Counter[bytes], others: Counter[bytes]) -> bool:
+    return (lines & others).total() >= _MOST * lines.total() > 0
+
+
+def changed_paths(objects: ObjectStore, ids: Iterable[str]) -> dict[str, frozenset[bytes]]:
+    """Return each commit's changed paths, which are much cheaper to read than its patch."""
+    listed = _diffs(objects, ids, "-r", "--name-only")
+    return {id: frozenset(paths.splitlines()) for id, paths in listed}
 
 
 def _diffs(objects: ObjectStore, ids: Iterable[str], *options: str) -> Iterator[tuple[str, bytes]]:

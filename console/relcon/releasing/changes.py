@@ -1,9 +1,10 @@
 """The changes that a branch has gained since a release, as its users know them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from relcon.backport import messages
 from relcon.backport.branches import BranchPair
@@ -22,6 +23,8 @@ class _Entry:
     item: QueueItem
     carrier: Commit
     cancels: list["_Entry"] = field(default_factory=list)
+    is_news: bool = True
+    """False for a revert of only what came since the release."""
     is_live: bool = True
 
     def set_live(self, is_live: bool) -> None:
@@ -54,7 +57,9 @@ def changes_since(pair: BranchPair, start: str) -> list[QueueItem]:
         landing = commit if history.reader.pull(commit) else merges.get(commit.id, commit)
         own = QueueItem((commit.id,), history.reader.pull(landing), messages.title(landing))
         for item in members or [own]:
-            entry = _Entry(item, commit, list(_reverted_by(history, item, entries)))
+            targets = history.targets(history[item.commits[0]])
+            undone = [_entries_of(history, each, entries) for each in targets]
+            entry = _Entry(item, commit, [*chain(*undone)], not (undone and all(undone)))
             entry.set_live(True)
             entries.append(entry)
     earlier = pair.objects.commits_between(tip, start)
@@ -64,7 +69,7 @@ def changes_since(pair: BranchPair, start: str) -> list[QueueItem]:
     kept = (
         entry
         for entry in entries
-        if entry.is_live and not entry.cancels and entry.item.commits[0] not in released
+        if entry.is_live and entry.is_news and entry.item.commits[0] not in released
         if history.landing_of(entry.carrier).id not in released
     )
     return by_pull_request(
@@ -101,12 +106,9 @@ def _is_own_revert(history: History, commit: Commit) -> bool:
     return any(target.id not in history.trunk.position for target in targets)
 
 
-def _reverted_by(history: History, item: QueueItem, entries: Sequence[_Entry]) -> Iterator[_Entry]:
-    targets = history.targets(history[item.commits[0]])
-    undone = {part.id for target in targets for part in (target, *history.brought_by(target))}
-    for entry in entries if undone else ():
-        if entry.is_live and not undone.isdisjoint([entry.carrier.id, *entry.item.commits]):
-            yield entry
+def _entries_of(history: History, commit: Commit, entries: Sequence[_Entry]) -> list[_Entry]:
+    ids = {part.id for part in (commit, *history.brought_by(commit))}
+    return [e for e in entries if e.is_live and ids & {e.carrier.id, *e.item.commits}]
 
 
 def _numbered_only(
