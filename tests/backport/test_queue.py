@@ -109,6 +109,49 @@ def test_what_became_of_a_pick_is_read_from_the_content(repo, queue, later, stat
     assert states(queue()) == [(1, state)]
 
 
+@pytest.mark.parametrize(
+    ("message", "state"),
+    [
+        ("Backport the build\n\n1. **#1** - the fix", "present"),
+        ("Fix, for 1.0\n\nBackports #1 onto the release.", "present"),
+        (f"Backport the build\n\n{'Left out, as it is not needed: ':.<66} (#7,\n#1)", "conflict"),
+    ],
+    ids=["in bold", "only in the body", "in a wrapped sentence"],
+)
+def test_a_member_is_told_from_a_mention(repo, queue, message, state):
+    repo.land("Fix (#1)", {"a.txt": numbered(l3="fix")})
+    with repo.on():
+        repo.land(message, {"a.txt": numbered(l3="adapted")})
+    assert states(queue()) == [(1, state)]
+
+
+def test_one_line_in_another_file_proves_no_pick(repo, queue):
+    repo.land("Add a job (#1)", {"cleanup.yml": "timeout: 60\n"})
+    repo.land("Give it longer (#2)", {"cleanup.yml": "timeout: 180\n"})
+    with repo.on():
+        repo.land("Backports\n\nNot these:\n- #2", {"wheels.yml": "timeout: 180\n"})
+    assert states(queue("#2")) == [(2, "conflict")]
+
+
+def test_a_pick_that_sits_elsewhere_is_not_picked_twice(repo, queue):
+    fix = repo.land("Fix (#1)", {"a.txt": numbered(l3="line 3\nfix")})
+    with repo.on():
+        repo.land(
+            f"Fix\n\n(cherry picked from commit {fix})", {"a.txt": numbered(l9="line 9\nfix")}
+        )
+    assert states(queue()) == [(1, "present")]
+
+
+def test_a_pick_that_differs_and_an_empty_commit_say_so(repo, queue):
+    repo.land("Fix (#1)", {"1.txt": "draft\nreviewed\n"})
+    repo.git("commit", "--allow-empty", "--message=Landed twice (#2)")
+    with repo.on():
+        repo.land("Fix (#1) (#9)", {"1.txt": "draft\n"})
+    differs, empty = (item["why"] for item in queue()["items"])
+    assert differs.endswith("; that commit lacks 1 of its 2 new lines")
+    assert empty.startswith("its commit is empty")
+
+
 def test_a_merge_that_took_nothing_brings_nothing(repo, queue):
     repo.land("Fix (#1)", {"1.txt": "fix\n"})
     with repo.on():

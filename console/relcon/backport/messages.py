@@ -26,10 +26,13 @@ _SAYS_REVERT = re.compile(r"(?:\[[^]]*\] *|\S+: +)*revert", re.IGNORECASE)
 _PARTIAL = re.compile(r"\bpart(?:s|ly|ial|ially)?\b", re.IGNORECASE)
 _BATCH = re.compile(r"\b(?:(?:cherry)?pick|back-?port)(?:s|ed|ing)?\b", re.IGNORECASE)
 _SQUASHED_SUBJECT = re.compile(r"(?m)^[*-] .*?((?: \(#\d+\))+)\s*$")
+_BACKPORTS = re.compile(rf"(?m)^(?:Backports?|Cherry-picks?)(?: of)? ({_REFERENCE})")
+# GitHub wraps a description at 72 columns, which can move a mention to the start of a line.
+_WRAPPED = re.compile(r"(?m)^(?=.{64,72}$)([^#\n].*[^:\n])\n(?=#)")
 _MEMBERS = re.compile(
     r"(?:^[\s*-]*(?:\d+\. |\[.\] |[0-9a-f]{7,}:? )?|\| *"
     r"|(?:pick|port)(?:s|ed|ing)?(?: of)?(?: PRs?)?:? )"
-    rf"(?:\[?{_REFERENCE}(?:,? and |, ?| )?)+|\(#\d+\)\s*$",
+    rf"(?:[\[*]*{_REFERENCE}(?:,? and |, ?| )?)+|\(#\d+\)\s*$",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -154,9 +157,9 @@ def pull_text(title: str, body: str) -> str:
 def listed_pulls(message: str) -> list[int]:
     """Return the members of a squashed batch. A number inside a sentence is only a mention."""
     subject, _, body = message.partition("\n")
-    listed = _SQUASHED_SUBJECT.findall(body)
+    listed = _SQUASHED_SUBJECT.findall(body) + _BACKPORTS.findall(body)
     if is_batch(message):
-        listed += [subject, *_MEMBERS.findall(body)]
+        listed += [subject, *_MEMBERS.findall(_WRAPPED.sub(r"\1 ", body))]
     return numbers_in(" ".join(listed))
 
 

@@ -25,6 +25,7 @@ _REASONS: dict[Signal, str] = {
     "patch": "picked as {by}, which has the same patch-id",
     "revert": "reverted on {onto}, then restored by {by}",
 }
+_EMPTY = "its commit is empty, so the change may have landed with another"
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,14 @@ class Presence:
         repository, status = self._pair.repository, self.status(item)
         commits = status.missing or tuple(self._history[id] for id in item.commits)
         if not (status.missing or self._is_lost(commits, status, tree)):
-            return Trial(replace(item, state="present", why=status.why), tree, status)
+            why = status.why + self._shortfall(item, status.event)
+            return Trial(replace(item, state="present", why=why), tree, status)
         merged = pick_onto(repository, tree, commits)
         if merged.tree == tree or (not merged.tree and self._has_sum(commits, tree)):
-            why = "picking it would change nothing"
+            is_empty = merged.tree and commits[-1].tree == repository.objects.tree_before(
+                commits[0]
+            )
+            why = _EMPTY if is_empty else "picking it would change nothing"
             return Trial(replace(item, state="present", why=why), tree, status)
         if not merged.tree:
             why = f"conflicts in {listing(merged.conflicts, 3)}"
@@ -104,6 +109,15 @@ class Presence:
             why += f"; {held} of its commits are already there"
         status = replace(status, missing=commits)
         return Trial(replace(item, state="clean", why=why), merged.tree, status)
+
+    def _shortfall(self, item: QueueItem, event: Event | None) -> str:
+        """Say how much of a commit its pick has, if it was adapted or made from a draft."""
+        if not event or event.signal in ("ancestor", "revert") or item.commits[1:]:
+            return ""
+        patches = self._history.patches([event.by, self._history[item.commits[0]]])
+        lines = patches[item.commits[0]].added
+        lacking = len(lines - set(patches[event.by.id].after))
+        return f"; that commit lacks {lacking:,} of its {len(lines):,} new lines" if lacking else ""
 
     def _is_lost(self, commits: Sequence[Commit], status: PickStatus, tree: str) -> bool:
         """Tell whether `tree` lacks commits that history places on the branch.
@@ -119,12 +133,12 @@ class Presence:
 
         if not (status.event and history.only_onto and (result := applied_to(tree))):
             return False
-        if applied_to(status.event.by.tree):
+        pick, whole = status.event.by, objects.squashed(commits)
+        patches = history.patches([pick, whole])
+        if applied_to(pick.tree) and not patches[pick.id].includes(patches[whole.id]):
             return True
         again = objects.commit(objects.draft(result, objects.draft(tree)))
-        patches = read_patches(
-            objects, [again, whole := objects.squashed(commits)], whole_files=True
-        )
+        patches = read_patches(objects, [again, whole], whole_files=True)
         redone, original = patches[again.id], patches.get(whole.id, Patch())
         is_gone = original.added <= redone.added and original.removed <= redone.removed
         return is_gone and not applied_to(history[self._pair.trunk.commit].tree)
@@ -184,7 +198,8 @@ class Presence:
     def _resembles(self, pick: Commit, change: Sequence[str], *, is_declared: bool = True) -> bool:
         """Tell whether `pick` has half of the change's new lines (or, if none, of its removals).
 
-        A commit that is declared as a pick may have been adapted, so one file or line is enough.
+        A commit that is declared as a pick may have been adapted, so a file of the same name
+        is enough, or two lines in a file that was renamed.
         """
         patches = self._history.patches([pick, *(self._history[id] for id in change)])
         copy, originals = patches[pick.id], [patches[id] for id in change]
@@ -193,5 +208,5 @@ class Presence:
         lines = {line for patch in originals for line in patch.added}
         shared = len(lines & copy.added)
         if is_declared:
-            return bool(shared) or any(patch.files & copy.files for patch in originals)
+            return shared > 1 or any(patch.file_names & copy.file_names for patch in originals)
         return 2 * shared >= len(lines) > 0

@@ -58,8 +58,9 @@ class Patch:
         return {header.rpartition(b"/")[2] for header in self.files}
 
     def includes(self, other: "Patch") -> bool:
-        """Tell whether it adds and removes all the lines that `other` does, wherever that is."""
-        return other.gained <= self.gained and other.inverse.gained <= self.inverse.gained
+        """Tell whether it adds and removes all the lines that `other` does, in any place."""
+        both = ((other, self), (other.inverse, self.inverse))
+        return other.files <= self.files and all(a.gained <= b.gained for a, b in both)
 
 
 def read_patches(
