@@ -1,6 +1,6 @@
 """Where an artifact's bytes are, from its files down to its kernels, and how to shrink it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -78,6 +78,10 @@ class SizesPane(Pane):
         )
         self.steps = WaterfallRows()
         yield from (self.summary, self.rows, self.steps)
+
+    def hints(self) -> Iterator[str]:
+        if self.page:
+            yield from ("sizes.step", "sizes.write", "sizes.group", "sizes.sort", "sizes.baseline")
 
     @flow
     async def load(self) -> None:

@@ -89,6 +89,7 @@ async def test_with_nothing_built_it_says_what_to_do(project):
     async with console(project) as user:
         await user.press("3", "v", "s", "d", "a", "enter", "escape")
         user.sees("dist/*.whl matches nothing")
+        assert "W Shrink" not in user.screen
 
 
 def shrinkable(folder):
