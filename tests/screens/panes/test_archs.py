@@ -88,6 +88,13 @@ async def test_with_no_configuration_one_list_is_chosen_and_targets_are_proposed
     assert "[targets." in (tmp_path / "relcon.toml").read_text()
 
 
+async def test_a_long_path_keeps_its_file_and_line(tmp_path):
+    root = kernels(tmp_path)
+    write(root, {f"{'benchmarks/' * 8}env.sh": 'export CUDAARCHS="80;90"\n'})
+    async with console(root, size=(80, 24)) as user:
+        user.sees("/env.sh:1")
+
+
 async def test_an_artifact_alone_is_toggled_and_fitted_with_no_list_to_edit(tmp_path):
     artifact = kernels(tmp_path) / "libkernels.so"
     write(tmp_path / "elsewhere", {"unrelated.sh": "export CUDAARCHS=89\n"})

@@ -12,7 +12,7 @@ from relcon.gpu.arch import PTX, SASS
 from relcon.gpu.drivers import strictest
 from relcon.release.lists.choice import environment_of
 from relcon.release.model import TargetState
-from relcon.text import listing
+from relcon.text import listing, tail
 from relcon.units import format_size
 from relcon_screens.base_app import BaseApp
 from relcon_screens.content import (
@@ -212,6 +212,7 @@ class SiteRows(Rows[Site]):
             "Defined in",
             columns,
             self._cells,
+            words=lambda site: f"{site.place}  {_about(site)}",
             details=_site_details,
             on_open=narrow,
             id="sites",
@@ -234,12 +235,14 @@ class SiteRows(Rows[Site]):
             self.post_message(EditorRequested(self.current.path, self.current.line))
 
     def _cells(self, site: Site) -> Sequence[Content]:
-        about = " ".join(filter(None, [*site.marks, site.condition and f"if {site.condition}"]))
         used = site.place in self._in_effect
-        return [
-            plain("●" if used else ""),
-            plain(site.place, "" if used else "muted") + plain(f"  {about}", "muted"),
-        ]
+        # A path's end and line tell two lists apart, so it is the start that is cut.
+        place = plain(tail(site.place, max(self.size.width - 8, 8)), "" if used else "muted")
+        return [plain("●" if used else ""), place + plain(f"  {_about(site)}", "muted")]
+
+
+def _about(site: Site) -> str:
+    return " ".join(filter(None, [*site.marks, site.condition and f"if {site.condition}"]))
 
 
 def _site_details(site: Site) -> Iterator[Paragraph]:
