@@ -5,6 +5,7 @@ from collections.abc import Callable
 from relcon.backport.jobs import JobStore
 from relcon.edits.proposal import require_remote
 from relcon.git.repository import Repository
+from relcon.github.location import locate
 from relcon.project import Project
 from relcon.pulls.publishing import NeedsUpdate, Proposal, Published, publish
 from relcon_screens.base_app import problem_in
@@ -29,6 +30,7 @@ async def review_and_publish(
         return published
 
     await app.jobs.run("Find the remote", require_remote, project)
+    review.only_pushes = not await app.jobs.run("Find the remote", locate, project)
     await app.ask(review)
     proposal = review.proposal
     while True:

@@ -23,6 +23,8 @@ class ReviewDialog(Confirm):
         bind("review.body", "E", "Edit the description", "Description"),
     ]
 
+    only_pushes = False
+
     def __init__(
         self,
         proposal: Proposal,
@@ -64,6 +66,8 @@ class ReviewDialog(Confirm):
         self.proposal = proposal = replace(self.proposal, **changes)
         heading, *facts = str(replace(proposal, body="")).splitlines()
         top = [plain(heading, "bold"), *map(plain, facts)]
+        if self.only_pushes:
+            top.append(marked("warning", "The remote is not on GitHub, so this only pushes."))
         if proposal.base != self._start:
             warning = f"The branch still starts from {self._start}, and includes its commits."
             top.append(marked("warning", warning))

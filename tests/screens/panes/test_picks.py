@@ -87,7 +87,9 @@ async def test_from_git_alone_the_queue_is_trunk_with_a_preview(work):
         user.sees("Add a feature", "✓ clean", "✗ conflict", "+// Fix [/b] gemm")
         await user.press("G")
         user.sees("conflicts in archs", "+80;90")
-        await user.press("g", "C", "y", "P", "y")
+        await user.press("g", "C", "y", "P")
+        user.sees("so this only pushes")
+        await user.press("y")
         user.sees("↑ pushed", "That remote is not on GitHub")
     assert pushed(work, "pick/2-to-release/1.0") == ["Fix [/b] gemm (#2)"]
 
