@@ -15,6 +15,7 @@ from relcon import activity
 from relcon.git.command import run_git
 from relcon.git.objects import Commit, ObjectStore
 
+_CORES = os.cpu_count() or 1
 _WORTH_A_PROCESS = 50
 """Commits. One `git diff-tree` takes one core."""
 _MOST = 0.9
@@ -41,7 +42,7 @@ class Patch:
     @property
     def added(self) -> set[bytes]:
         """The new lines, except those of only punctuation."""
-        return {line for line in set(self.after) - set(self.before) if re.search(rb"\w", line)}
+        return self.gained.keys() - self.before
 
     @property
     def removed(self) -> set[bytes]:
@@ -92,16 +93,18 @@ def _mostly_in(lines: Counter[bytes], others: Counter[bytes]) -> bool:
 
 def changed_paths(objects: ObjectStore, ids: Iterable[str]) -> dict[str, frozenset[bytes]]:
     """Return each commit's changed paths, which are much cheaper to read than its patch."""
-    listed = _diffs(objects, ids, "-r", "--name-only")
+    # One core is left for Python, which reads the history meanwhile.
+    listed = _diffs(objects, ids, "-r", "--name-only", cores=max(_CORES - 1, 1))
     return {id: frozenset(paths.splitlines()) for id, paths in listed}
 
 
-def _diffs(objects: ObjectStore, ids: Iterable[str], *options: str) -> Iterator[tuple[str, bytes]]:
+def _diffs(
+    objects: ObjectStore, ids: Iterable[str], *options: str, cores: int = _CORES
+) -> Iterator[tuple[str, bytes]]:
     lines = [f"{id}\n".encode() for id in ids]
     options = ("--stdin", "--diff-merges=first-parent", *options)
     diff = partial(run_git, objects.root, "diff-tree", *options)
-    # One core is left for Python, which reads the history meanwhile.
-    share = max(_WORTH_A_PROCESS, math.ceil(len(lines) / max(1, (os.cpu_count() or 1) - 1)))
+    share = max(_WORTH_A_PROCESS, math.ceil(len(lines) / cores))
     batches = (b"".join(lines[start : start + share]) for start in range(0, len(lines), share))
     for printed in [activity.start(partial(diff, stdin=batch)) for batch in batches]:
         parts = _COMMIT.split(printed())
