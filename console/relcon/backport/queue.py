@@ -128,7 +128,8 @@ class Queue:
             self.unknown.append("without a token for GitHub, labels and milestones go unread")
             return FoundItems([], []) if partly else self._gained()
         hub = (pair.hub or require(pair.project)) if marks else None
-        reading = activity.start(lambda: pair.history.trunk_reverts)  # While GitHub answers.
+        # While GitHub answers, and git lists the changed paths.
+        reading = activity.start(lambda: pair.history.landings)
         try:
             marked = hub.marked_pulls(labels, milestone) if hub else None
         finally:
