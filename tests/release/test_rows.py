@@ -75,6 +75,7 @@ def under(test):
         ("mkdir -p cpp/b && cd cpp/b && cmake ..", {"cpp/CMakeLists.txt": LIST}, True),
         ("apt install cmake cpp", {"cpp/CMakeLists.txt": LIST}, False),
         ("cmake .", under("NOT LEGACY)\nreturn()\nendif()\nif(ON"), False),
+        ("cmake .", {"CMakeLists.txt": "add_subdirectory(a)", "a/CMakeLists.txt": LIST}, True),
         ("make -C cuda", {"cuda/Makefile": FLAGS}, True),
         ("make cuda", {"cuda/Makefile": FLAGS}, False),
         ("make; cd tools && python plot.py", {"tools/Makefile": FLAGS}, False),
@@ -176,3 +177,9 @@ def test_a_runner_is_judged_by_the_script_that_its_row_runs(relcon, tmp_path):
 def test_a_toolkit_with_any_minor_is_a_row_of_its_major(tmp_path, cuda):
     files = {".github/workflows/a.yml": (WORKFLOW % "make").replace("12.8", cuda)}
     assert [(r.cuda, r.toolkit) for r in rows(*opened(tmp_path, "", files))] == [("12", None)]
+
+
+def test_an_entry_of_a_table_keeps_its_list_to_itself(tmp_path):
+    table = "builds:\n  - {cuda: '13.0'}\n  - {cuda: clang, cuda_archs: '70;80'}\n"
+    (reaching,) = rows_by_list(*opened(tmp_path, "", {"ci/matrix.yaml": table})).values()
+    assert reaching == []

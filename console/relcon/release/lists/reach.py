@@ -14,7 +14,7 @@ from relcon.buildfiles.flow import Place
 from relcon.buildfiles.languages import flow_of
 from relcon.buildfiles.languages.docker import is_dockerfile
 from relcon.buildfiles.source import Unparsable, is_aside, is_workflow
-from relcon.buildfiles.syntax import Include
+from relcon.buildfiles.syntax import Include, Run
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
 from relcon.matrix.calls import files_reached, uncommented
@@ -124,7 +124,7 @@ def _brings_in(place: Place, path: str) -> bool:
     if isinstance(place.statement, Include):
         tail = "/" + re.sub(r'^.*[})]/|^(\.+/)+|"', "", at.text)
         return f"/{path}".endswith((tail, f"{tail}.cmake"))
-    added = _SUBDIRECTORY.match(at.text)
+    added = _SUBDIRECTORY.match(at.text) if isinstance(place.statement, Run) else None
     return bool(added and normpath(f"{at.path}/../{added[1]}/CMakeLists.txt") == path)
 
 

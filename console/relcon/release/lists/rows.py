@@ -14,6 +14,7 @@ from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.source import is_aside
 from relcon.buildfiles.values import Text
+from relcon.buildfiles.versions import holds_toolkit
 from relcon.buildfiles.worktree import Worktree
 from relcon.matrix.calls import files_reached
 from relcon.matrix.columns import SCRIPT, cuda_cell
@@ -49,6 +50,7 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
     for row in builds:
         job, commands = matrix.job_at(row.path, row.start), _commands(matrix, row)
         near = [*by_job[row.path, job], *by_job[row.path, None]] if job else by_job[row.path, None]
+        near = [each for each in near if row.kind != "table" or not _is_in_an_entry(each)]
         # A job may have a list of its own for Windows, and leave Linux to a script.
         own = [
             each for each in held[row] or near if each in reached and _concerns(project, each, row)
@@ -73,6 +75,14 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
         if image := image_row(tree, arch_list, matrix.around(site.source, site.at.start), images):
             reached[arch_list].append(image)
     return reached
+
+
+@lru_cache(maxsize=4096)
+def _is_in_an_entry(arch_list: ArchList) -> bool:
+    """Tell whether a list stands beside a toolkit of its own, in an inner mapping of a table."""
+    *outer, scope = arch_list.sites[0].where.scopes
+    beside = (name for owner, name in arch_list.flow.assignments if owner is scope.scope)
+    return len(outer) > 1 and any(map(holds_toolkit, beside))
 
 
 def _of_the_recipe(arch_list: ArchList, variants: Iterable[Row]) -> list[Row]:
