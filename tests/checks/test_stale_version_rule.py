@@ -182,3 +182,11 @@ def test_a_pipeline_with_no_reader_may_still_build_the_toolkit(relcon, tmp_path,
     report = relcon.json("check", *only("stale-version"))
     assert report["findings"] == []
     assert f"but {pipeline}:1 may still build it" in str(report["skipped"])
+
+
+def test_a_row_for_any_minor_may_still_build_the_toolkit(relcon, tmp_path):
+    commit(tmp_path, "Start", building("12.8", "12.9") | {"README.md": "Built with CUDA 12.9"})
+    commit(tmp_path, "Follow the latest", building("12.8", "12.x"))
+    report = relcon.json("check", *only("stale-version"))
+    assert report["findings"] == []
+    assert "may still build it" in str(report["skipped"])

@@ -41,7 +41,9 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
     matrix = scope.release.matrix
     built = built_toolkits(matrix.rows)
     removed = removed_toolkits(project, tree, journal.read(project).changes)
+    by_major = {row.cuda: row for row in matrix.rows if not row.toolkit}
     for version, former in removed.items():
+        unread = _hiding(matrix, former) or by_major.get(str(version.major))
         if place := next(still_listed(matrix.skipped, version), None):
             yield Finding(
                 "note",
@@ -50,8 +52,8 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
                 place.line,
                 fix="If it is meant to go, take it out here too; its leftovers are then listed.",
             )
-        elif unread := _hiding(matrix, former) or _in_other_ci(found := mentions(tree, version)):
-            yield Skipped(f"CUDA {version} has no row left, but {unread.place} may still build it")
+        elif other := unread or _in_other_ci(found := mentions(tree, version)):
+            yield Skipped(f"CUDA {version} has no row left, but {other.place} may still build it")
         else:
             yield from _leftovers(found, version, built)
     if built and not matrix.skipped:
