@@ -195,3 +195,16 @@ def test_an_entry_is_not_smuggled_past_its_removal_by_another_separator(tmp_path
     script = "CUDA_ARCHS := 86\nCUDA_ARCHS := $(filter-out 75,$(CUDA_ARCHS))\n"
     with pytest.raises(RelconError, match="Makefile:2 takes sm_75 out of the list"):
         Tree(tmp_path, {"Makefile": script}).plan(add="75", cuda="12.8")
+
+
+@pytest.mark.parametrize("edit", [ADD, {"remove": "75"}])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.cmake": "set(CUDA_SMS 75 80)\nforeach(a v IN ZIP_LISTS CUDA_SMS LEAST)\nendforeach()"},
+        {"setup.py": 'CUDA_ARCHS = ["75", "80"]\npairs = zip(CUDA_ARCHS, LEAST)'},
+    ],
+)
+def test_a_list_that_is_paired_with_another_keeps_its_length(tmp_path, files, edit):
+    with pytest.raises(RelconError, match="by position"):
+        Tree(tmp_path, files).plan(**edit)

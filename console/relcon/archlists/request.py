@@ -131,6 +131,10 @@ def unproved(site: Site) -> Refusal:
     return _unsafe(site, "once edited, it did not say what was asked")
 
 
+def paired(site: Site) -> Refusal:
+    return _unsafe(site, "its entries go with another list's by position", "Edit both by hand.")
+
+
 def cut_off(site: Site) -> Refusal:
     cause = "it goes into a command where it has to stay one word"
     return _unsafe(site, cause, "Change the quotes there, or edit it by hand.")

@@ -16,6 +16,7 @@ from relcon.archlists.request import (
     never_used,
     no_ptx,
     not_followed,
+    paired,
     taken_out,
     undecided,
 )
@@ -30,6 +31,7 @@ from relcon.gpu.arch import PTX, SASS, Arch, family_code
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import known_releases, rejects
 
+_ZIP = re.compile(r"zip\(|(\w+\s+)*IN\s+ZIP_LISTS")
 _ANY_TOOLKIT = Version("12.8")
 
 
@@ -112,6 +114,8 @@ class Revision:
         for site, change in self.changes.items():
             if change.growth and self._is_one_value(site):
                 raise OneValue(site, grows=change.growth > 0)
+            if change.growth and site.name in self._paired:
+                raise paired(site)
             is_for_some = request.toolkit or (not request.only and self._narrows(site, change))
             if is_for_some and (test := next(self._doubts(site), None)):
                 raise undecided(site, test)
@@ -343,6 +347,13 @@ class Revision:
             if isinstance(test, Compare)
             if test.relation[0] in "<>" or (is_cmake(test.at) and test.left.at.text[:1] == "$")
         )
+
+    @cached_property
+    def _paired(self) -> set[str]:
+        """The variables whose items go with those of another, by position."""
+        nodes = (node for place in self.arch_list.flow.places for node in place.nodes)
+        zips = (node.at.text for node in nodes if _ZIP.match(node.at.text))
+        return {name for text in zips for name in re.findall(r"\w+", text)}
 
     def _rejects(self, build: Environment, arch: Arch) -> bool:
         return self.request.any_toolkit and rejects(self._facts, build.cuda, arch)
