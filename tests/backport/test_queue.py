@@ -196,6 +196,13 @@ def test_one_revert_may_take_several_changes(repo, queue, subject, branch):
     assert [number for number in listed if listed[number] == "reverted"] == [1, 2, 5]
 
 
+@pytest.mark.parametrize("subject", ["Revert to torch 2.2 (#3)", "fix: revert_on_error (#3)"])
+def test_a_commit_that_writes_a_third_value_reverts_nothing(repo, queue, subject):
+    for title, version in [("Add (#1)", "2.1"), ("Bump (#2)", "2.3"), (subject, "2.2")]:
+        repo.land(title, {"pins.txt": f"torch=={version}\n"})
+    assert states(queue("#1", "#2", "#3")) == [(1, "clean"), (2, "clean"), (3, "clean")]
+
+
 def test_a_revert_takes_from_a_batch_only_what_its_patch_takes(repo, queue):
     for n in (1, 2):
         repo.land(f"Fix (#{n})", {f"{n}.txt": f"fix {n}\n"})

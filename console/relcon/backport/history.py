@@ -169,7 +169,10 @@ class History:
         suspects = [*numbered, *self._earlier(within, revert)]
         patches = self.patches([revert, *suspects])
         newest_first = {each.id: patches[each.id] for each in reversed(suspects)}
-        return [self[id] for id in undone_by(patches[revert.id], newest_first)]
+        undone = list(undone_by(patches[revert.id], newest_first))
+        # One that writes something new changes those lines, and takes back only what it names.
+        is_whole = patches[revert.id].only_restores(patches[id] for id in undone)
+        return [self[id] for id in undone if is_whole or self[id] in numbered]
 
     def _numbered(self, numbers: Sequence[int], revert: Commit) -> list[Commit]:
         """Return the commits that a revert means by the numbers of pull requests."""

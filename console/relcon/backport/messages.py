@@ -22,13 +22,13 @@ _REVERTS_PULL = re.compile(
     rf"(?:^|\n)Revert(?:s|ed|(?= #)) (?:{_URL}|([\w.-]+/[\w.-]+)?#(\d+)\b)", re.IGNORECASE
 )
 _REVERTS_TITLE = re.compile(r'(?:\[[^]]*\] *)*(?:Revert|Back out) "(.+)"')
-_SAYS_REVERT = re.compile(r"(?:\[[^]]*\] *|\S+: +)*revert", re.IGNORECASE)
+_SAYS_REVERT = re.compile(r"(?:\[[^]]*\] *|\S+: +)*revert(?:s|ed|ing)?\b", re.IGNORECASE)
 _PARTIAL = re.compile(r"\bpart(?:s|ly|ial|ially)?\b", re.IGNORECASE)
 _BATCH = re.compile(r"\b(?:(?:cherry)?pick|back-?port)(?:s|ed|ing)?\b", re.IGNORECASE)
 _SQUASHED_SUBJECT = re.compile(r"(?m)^[*-] .*?((?: \(#\d+\))+)\s*$")
 _BACKPORTS = re.compile(rf"(?m)^(?:Backports?|Cherry-picks?)(?: of)? ({_REFERENCE})")
 # GitHub wraps a description at 72 columns, which can move a mention to the start of a line.
-_WRAPPED = re.compile(r"(?m)^(?=.{64,72}$)([^#\n].*[^:\n])\n(?=#)")
+_WRAPPED = re.compile(r"(?m)^(?=.{64,72}$)([^#*\n-].*[^:.\n])\n(?=#)")
 _MEMBERS = re.compile(
     r"(?:^[\s*-]*(?:\d+\. |\[.\] |[0-9a-f]{7,}:? )?|\| *"
     r"|(?:pick|port)(?:s|ed|ing)?(?: of)?(?: PRs?)?:? )"

@@ -58,6 +58,11 @@ class Patch:
     def file_names(self) -> set[bytes]:
         return {header.rpartition(b"/")[2] for header in self.files}
 
+    def only_restores(self, earlier: Iterable["Patch"]) -> bool:
+        """Tell whether nearly all that it adds is what these patches had removed."""
+        lost = sum((patch.inverse.gained for patch in earlier), Counter[bytes]())
+        return not self.gained or _mostly_in(self.gained, lost)
+
     def includes(self, other: "Patch") -> bool:
         """Tell whether it adds and removes all the lines that `other` does, in any place."""
         both = ((other, self), (other.inverse, self.inverse))
