@@ -76,7 +76,15 @@ def under(test):
         ("apt install cmake cpp", {"cpp/CMakeLists.txt": LIST}, False),
         ("cmake .", under("NOT LEGACY)\nreturn()\nendif()\nif(ON"), False),
         ("cmake .", {"CMakeLists.txt": "add_subdirectory(a)", "a/CMakeLists.txt": LIST}, True),
-        ("make -C cuda", {"cuda/Makefile": FLAGS}, True),
+        ("pushd old; ls; popd; make", {"old/Makefile": FLAGS}, False),
+        ("(cd old && ls); make", {"old/Makefile": FLAGS}, False),
+        ("cd /tmp/dep/src; make", {"src/Makefile": FLAGS}, False),
+        ("cmake -S . -B build/old", {"old/CMakeLists.txt": LIST}, False),
+        ("cmake --build build --target old", {"old/CMakeLists.txt": LIST}, False),
+        ("cmake -G Ninja -DA=1 cpp", {"cpp/CMakeLists.txt": LIST}, True),
+        ("pip install . old", {"old/CMakeLists.txt": LIST}, False),
+        ("cmake . -DOLD_CUDA=OFF || cmake . -DOLD_CUDA=ON", under("OLD_CUDA"), False),
+        ("make -j$(nproc) -C cuda", {"cuda/Makefile": FLAGS}, True),
         ("make cuda", {"cuda/Makefile": FLAGS}, False),
         ("make; cd tools && python plot.py", {"tools/Makefile": FLAGS}, False),
         ("make", {"Makefile": "include mk/new/cuda.mk", "mk/old/cuda.mk": FLAGS}, False),
@@ -114,7 +122,7 @@ def test_a_recipe_and_an_action_bring_their_toolkit_to_a_list(relcon, tmp_path, 
     assert [each["message"] for each in findings] == ["CUDA 13.0 cannot build sm_70"]
 
 
-@pytest.mark.parametrize("bounds", ["<13", ">=12.4, <13.0", "12.*"])
+@pytest.mark.parametrize("bounds", ["<13", "<=12.6", ">=12.4, <13.0", "12.*"])
 def test_a_recipe_is_judged_by_the_arm_that_each_variant_takes(relcon, tmp_path, bounds):
     recipe = f"""\
 build:

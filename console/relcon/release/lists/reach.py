@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
-from posixpath import join, normpath
+from posixpath import normpath
 
 from relcon.archlists.model import ArchList, names_in
 from relcon.archlists.scan import scan
@@ -18,23 +18,9 @@ from relcon.buildfiles.syntax import Include, Run
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
 from relcon.matrix.calls import files_reached, uncommented
+from relcon.release.lists.tools import is_opened
 
-_TOOLS = {
-    r"\bcmake\b": (r"CMakeLists\.txt", r"\S+"),
-    r"\bmake\b": (r"(GNU)?[Mm]akefile", r"(?<=-C )\S+"),
-    r"\bmeson\b": (r"meson\.build", r"\S+"),
-    r"pip3? (?:wheel|install(?=[^\n]*?(?<!\S)\.(?!\w)))|(?:-m|uv) build|cibuildwheel|setup\.py": (
-        r"setup\.py|pyproject\.toml|CMakeLists\.txt|meson\.build",
-        r"\S+",
-    ),
-}
-"""For each build tool: the files that it reads unasked, and which arguments may be their folder."""
-_STEP = re.compile(r"\n\s*- (?=[\w-]+:)")
-_ARGUMENTS = r"(?:\\\r?\n|[^\n;&|])*"
-_INSTALLS = re.compile(rf"\binstall {_ARGUMENTS}\Z")
-_CHANGES_FOLDER = re.compile(r"""\b(?:cd|pushd|WORKDIR) +["']?([^\s;&"']+)""")
-_STARTS_IN = re.compile(r"""(?i)(?:working-?directory|package-dir): *["']?([^\s"']+)""")
-_DEFINES = re.compile(r"""-D ?(\w+)(?::\w+)?=["']?([\w.]+)""")
+_DEFINES = re.compile(r"""-D ?(\w*(?i:cuda|gpu)\w*)(?::\w+)?=["']?([\w.]+)""")
 _CUDA_IS_ON = re.compile(r"((USE|WITH|ENABLE|BUILD)_CUDA|CUDA(Toolkit)?_FOUND|CMAKE_CUDA_COMPILER)")
 _SUBDIRECTORY = re.compile(r"""(?i)add_subdirectory\s*\(\s*"?(?:\$\{\w+\}/)?([\w./-]+)""")
 _ARCH_FLAG = r"gencode|generate-code|compute_|sm_"
@@ -50,7 +36,9 @@ def builds_with(tree: Worktree, commands: Text, arch_list: ArchList, build: Envi
     Below the root, a list counts only if nothing else may give its variable a value.
     """
     path = arch_list.path
-    if _is_named(tree, commands, path) or ("/" not in path and _is_opened(tree, commands, path)):
+    if _is_named(tree, commands, path) or (
+        "/" not in path and is_opened(_code(tree, commands), path)
+    ):
         return True
     if is_aside(path) or not _is_reached(tree, commands, path, build):
         return False
@@ -72,7 +60,7 @@ def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
 
 
 def _is_reached(tree: Worktree, commands: Text, path: str, build: Environment) -> bool:
-    if _is_opened(tree, commands, path):
+    if is_opened(_code(tree, commands), path):
         return True
     takers = (p for p in _reading_in(tree, path) if _is_sure(p, build, _code(tree, commands)))
     return any(_is_reached(tree, commands, each.statement.at.path, build) for each in takers)
@@ -82,29 +70,6 @@ def _is_reached(tree: Worktree, commands: Text, path: str, build: Environment) -
 def _is_named(tree: Worktree, commands: Text, path: str) -> bool:
     is_spelled = re.search(rf"(?<![\w-]){re.escape(path)}(?![\w.-])", _code(tree, commands))
     return bool(is_spelled) or any(script.path == path for script in _scripts(tree, commands))
-
-
-@lru_cache(maxsize=4096)
-def _is_opened(tree: Worktree, commands: Text, path: str) -> bool:
-    """Tell whether a build tool starts from this file, at the root or in a folder it is given."""
-    code, (folder, _, name) = _code(tree, commands), path.rpartition("/")
-    tools = [tool for tool, (files, _) in _TOOLS.items() if re.fullmatch(files, name)]
-    given = [each for tool in tools for each in _folders(code, tool)]
-    return any(not folder or f"/{each}".endswith(f"/{folder}") for each in given)
-
-
-@lru_cache(maxsize=1024)
-def _folders(code: str, tool: str) -> list[str]:
-    """Return the folders in which a tool runs, and those that it may be given."""
-    found: list[str] = []
-    for step in _STEP.split(code):
-        for run in re.finditer(f"(?:{tool})(?=({_ARGUMENTS}))", step):
-            moves = _CHANGES_FOLDER.findall(step, 0, run.start())
-            here = join("", *_STARTS_IN.findall(step), *moves)
-            is_run = not _INSTALLS.search(step[: run.start()][-500:])
-            given = re.findall(_TOOLS[tool][1], re.sub("[\"']", "", run[1])) if is_run else []
-            found += (normpath(join(here, each)) for each in (".", *given))
-    return found
 
 
 @lru_cache(maxsize=4096)
@@ -129,12 +94,14 @@ def _brings_in(place: Place, path: str) -> bool:
 
 
 def _is_sure(place: Place, build: Environment, code: str) -> bool:
-    """Tell whether a statement runs, with CUDA on and the options that the commands give."""
+    """Tell whether a statement runs, with CUDA on and the commands' options for it."""
     jumps = flow_of(place.statement.at.source).jumps_out_of(place.scopes[-1])
     returns = [jump for jump in jumps if jump.order < place.order]
     names = names_in(test for each in (place, *returns) for test in each.conditions)
     options = dict.fromkeys(filter(_CUDA_IS_ON.fullmatch, names), "ON")
-    build = replace(build, overrides=options | dict(_DEFINES.findall(code)))
+    for name, value in sorted(set(_DEFINES.findall(code)), key=lambda given: given[1] == "OFF"):
+        options[name] = value  # One that is off anywhere may be off for this row.
+    build = replace(build, overrides=options)
     is_skipped = any(jump.runs(build) is not False for jump in returns)
     return place.runs(build) is True and not (place.function or is_skipped)
 

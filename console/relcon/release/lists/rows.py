@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Set
 from functools import cache, lru_cache
-from posixpath import dirname
+from posixpath import dirname, join
 
 from packaging.version import Version
 
@@ -25,6 +25,7 @@ from relcon.release.lists.choice import chosen_lists
 from relcon.release.lists.images import image_row, lists_of_image
 from relcon.release.lists.reach import builds_with, rewrites
 
+_SKIPS_A_TOOLKIT = re.compile(r"skip:(.*\n *- )*.*cuda.*\b1\d")
 _OF_A_RECIPE = re.compile(r"(?:(.*)/)?(?:(?:build|bld)[\w.-]*\.(?:sh|bat)|(?:meta|recipe)\.yaml)")
 
 
@@ -69,7 +70,7 @@ def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
                 reached[arch_list].append(row)
     variants = [row for row in matrix.rows if row.kind == "variant" and row.toolkit]
     for arch_list in (each for each in lists if variants and not reached[each]):
-        reached[arch_list] += _of_the_recipe(arch_list, variants)
+        reached[arch_list] += _of_the_recipe(tree, arch_list, variants)
     for arch_list in (each for each in lists if images and not reached[each]):
         site = arch_list.sites[0]
         if image := image_row(tree, arch_list, matrix.around(site.source, site.at.start), images):
@@ -85,9 +86,12 @@ def _is_in_an_entry(arch_list: ArchList) -> bool:
     return len(outer) > 1 and any(map(holds_toolkit, beside))
 
 
-def _of_the_recipe(arch_list: ArchList, variants: Iterable[Row]) -> list[Row]:
+def _of_the_recipe(tree: Worktree, arch_list: ArchList, variants: Iterable[Row]) -> list[Row]:
     """Return the variants of a recipe, or of its script: those beside it, or a feedstock's."""
     if not (script := _OF_A_RECIPE.fullmatch(arch_list.path)):
+        return []
+    recipes = (tree.read(join(script[1] or "", name)) for name in ("meta.yaml", "recipe.yaml"))
+    if any(recipe and _SKIPS_A_TOOLKIT.search(recipe.text) for recipe in recipes):
         return []
     folders = (script[1] or "", ".ci_support" if script[1] == "recipe" else None)
     own = (row for row in variants if dirname(row.path) in folders)
