@@ -98,9 +98,14 @@ def test_what_an_unknown_program_makes_of_two_versions_is_undecided(tmp_path):
 
 
 def test_dpkg_compares_versions(tmp_path):
-    script = PROGRAMS["a.sh"][1].format('if dpkg --compare-versions "$CUDA_VERSION" ge 12.8')
+    script = PROGRAMS["a.sh"][1].format('if dpkg --compare-versions "$CUDA_VERSION" "ge" 12.8')
     tree = Tree(tmp_path, {"a.sh": script})
-    assert [tree.effective(cuda) for cuda in ("12.6", "12.8")] == [["75 86 /?"], ["80 90 /?"]]
+    assert [tree.effective(cuda) for cuda in ("12.6", "13.0")] == [["75 86 /?"], ["80 90 /?"]]
+
+
+def test_a_list_that_no_other_arm_competes_with_takes_a_new_arch(tmp_path):
+    script = 'if awk "BEGIN {exit !($CUDA_VERSION >= 12.8)}"; then CUDAARCHS="80;90"; fi'
+    assert Tree(tmp_path, {"a.sh": script}).plan(add="120").change
 
 
 def test_a_new_arch_stays_out_of_arms_whose_toolkits_are_not_known(tmp_path):

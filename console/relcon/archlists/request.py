@@ -132,7 +132,7 @@ def unproved(site: Site) -> Refusal:
 
 
 def paired(site: Site) -> Refusal:
-    return _unsafe(site, "its entries go with another list's by position", "Edit both by hand.")
+    return _unsafe(site, "its entries go with another list's by position")
 
 
 def cut_off(site: Site) -> Refusal:

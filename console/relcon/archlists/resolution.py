@@ -64,11 +64,11 @@ class Outcome:
     """What each reference stood for."""
 
     @classmethod
-    def of(cls, site: Site) -> "Outcome":
-        """Return a value's own entries, as if they were the whole list."""
-        meanings = {entry: dialects.meaning(entry.word, site.dialect) for entry in site.entries}
-        items = (ResolvedEntry(site, entry, archs, archs) for entry, archs in meanings.items())
-        return cls(tuple(items), (site,), {}, ptx_known=site.ptx_known)
+    def of(cls, *sites: Site) -> "Outcome":
+        """Return the entries of some values, as if they were the whole list."""
+        meanings = ((s, e, dialects.meaning(e.word, s.dialect)) for s in sites for e in s.entries)
+        items = tuple(ResolvedEntry(site, entry, archs, archs) for site, entry, archs in meanings)
+        return cls(items, sites, {}, ptx_known=all(site.ptx_known for site in sites))
 
     @cached_property
     def archs(self) -> frozenset[Arch]:

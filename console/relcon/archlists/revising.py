@@ -144,7 +144,9 @@ class Revision:
             for outcome in (each for each in outcomes if site in each.sites):
                 for test, holds in outcome.assumed.items():
                     apart = [each for each in outcomes if each.assumed.get(test, holds) != holds]
-                    decides = not any(site in each.sites for each in apart)
+                    # Where the other arm has no list, no toolkit's archs are at stake.
+                    is_a_choice = bool(apart or self.request.toolkit)
+                    decides = is_a_choice and not any(site in each.sites for each in apart)
                     is_unclear = (
                         Environment(build.cuda or _ANY_TOOLKIT).answer(test.question) is None
                     )

@@ -259,7 +259,7 @@ def _of_toolkit(question: Question, cuda: Version) -> bool | None:
     names = (name.lower() for name in question.about)
     part = next((n for n in names if _MAJOR_PART.search(n) or _MINOR_PART.search(n)), "")
     # A match's first group is `[1]` too, and is compared with a major.
-    is_major = _MAJOR_PART.search(part) or ("[1]" in part and re.fullmatch(MAJOR, literal))
+    is_major = _MAJOR_PART.search(part) or ("[1]" in part and re.fullmatch("1[1-9]", literal))
     if part and not is_major and "." not in literal:
         return compare(relation, Text(str(cuda.minor)), Text(literal), question.order)
     if relation not in ORDERINGS or (relation == "==" and question.order != "version"):
@@ -278,7 +278,7 @@ def _of_toolkit(question: Question, cuda: Version) -> bool | None:
     is_whole = len(bound) < 3 or bound[2] == 0 or bound[2] in (99, 999)
     if question.order == "version" and not part and is_whole and relation != "==":
         # To CMake, the compiler's 12.8.93 is greater than 12.8.
-        patch = 1 if re.search(r"compiler|toolkit", question.subject) else 0
+        patch = 1 if re.search(r"(?<!\bcuda_)compiler|toolkit", question.subject) else 0
         return ORDERINGS[relation]((*own, patch), (*bound, 0, 0)[:3])
     return ORDERINGS[relation](own[: len(bound)], bound[:2])
 

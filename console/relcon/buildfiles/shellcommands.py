@@ -29,7 +29,7 @@ ASKS = re.compile(
 _IS_SORTED = re.compile(r"sort (-V -?[cC]|-[cC] -?V|-V[cC]|-[cC]V)")
 _VERSION_TEST = re.compile(r"\w*ver\w*?_?([gl][te])e?")
 _VERSION_ORDER = infix.comparisons("version", "eq ne lt le gt ge")
-_DPKG = ["dpkg", "--compare-versions"]
+_DPKG = re.compile(r"""dpkg --compare-versions \S+ ["']?(eq|ne|[lg][te])["']? """)
 
 
 def output(at: Text, command: Text, outer: Outer = None) -> Expression:
@@ -113,11 +113,11 @@ class Commands(ShellTree):
         if (order := _VERSION_TEST.fullmatch(program.text)) and len(words) == 2:
             relation = _VERSION_ORDER[order[1][0] + program.text[-1]][0]
             return Compare(at, relation, arguments[0], arguments[1], "version")
-        if [program.text, *(word.text for word in words[:1])] == _DPKG and len(words) == 4:
-            relation, _, negated = _VERSION_ORDER.get(words[2].text, _VERSION_ORDER["eq"])
+        if (dpkg := _DPKG.match(at.text)) and len(words) == 4:
+            relation, _, negated = _VERSION_ORDER[dpkg[1]]
             return Compare(at, relation, arguments[1], arguments[3], "version", negated)
         if program.text.strip('"').startswith("$") and not words:  # It holds `true` or `false`.
-            return Compare(at, "==", self._words.word(program), constant(at, "true"))
+            return Compare(at, "==", self._words.word(program), constant(at, "false"), negated=True)
         if program.text in ("true", "false", ":"):
             return Constant(at, program.text != "false")
         return Call(at, program.text, arguments, result=f"{program.text}?")

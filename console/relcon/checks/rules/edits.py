@@ -192,11 +192,9 @@ def _diff(target: TargetState, before: ArchList, after: ArchList) -> Iterator[_L
                 new = min(alike, key=lambda new: len(new.archs ^ old.archs))
                 if old.archs != new.archs:
                     changed.setdefault(each, []).append((old, new))
-    if not changed and resolve(after, build, facts).gap and len(before.sites) == len(after.sites):
-        # The entries go into code that relcon cannot follow, so each value speaks for itself.
-        sites = zip(before.sites, after.sites, strict=True)
-        edited = [(old, new) for old, new in sites if old.archs != new.archs and old.role == "list"]
-        changed = {build: [(Outcome.of(a), Outcome.of(b)) for a, b in edited]} if edited else {}
+    if not changed and before.written != after.written and resolve(after, build, facts).gap:
+        # The entries go into code that relcon cannot follow, so all that are written count.
+        changed[build] = [(_as_written(before), _as_written(after))]
     # Each toolkit may have a list of its own, and so other cards to lose.
     groups: dict[object, list[Environment]] = {}
     for each, pairs in changed.items():
@@ -204,6 +202,11 @@ def _diff(target: TargetState, before: ArchList, after: ArchList) -> Iterator[_L
     for group in groups.values():
         words = builds_in_words(group, facts) if len(group) < len(builds) else str(build)
         yield _ListDiff(target, before, after, [p for each in group for p in changed[each]], words)
+
+
+def _as_written(arch_list: ArchList) -> Outcome:
+    sites = (site for site in arch_list.sites if site.role != "subset" and not site.removes)
+    return Outcome.of(*(site for site in sites if site.entries))
 
 
 def _effect(target: TargetState, old: Outcome, new: Outcome) -> object:
