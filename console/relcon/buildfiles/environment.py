@@ -45,6 +45,8 @@ _PART_OF_VERSION = re.compile(r"ver|major|\bv\b|[:~]0[:,]2|\[0\]|%%\.\*")
 _NAMES_A_RELEASE = re.compile(rf"(?<![\w./-]){LIKELY_MAJOR}\.\d")
 _IS_WORKED_OUT = re.compile(r"[|(]| \w")
 _HAS_A_PATCH = re.compile(r"\W*(CMAKE_CUDA_COMPILER|CUDAToolkit)_VERSION\W*")
+_MAY_HAVE_A_PATCH = re.compile(r"^(?!\W*cuda_compiler_version).*(compiler|toolkit)")
+"""conda's variable has none."""
 _IS_THE_MAJOR = re.compile(r"\W*(CUDA|CUDAToolkit)_VERSION_MAJOR\W*")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")
@@ -278,7 +280,7 @@ def _of_toolkit(question: Question, cuda: Version) -> bool | None:
     is_whole = len(bound) < 3 or bound[2] == 0 or bound[2] in (99, 999)
     if question.order == "version" and not part and is_whole and relation != "==":
         # To CMake, the compiler's 12.8.93 is greater than 12.8.
-        patch = 1 if re.search(r"(?<!\bcuda_)compiler|toolkit", question.subject) else 0
+        patch = 1 if _MAY_HAVE_A_PATCH.search(question.subject) else 0
         return ORDERINGS[relation]((*own, patch), (*bound, 0, 0)[:3])
     return ORDERINGS[relation](own[: len(bound)], bound[:2])
 
