@@ -222,3 +222,16 @@ def test_cards_are_named_even_where_the_entries_go_into_code_that_is_not_followe
     """
     found = Tree(tmp_path, {"CMakeLists.txt": text(script)}).plan(remove="70").findings
     assert "V100" in next(each.message for each in found if each.rule == "gpu-lost")
+
+
+def test_the_lists_do_not_depend_on_where_objects_lie_in_memory(tmp_path):
+    makefile = text("""
+        CUDA_ARCH += sm_80
+        SMS = $(sort $(patsubst sm_%,%,$(filter sm_%,$(CUDA_ARCH))))
+        FLAGS = $(foreach a,$(SMS),-gencode arch=compute_$(a),code=sm_$(a))
+        ifeq ($(SMS),)
+        LAST_FLAG := $(wordlist $(FROM),$(TO),$(FLAGS))
+        endif
+    """)
+    trees = (Tree(tmp_path, {"Makefile": makefile + "\n" * n}) for n in range(30))
+    assert len({tuple(each.sinks[0][1] for each in t.scan().lists) for t in trees}) == 1

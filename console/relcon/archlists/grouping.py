@@ -51,7 +51,8 @@ class Grouping:
         for taker, part, tests in self._filters:
             if taker not in (sources := self._closure(part)) and sources & self._spelled:
                 self._follow_filter(taker, part, tests)
-        for taker in self._holders:
+        # Each cut bears on the takers after it, so they go in the file's order.
+        for taker in (each for each in self._readings if each in self._holders):
             if self._converts(taker) and not can_follow(self._list([taker])):
                 self._made_from[taker] &= self._flags
             elif (self._respells(taker) and is_garbled(self._list([taker]))) or self._loses(taker):
