@@ -33,6 +33,7 @@ from relcon.gpu.toolkits import known_releases, rejects
 
 _ZIP = re.compile(r"zip\(|(\w+\s+)*IN\s+ZIP_LISTS")
 _ANY_TOOLKIT = Version("12.8")
+"""To see whether a test could be decided, in a build whose toolkit is not known."""
 
 
 @dataclass

@@ -46,7 +46,7 @@ _NAMES_A_RELEASE = re.compile(rf"(?<![\w./-]){LIKELY_MAJOR}\.\d")
 _IS_WORKED_OUT = re.compile(r"[|(]| \w")
 _HAS_A_PATCH = re.compile(r"\W*(CMAKE_CUDA_COMPILER|CUDAToolkit)_VERSION\W*")
 _MAY_HAVE_A_PATCH = re.compile(r"^(?!\W*cuda_compiler_version).*(compiler|toolkit)")
-"""conda's variable has none."""
+"""A name for a version that the compiler reported, such as 12.8.93. conda's is only 12.8."""
 _IS_THE_MAJOR = re.compile(r"\W*(CUDA|CUDAToolkit)_VERSION_MAJOR\W*")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")

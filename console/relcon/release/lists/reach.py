@@ -35,17 +35,15 @@ def builds_with(tree: Worktree, commands: Text, arch_list: ArchList, build: Envi
 
     Below the root, a list counts only if nothing else may give its variable a value.
     """
-    path = arch_list.path
-    if _is_named(tree, commands, path) or (
-        "/" not in path and is_opened(_code(tree, commands), path)
-    ):
+    path, code = arch_list.path, _code(tree, commands)
+    if _is_named(tree, commands, path) or ("/" not in path and is_opened(code, path)):
         return True
-    if is_aside(path) or not _is_reached(tree, commands, path, build):
+    if is_aside(path) or not _is_reached(tree, code, path, build):
         return False
     names = {site.name for site in arch_list.sites if site.name}
     others = (site for site in scan(tree).sites if site.role and site.path != path)
     is_set_elsewhere = arch_list.is_a_default and any(site.name in names for site in others)
-    return not is_set_elsewhere and not any(f"{name}=" in _code(tree, commands) for name in names)
+    return not is_set_elsewhere and not any(f"{name}=" in code for name in names)
 
 
 def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
@@ -59,11 +57,9 @@ def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
     return False
 
 
-def _is_reached(tree: Worktree, commands: Text, path: str, build: Environment) -> bool:
-    if is_opened(_code(tree, commands), path):
-        return True
-    takers = (p for p in _reading_in(tree, path) if _is_sure(p, build, _code(tree, commands)))
-    return any(_is_reached(tree, commands, each.statement.at.path, build) for each in takers)
+def _is_reached(tree: Worktree, code: str, path: str, build: Environment) -> bool:
+    takers = (p.statement.at.path for p in _reading_in(tree, path) if _is_sure(p, build, code))
+    return is_opened(code, path) or any(_is_reached(tree, code, each, build) for each in takers)
 
 
 @lru_cache(maxsize=4096)

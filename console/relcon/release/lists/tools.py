@@ -28,7 +28,7 @@ _TOOLS = (
 )
 _STEP = re.compile(r"\n\s*- (?=[\w-]+:)")
 _STARTS_IN = re.compile(r"""(?i)(?:working-?directory|package-dir): *["']?([^\s"']+)""")
-_ARGUMENTS = r"(?:\\\r?\n|\$\([^()\n]*\)|[^\n;&|)])*+"
+_ARGUMENTS = r"(?>(?:\\\r?\n|\$\([^()\n]*\)|[^\n;&|)])*)"
 _MOVE = (
     r"""(?P<subshell>\()?\b(?:cd|pushd|WORKDIR) +["']?(?P<to>[^\s;&"')]+)|(?P<back>\bpopd\b|\))"""
 )
