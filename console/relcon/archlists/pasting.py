@@ -64,7 +64,6 @@ def is_unquoted(before: str) -> bool:
 class _Pasting:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self._nodes = [node for place in flow.places for node in place.nodes]
 
     @cached_property
     def scripts(self) -> dict[Expression, Place]:
@@ -102,7 +101,7 @@ class _Pasting:
     def passed(self) -> set[str]:
         """The variables that some call gets with no shell between, and so with any quotes."""
         read = {node for script in self.scripts for node in walk(script)}
-        given = (each for node in self._nodes if isinstance(node, Call) for each in walk(node))
+        given = (each for node in self._flow.nodes if isinstance(node, Call) for each in walk(node))
         return {each.name for each in given if isinstance(each, Name) and each not in read}
 
     def _feeding(self, reader: Place, name: str) -> Iterator[Place]:
@@ -128,7 +127,7 @@ class _Pasting:
     @cached_property
     def glued(self) -> set[str]:
         """The variables that are pasted right after a `=`."""
-        holes = [*self._after_a_sign("pasted"), *_operations(self._nodes, "first_word")]
+        holes = [*self._after_a_sign("pasted"), *_operations(self._flow.nodes, "first_word")]
         for script, place in self.scripts.items():
             own = [hole for before, hole in _bare_holes(script) if before.endswith("=")]
             holes += (*own, *(given for _, given in self._arguments_for(place, names_in(own))))
@@ -142,12 +141,12 @@ class _Pasting:
     @cached_property
     def quoted(self) -> set[str]:
         """The variables that a shell gives nvcc as one argument."""
-        calls = (n for n in self._nodes if isinstance(n, Call) and _NVCC.search(n.function))
+        calls = (n for n in self._flow.nodes if isinstance(n, Call) and _NVCC.search(n.function))
         words = (word.at.text for call in calls for word in call.arguments)
         return {found[1] for word in words if (found := _ONE_ARGUMENT.fullmatch(word))}
 
     def _after_a_sign(self, operation: str) -> Iterator[Expression]:
-        for word in _operations(self._nodes, "concat"):
+        for word in _operations(self._flow.nodes, "concat"):
             after = (hole for before, hole in _bare_holes(word) if before.endswith("="))
             yield from (hole for hole in after if any(_operations(walk(hole), operation)))
 

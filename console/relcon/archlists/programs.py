@@ -95,8 +95,10 @@ class ListProgram:
 
     @cached_property
     def _checked(self) -> Program:
+        other_holders = self._list.holders - self._variables
+
         def matters(place: Place) -> bool:
-            return place.variable in self._list.holders - self._variables or self._matters(place)
+            return place.variable in other_holders or self._matters(place)
 
         body = Slice(self._flow, self._sinks, matters, SliceDepth.TESTS, (), self.checks)
         return replace(self._program(SliceDepth.TESTS), body=body.statements(), stops_at_a_use=True)

@@ -343,10 +343,9 @@ class Revision:
     @cached_property
     def _compared(self) -> set[str]:
         """The variables that are compared as a number, or that CMake pastes bare into a test."""
-        nodes = (node for place in self.arch_list.flow.places for node in place.nodes)
         return names_in(
             test.left
-            for test in nodes
+            for test in self.arch_list.flow.nodes
             if isinstance(test, Compare)
             if test.relation[0] in "<>" or (is_cmake(test.at) and test.left.at.text[:1] == "$")
         )
@@ -354,8 +353,7 @@ class Revision:
     @cached_property
     def _paired(self) -> set[str]:
         """The variables whose items go with those of another, by position."""
-        nodes = (node for place in self.arch_list.flow.places for node in place.nodes)
-        zips = (node.at.text for node in nodes if _ZIP.match(node.at.text))
+        zips = (node.at.text for node in self.arch_list.flow.nodes if _ZIP.match(node.at.text))
         return {name for text in zips for name in re.findall(r"\w+", text)}
 
     def _rejects(self, build: Environment, arch: Arch) -> bool:

@@ -26,7 +26,7 @@ from relcon.buildfiles.syntax import (
     rewritten,
 )
 from relcon.buildfiles.values import Text
-from relcon.buildfiles.versions import toolkit_of_file
+from relcon.buildfiles.versions import toolkit_named_by
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change
 
@@ -158,7 +158,7 @@ def _read(source: Source) -> _File:
     except RecursionError:
         return _File(fault=Unparsable(source, 0, "it nests too deeply"))
     # A name such as `cuda128.bat` is the only condition that some files have.
-    return _File(pinned(Text.at(source), toolkit_of_file(source), statements), includes)
+    return _File(pinned(Text.at(source), toolkit_named_by(source), statements), includes)
 
 
 @lru_cache(maxsize=4096)

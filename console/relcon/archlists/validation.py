@@ -10,21 +10,21 @@ from relcon.buildfiles.values import Text, Value, texts_in
 
 
 @dataclass(frozen=True)
-class Rejection:
+class BuildStop:
     at: Text
     """The statement that stops the build."""
     entries: tuple[ListEntry, ...]
     """Those that the test before it was looking at."""
 
 
-def rejection(arch_list: ArchList, build: Environment) -> Rejection | None:
+def build_stop(arch_list: ArchList, build: Environment) -> BuildStop | None:
     """Return where the file stops a build over the list's entries, if no path gets past that."""
     program = program_of(arch_list)
     for trace, (check, tested) in product(program.stopped_paths(build), program.checks.items()):
         if trace.failure is check.statement and (
             entries := _entries_in(tuple(map(trace.reads.get, tested)), arch_list)
         ):
-            return Rejection(check.statement.at, entries)
+            return BuildStop(check.statement.at, entries)
     return None
 
 

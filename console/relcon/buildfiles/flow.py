@@ -139,9 +139,12 @@ class Flow:
         return self._jumps.get(place, [])
 
     @cached_property
+    def nodes(self) -> list[Expression]:
+        return [node for place in self.places for node in place.nodes]
+
+    @cached_property
     def names_read(self) -> set[str]:
-        nodes = (node for place in self.places for node in place.nodes)
-        return {node.name for node in nodes if isinstance(node, Name | Default)}
+        return {node.name for node in self.nodes if isinstance(node, Name | Default)}
 
     @cached_property
     def callers(self) -> dict[str, list[Place]]:

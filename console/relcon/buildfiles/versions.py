@@ -78,7 +78,7 @@ def toolkit_in(text: str) -> str | None:
     return versions.pop() if len(versions) == 1 else None
 
 
-def toolkit_of_file(source: Source) -> str | None:
+def toolkit_named_by(source: Source) -> str | None:
     """Return the toolkit that a file is named for. A workflow may have moved on to another."""
     named = toolkit_in(source.path.rpartition("/")[2])
     if not (named and is_workflow(source.path)):

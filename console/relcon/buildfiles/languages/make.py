@@ -89,9 +89,9 @@ def _recipe(line: Text) -> Statement:
     return replace(shell.embedded(line.without(r"^[@+-]+"), _string), deferred=True)
 
 
-def _minding_overrides(line: Text, setting: re.Match[str], seen: set[str]) -> list[Statement]:
+def _minding_overrides(line: Text, setting: re.Match[str], seen: set[str]) -> Sequence[Statement]:
     """Read an assignment. Once one with `override` has run, Make ignores those without."""
-    at, body = line.slice(0, 0), list(_statements(line))
+    at, body = line.slice(0, 0), _for_its_target(line, setting)
     is_overridden = Name(at.reading(f"{setting['name']} is overridden"), f"!{setting['name']}")
     if setting["target"]:
         return body
@@ -101,15 +101,20 @@ def _minding_overrides(line: Text, setting: re.Match[str], seen: set[str]) -> li
     return [If(at, negation(is_overridden), body)] if is_overridden.name in seen else body
 
 
+def _for_its_target(line: Text, setting: re.Match[str]) -> Sequence[Statement]:
+    """Read an assignment. One that names a target holds only while that target is made."""
+    body: list[Statement] = [_assignment(line, setting, line.slice(setting.end()))]
+    if not (target := setting["target"]):
+        return body
+    if toolkit := toolkit_of_function(target):
+        return pinned(line, toolkit, body)
+    return [If(line.slice(0, 0), may_run(line, target), body)]
+
+
 def _statements(line: Text) -> Iterator[Statement]:
     """Read a line outside a recipe. A rule has no statement."""
     if setting := _ASSIGNMENT.match(line.text):
-        body: Sequence[Statement] = [_assignment(line, setting, line.slice(setting.end()))]
-        if target := setting["target"]:
-            guarded = [If(line.slice(0, 0), may_run(line, target), body)]
-            toolkit = toolkit_of_function(target)
-            body = pinned(line, toolkit, body) if toolkit else guarded
-        yield from body
+        yield from _for_its_target(line, setting)
     elif included := re.match(r"[-s]?include\s", line.text):
         paths = re.compile(r"\S+").finditer(line.text, included.end())
         yield from (Include(line.group(path)) for path in paths)

@@ -114,12 +114,7 @@ class _Reader:
         return self._guarded(node.end, [Assign(at, keys[-1], template(text))])
 
     def _mapping(self, node: Mapping, keys: tuple[str, ...]) -> Sequence[Statement]:
-        at, test = self._text.slice(node.start, node.start), node.get("if")
-        holds = condition(self._text, test) if isinstance(test, Scalar) else None
-        if isinstance(test, Scalar) and node.get(
-            "then"
-        ):  # A selector of rattler-build's, which reads as Python.
-            holds = pyexpressions.expression(string(self._text, test))
+        at, holds = self._text.slice(node.start, node.start), self._condition_of(node)
         body: list[Statement] = []
         for key, value in sorted(node.pairs, key=lambda pair: pair[0].value not in _VARIABLES):
             name, guard = key.value, None
@@ -139,6 +134,13 @@ class _Reader:
             return pinned(at, _toolkit_of(node), body)
         block = pinned(at, _toolkit_of(node), [Block(at, body)])
         return [If(at, holds, block)] if holds and _is_step(node, keys) else block
+
+    def _condition_of(self, node: Mapping) -> Expression | None:
+        if not isinstance(test := node.get("if"), Scalar):
+            return None
+        if node.get("then"):  # A selector of rattler-build's, which reads as Python.
+            return pyexpressions.expression(string(self._text, test))
+        return condition(self._text, test)
 
     def _zipped(self, parent: Mapping, node: Node, keys: tuple[str, ...]) -> Sequence[Statement]:
         """Read a value. In conda's variants, its items go with those of the toolkit's key."""

@@ -12,7 +12,7 @@ from packaging.version import Version
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.scan import scan
-from relcon.archlists.validation import rejection
+from relcon.archlists.validation import build_stop
 from relcon.buildfiles.evaluator import MAX_PATHS
 from relcon.changes import Change
 from relcon.checks.rule import Scope, rule
@@ -87,7 +87,7 @@ def arch_not_allowed(scope: Scope) -> Iterator[Finding]:
         builders = rows_by_list(scope.project, scope.tree).get(arch_list, [])
         builds = {row.environment: [row] for row in builders if not scope.target.cuda}
         for build, its_rows in {environment_of(scope.target): [], **builds}.items():
-            if (stop := rejection(arch_list, build)) and stop not in found:
+            if (stop := build_stop(arch_list, build)) and stop not in found:
                 words = listing(dict.fromkeys(entry.word for entry in stop.entries))
                 found[stop] = Finding(
                     "error",

@@ -14,7 +14,7 @@ from relcon.buildfiles.languages import statements_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import Block, Constant, If, pinned
 from relcon.buildfiles.values import Text, texts_in
-from relcon.buildfiles.versions import toolkit_in, toolkit_of_file
+from relcon.buildfiles.versions import toolkit_in, toolkit_named_by
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change, Splice
 
@@ -67,7 +67,7 @@ def uses(tree: Worktree, names: list[str]) -> Iterator[LibraryUse]:
 def _strings(source: Source) -> Iterator[tuple[Place, Text]]:
     whole = Text.at(source)
     with suppress(Unparsable):
-        toolkit = toolkit_of_file(source) or toolkit_in(dirname(source.path))
+        toolkit = toolkit_named_by(source) or toolkit_in(dirname(source.path))
         program = Block(whole, pinned(whole, toolkit, statements_of(source)))
         for place in (one for one in Flow(program).places if not isinstance(one.statement, If)):
             for node in (node for node in place.nodes if isinstance(node, Constant)):
