@@ -108,6 +108,11 @@ def test_a_stop_that_is_not_sure_or_not_about_an_entry_is_no_finding(relcon, tmp
             PYTHON + "for a in CUDA_ARCHS:\n    try:\n        assert a == '80'\n"
             "    except AssertionError:\n        pass",
         ),
+        (
+            "setup.py",
+            PYTHON + "def check():\n    for a in CUDA_ARCHS:\n        assert a == '80'\n"
+            "def main():\n    check()\ntry:\n    main()\nexcept AssertionError:\n    pass",
+        ),
         ("a.sh", 'SMS="75 80"\nfor a in $SMS; do case $a in *[^0-9]*) exit 1;; esac; done'),
         ("a.sh", 'SMS="75 80"\nfor a in $SMS; do ([ $a = 80 ] || exit 1) || true; done'),
         (

@@ -62,6 +62,18 @@ class Scopes:
         in_order = sorted((n.lineno, n.id) for n in reads)
         return Counter({name: line for line, name in in_order})
 
+    @cached_property
+    def guarded(self) -> set[str]:
+        """The functions that may run inside a `try`, which would catch what they raise."""
+        tries = (node for node in ast.walk(self._module) if isinstance(node, ast.Try))
+        pending, found = [each for node in tries if node.handlers for each in node.body], set[str]()
+        while pending:
+            calls = (node for node in ast.walk(pending.pop()) if isinstance(node, ast.Call))
+            new = {getattr(call.func, "id", "") for call in calls} & self._functions.keys() - found
+            found |= new
+            pending += (self._functions[name] for name in new)
+        return found
+
     def is_given(self, function: str, position: int, parameter: str) -> bool:
         """Tell whether the module calls a function, and each call passes this parameter."""
         calls = (node for node in ast.walk(self._module) if isinstance(node, ast.Call))

@@ -123,6 +123,7 @@ class _Reader(ExpressionReader):
                 defaults = list(self._defaults(name, listed)) if listed else []
                 inside = pinned(at, toolkit_of_function(name), [*defaults, *self.body(body, name)])
                 self._scopes.mark_globals(node, inside)
+                _mark_caught(inside if name in self._scopes.guarded else ())
                 return [Function(at, name, inside, parameters, optional=[d.name for d in defaults])]
             case ast.For(target=target, iter=values, body=body, orelse=orelse):
                 items, name = self.expression(values), name_of(target) or "$item"
@@ -152,8 +153,7 @@ class _Reader(ExpressionReader):
     def _try(self, node: ast.Try, function: str) -> list[Statement]:
         """Read a `try`. Either its whole body runs, or it fails at once."""
         at, rest = self._at(node), self.body([*node.body, *node.orelse], function)
-        for jump in (each for each in nested(rest) if isinstance(each, Jump)):
-            jump.may_be_caught |= bool(node.handlers)
+        _mark_caught(rest if node.handlers else ())
         for arm in (self.body(handler.body, function) for handler in node.handlers):
             if any(isinstance(statement, Assign) for statement in arm):
                 rest = [If(at.slice(0, 0), Operation(at.reading("except"), ""), arm, rest)]
@@ -251,6 +251,11 @@ class _Reader(ExpressionReader):
         name = self._owner(next(n for n in ast.walk(option) if isinstance(n, ast.Call)))
         grown = Operation(at, "chain", [Name(at.slice(0, 0), name), Operation(at, "list", items)])
         return Assign(at, name, grown, _repeated(whole, at))
+
+
+def _mark_caught(body: Sequence[Statement]) -> None:
+    for jump in (each for each in nested(body) if isinstance(each, Jump)):
+        jump.may_be_caught = True
 
 
 def _inserted(own: Expression, position: Expression, items: Expression) -> list[Expression]:
