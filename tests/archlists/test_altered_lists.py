@@ -235,3 +235,16 @@ def test_the_lists_do_not_depend_on_where_objects_lie_in_memory(tmp_path):
     """)
     trees = (Tree(tmp_path, {"Makefile": makefile + "\n" * n}) for n in range(30))
     assert len({tuple(each.sinks[0][1] for each in t.scan().lists) for t in trees}) == 1
+
+
+@pytest.mark.parametrize("stage", ["{ read line; CUDAARCHS=90; }", "CUDAARCHS=90"])
+def test_what_a_stage_of_a_pipeline_sets_is_lost(tmp_path, stage):
+    tree = Tree(tmp_path, {"a.sh": f"export CUDAARCHS=80\necho | {stage}\ncmake ..\n"})
+    assert tree.effective()[0] == "80 /80"
+
+
+def test_a_new_arch_stays_out_of_a_branch_that_python_chooses(tmp_path):
+    test = """python -c 'import torch; assert torch.version.cuda > "12.8"'"""
+    tree = Tree(tmp_path, {"a.sh": f"if {test}; then CUDAARCHS=90; else CUDAARCHS=70; fi\n"})
+    with pytest.raises(RelconError, match="cannot tell which toolkits"):
+        tree.plan(add="120")

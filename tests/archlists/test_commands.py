@@ -49,6 +49,7 @@ WRAPPERS = [
     lambda command: f"bash -c {quoted(command)}",
     lambda command: f"bash -e -o pipefail -c {quoted(command)}",
     lambda command: f"eval {quoted(command)}",
+    lambda command: f"echo {quoted(command)} | bash",
     lambda command: f'CMD={quoted(command)}; eval "$CMD"',
 ]
 
@@ -141,6 +142,11 @@ def test_a_new_arch_stays_in_its_argument(tmp_path, host):
             'args = ["-DCMAKE_CUDA_FLAGS=-arch=sm_80", "-GNinja"]',
             'args = ["-DCMAKE_CUDA_FLAGS=-arch=sm_80 -gencode=arch=compute_86,code=sm_86", '
             '"-GNinja"]',
+        ),
+        (
+            "Makefile",
+            'all:\n\tCMD="pip wheel -C CUDAARCHS=80"; eval "$$CMD"',
+            'all:\n\tCMD="pip wheel -C CUDAARCHS=\'80;86-real\'"; eval "$$CMD"',
         ),
         (
             "setup.py",

@@ -52,6 +52,8 @@ SHELL = Language(
         'until true; do ARCHS="75 90"; done',
         'QUIET=1 ARCHS="75 90"\ntrue',
         'get() { echo "75 90"; }\nARCHS=$(get)',
+        'ARCHS="75 90" && true 2>&1 | cat',
+        'FLAGS=$(for a in $ARCHS 90; do echo "<$a>"; done)',
         'FLAGS="${FLAGS% *}"',
         'FLAGS="${FLAGS//_70/_75}"',
         'FLAGS="${FLAGS/-O3/-O2}"',
@@ -59,6 +61,8 @@ SHELL = Language(
     [
         'printf -v ARCHS "%s 90" "$ARCHS"',
         'ARCHS=$(echo $ARCHS | cut -d" " -f2-)',
+        'name=ARCHS\ndeclare "$name=75 90"',
+        'name=ARCHS\neval "$name=90"',
         'declare -n other=ARCHS\nother+=" 90"',
         'grow() { local -n to=$1; to+=" $2"; }\ngrow ARCHS 90',
         'put() { eval "$1=\\"$2\\""; }\nput ARCHS "75 90"',
@@ -94,6 +98,7 @@ CMAKE = Language(
     ],
     [
         "list(SUBLIST ARCHS 1 -1 ARCHS)",
+        "foreach(name OTHER ARCHS)\n  list(APPEND ${name} 90)\nendforeach()",
         'cmake_language(EVAL CODE "set(ARCHS 75 90)")',
         'string(JSON ARCHS GET "[75]" 0)',
         'file(WRITE new "75\\n90\\n")\nfile(STRINGS new ARCHS LIMIT_COUNT 9)',
@@ -125,6 +130,7 @@ MAKE = Language(
     ],
     [
         "ARCHS := $(shell echo $(ARCHS) | cut -c4-)",
+        "NAME := ARCHS\n$(NAME) += 90",
         "define grow\nARCHS += $(1)\nendef\n$(eval $(call grow,90))",
     ],
 )

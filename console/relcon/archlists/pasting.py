@@ -10,7 +10,7 @@ from relcon.archlists.model import Site, names_in
 from relcon.archlists.settings import is_cmake
 from relcon.archlists.terms import BREAK, Term
 from relcon.buildfiles.flow import Flow, Place
-from relcon.buildfiles.languages.shell import SHELL_WITH_SCRIPT
+from relcon.buildfiles.languages.shell import HOLDS_A_SCRIPT, SHELL_WITH_SCRIPT
 from relcon.buildfiles.syntax import (
     Assign,
     Call,
@@ -28,7 +28,6 @@ from relcon.buildfiles.values import Text
 _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
 _EVALUATES = re.compile(r"(?i)\b(eval|invoke-expression|iex)$")
 _QUOTING = re.compile(r"quote|shlex\.join|list2cmdline")
-_HOLDS_A_SCRIPT = re.compile(r"""(sh -\w*c|eval) ["']""")
 _NVCC = re.compile(r"(?i)(?<![\w-])nvcc\W*$")
 _ONE_ARGUMENT = re.compile(r'"\$+[({]?(\w+)[)}]?"')
 _IN_CMAKE = re.compile(
@@ -194,7 +193,7 @@ def _is_bare(script: Text, value: Text) -> bool:
             before += piece.text[: max(value.start - piece.start, 0)]
             break
         before += piece.text
-    return is_unquoted(before.rpartition(BREAK)[2]) or bool(_HOLDS_A_SCRIPT.search(script.text))
+    return is_unquoted(before.rpartition(BREAK)[2]) or bool(HOLDS_A_SCRIPT.search(script.text))
 
 
 def _is_split_by_cmake(value: Text) -> bool:

@@ -40,6 +40,7 @@ _OTHER_VERSION = (
     rf"|(?<![a-z])({OTHER_VENDOR})"
 )
 _SPELLS_A_TOOLKIT = re.compile(rf"(?<![\d.]){LIKELY_MAJOR}\\?\.[\d\[*(]|cu(da)?-?{MAJOR}")
+_PRINTS_THE_TOOLKIT = re.compile(r"python.* -c .*version\.cuda")
 _UNDOTTED = re.compile(rf"{LIKELY_MAJOR}(\d|\d\d0|\*)?")
 _PART_OF_VERSION = re.compile(r"ver|major|\bv\b|[:~]0[:,]2|\[0\]|%%\.\*")
 _NAMES_A_RELEASE = re.compile(rf"(?<![\w./-]){LIKELY_MAJOR}\.\d")
@@ -106,6 +107,8 @@ class Question:
     def may_ask_toolkit(self) -> bool:
         """Whether it may be about the toolkit's version, in a way that is not understood."""
         words = f"{self.about[0]} {self.subject} {self.literal}".lower()
+        if _PRINTS_THE_TOOLKIT.search(words):
+            return True
         if re.search(_OTHER_VERSION, self.subject) or self.relation == "exists":
             return False
         if not re.search(_TOOLKIT, words):

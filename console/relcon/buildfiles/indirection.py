@@ -1,6 +1,7 @@
 """Which variable a name stands for, where it is put together or its letter case is free."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 
 from relcon.buildfiles.syntax import (
@@ -16,13 +17,17 @@ from relcon.buildfiles.syntax import (
     Statement,
     constant,
     expression_of,
+    made_unknown,
     nested,
+    rewritten,
     walk,
 )
 from relcon.buildfiles.values import Text, to_text
 from relcon.gpu.words import MAJOR
 
 _AROUND_A_TOOLKIT = re.compile(r"(?i)(\w+)(\$[({]\w*(?:cuda|nvcc|toolkit|ctk)\w*[)}])(\w*)")
+_REFERENCE = re.compile(r"\$[({]?(\w+)[)}]?")
+_COMPUTED = re.compile(rf"(\w*?{_REFERENCE.pattern})+\w*")
 _UNLINKED = "by toolkit"
 
 
@@ -34,9 +39,29 @@ def computed_name(at: Text, name: Text, read: Callable[[Text], Expression]) -> E
     return Operation(at, _UNLINKED, [before, read(name.group(parts, 2)), after])
 
 
-def link(statements: Sequence[Statement]) -> None:
-    """Make each such reference a choice among the variables that the file sets for a toolkit."""
-    names = dict.fromkeys(each.name for each in nested(statements) if isinstance(each, Assign))
+def link(statements: Sequence[Statement]) -> Sequence[Statement]:
+    """Return the statements, with computed names tied to the variables that they may mean."""
+    setters = [each for each in nested(statements) if isinstance(each, Assign | For)]
+    names = list(dict.fromkeys(each.name for each in setters if isinstance(each, Assign)))
+    _link_reads(statements, names)
+    if not any("$" in name for name in names):
+        return statements
+    words = defaultdict[str, list[str]](list)
+    for setter in setters:
+        words[setter.name] += re.findall(r"\w+", setter.at.text)
+
+    def with_its_targets(each: Statement) -> Iterator[Statement]:
+        yield each
+        if isinstance(each, Assign) and _COMPUTED.fullmatch(each.name):
+            pattern = _REFERENCE.sub(lambda name: f"({'|'.join(words[name[1]])})", each.name)
+            targets = (name for name in names if re.fullmatch(pattern, name))
+            yield from (made_unknown(each.at, name, each.reach) for name in targets)
+
+    return rewritten(statements, with_its_targets)
+
+
+def _link_reads(statements: Sequence[Statement], names: Sequence[str]) -> None:
+    """Make each computed reference a choice among the variables that are set for a toolkit."""
     for node in list(_nodes(statements)):
         match node:
             case Operation(at, name, [Constant(_, before), key, Constant(_, after)]) if (

@@ -91,14 +91,14 @@ class Words:
     def script(self, words: Sequence[Text]) -> tuple[Text, Outer]:
         """Return the script that another shell is given as these words."""
         parts = [p for word in words for p in (Text(" "), *self._parts(word, is_script=True))][1:]
-        pasted = {part.at.start: _unsplit(part) for part in parts if not isinstance(part, Text)}
+        pasted = {part.at.end: _unsplit(part) for part in parts if not isinstance(part, Text)}
         texts = (
             part.without(r"\$", "$$" if pasted else "$")
             if isinstance(part, Text)
             else part.at.without(r"^\$(?=\$)")
             for part in parts
         )
-        return join(texts), (lambda at: pasted.get(at.start) or self.word(at)) if pasted else None
+        return join(texts), (lambda at: pasted.get(at.end) or self.word(at)) if pasted else None
 
     def test(self, text: Text, *, patterns: bool) -> Expression:
         """Read what is inside `[ ]`; with `patterns`, inside `[[ ]]`."""

@@ -89,8 +89,7 @@ def parse(text: Text) -> Sequence[Statement]:
                         _scope(statement, routine)
                     nesting.add([statement])
     _propagate(nesting.statements if "PROPAGATE" in text.text else [])
-    indirection.link(nesting.statements)
-    return nesting.statements
+    return indirection.link(nesting.statements)
 
 
 def _propagate(body: Sequence[Statement]) -> None:

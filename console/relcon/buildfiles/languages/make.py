@@ -80,9 +80,8 @@ def parse(text: Text) -> Sequence[Statement]:
         else:
             rule, in_rule = _OWN_RECIPE.match(line.text), True
             nesting.add([_recipe(line.slice(rule.end()))] if rule else [])
-    indirection.link(nesting.statements)
-    start = text.slice(0, 0)
-    return [*(Assign(start, n, constant(start, False)) for n in overridden), *nesting.statements]
+    start, body = text.slice(0, 0), indirection.link(nesting.statements)
+    return [*(Assign(start, n, constant(start, False)) for n in overridden), *body]
 
 
 def _recipe(line: Text) -> Statement:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 from tree_sitter import Node
 
-from relcon.buildfiles import shellfilters, templates, versions
+from relcon.buildfiles import indirection, shellfilters, templates, versions
 from relcon.buildfiles.languages import plain, powershell
 from relcon.buildfiles.shellcommands import ASKS, Commands
 from relcon.buildfiles.shellwords import Outer, is_glob
@@ -43,16 +43,21 @@ from relcon.gpu.words import MAJOR
 
 FILES = r"\.(sh|bash|zsh|sbatch|slurm|env|envrc|ebuild)|(^|/)PKGBUILD"
 SHEBANG = r"(ba|z|da)?sh\b"
-SHELL_WITH_SCRIPT = re.compile(r"(?<![\w.])(ba|z|da)?sh( -+\w+| pipefail)* -\w*c$")
+_SHELL = r"(?<![\w.])(ba|z|da)?sh\b( -+\w+| pipefail)*"
+_TO_A_SHELL = re.compile(rf"\|\s*(sudo )?{_SHELL}")
+_FEEDS_A_SHELL = re.compile(rf".*{_SHELL} *<<|\s*cat *<<.*{_TO_A_SHELL.pattern}")
+SHELL_WITH_SCRIPT = re.compile(rf"{_SHELL} -\w*c$")
 """The words before a script that is given as an argument."""
+HOLDS_A_SCRIPT = re.compile(rf"""({_SHELL} -\w*c|eval) ["']|{_TO_A_SHELL.pattern}""")
+"""Finds, in a command, that it hands a script to another shell."""
 _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|usage)\w*")
 _PROSE = re.compile(r"(?i)=|[a-z] [a-z]{2}")
 _FAILS = re.compile(r"exit\s+-?[1-9]\d*|(die|fail|fatal|abort)(\s.*)?", re.DOTALL)
-_REDIRECTION = re.compile(r"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?tee\b).*")
+_REDIRECTION = re.compile(rf"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?(tee\b|{_SHELL})).*")
 _TO_LATER_STEPS = re.compile(r"GITHUB_ENV|BASH_ENV|\.env|\.bashrc")
 _TO_A_READER = re.compile(r"&[12]|/dev/|SUMMARY|\.(log|md)\b")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
-_SETTING = re.compile(r"""(["']?)(?:export )?(\w+)=(.*)\1""", re.DOTALL)
+_SETTING = re.compile(r"""(["']?)(?:export )?([\w${}]+)=(.*)\1""", re.DOTALL)
 _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MAJOR}\.\d)")
 _WRITES_A_NAMEREF = re.compile(r"(?s)(?:local|declare) -n (\w+)=.*?(?<![\w$])\1(\[.*?\])?\+?=")
 _SETS_A_NAMED = re.compile(r"""(eval|export) "?\$\{?\w+\}?"?\+?=|printf -v "?\$""")
@@ -62,12 +67,8 @@ def parse(text: Text) -> Sequence[Statement]:
     script = _Script(text)
     if (fault := script.fault) is not None:
         raise Unparsable(text.source, fault, "this is not shell syntax that relcon knows")
-    usual = _USUAL_TOOLKIT.search(text.text)
-    return (
-        [ForToolkit(text, usual[1], script.statements(), usual=True)]
-        if usual
-        else script.statements()
-    )
+    body, usual = indirection.link(script.statements()), _USUAL_TOOLKIT.search(text.text)
+    return [ForToolkit(text, usual[1], body, usual=True)] if usual else body
 
 
 def embedded(text: Text, outer: Outer = None) -> Block:
@@ -123,13 +124,21 @@ class _Script(Commands):
             case "subshell":
                 yield Block(self._at(node), self._body(node.named_children))
             case "for_statement" | "while_statement":
-                loop = self._loop(node)
-                is_in_subshell = node.parent and node.parent.type == "pipeline"
-                yield Block(self._at(node), [loop]) if is_in_subshell else loop
-            case "heredoc_redirect":
+                yield self._loop(node)
+            case "pipeline":
+                yield from chain.from_iterable(map(self._stage, node.named_children))
+            case kind if kind.endswith("redirect"):
                 yield from self._heredoc(node)
-            case kind if kind != "comment" and not kind.endswith("redirect"):
+            case _:
                 yield from self._body(node.named_children)
+
+    def _stage(self, node: Node) -> Sequence[Statement]:
+        """Read one stage of a pipeline. It runs in a subshell, so what it sets is lost."""
+        body = self._body([node])
+        # The grammar puts what comes before a command, such as `A=1 &&`, into its stage.
+        is_command = node.type in ("command", "list", "redirected_statement")
+        is_handed_on = _TO_LATER_STEPS.search(self._destination(node))
+        return body if is_command or is_handed_on else [Block(self._at(node), body)]
 
     def _assignment(self, node: Node) -> Assign:
         target, sign, *rest = node.children
@@ -261,7 +270,8 @@ class _Script(Commands):
                     Assign(word, default[1], self._words.word(word), reach=self._reach(default[1]))
                 ]
             case "read" | "mapfile" | "readarray" | "eval", _:
-                return (program == "eval" and self._inner(words)) or list(self._read(node, words))
+                is_script = program == "eval" and not _SETS_A_NAMED.match(at.text)
+                return (is_script and self._inner(words)) or list(self._read(node, words))
             case "printf", [Text(text="-v"), name, *given]:
                 printed = Operation(at, "", list(map(self._words.word, given)))
                 return [Assign(at, name.text, printed, reach=self._reach(name.text))]
@@ -284,7 +294,9 @@ class _Script(Commands):
             pattern = constant(at, f"[{split[1] or ' '}]")
             value = Operation(at, "words", [self._words.word(at.group(split, 2)), pattern])
         fields = re.fullmatch(r"""IFS=\W?([.,;])\W? read (?:-r )?\w+ [\w ]+ <<< ?(.+)""", at.text)
-        names = filter(None, (re.match(r"[\"']?([A-Za-z_]\w*)(=|$)", word.text) for word in words))
+        names = filter(
+            None, (re.match(r"[\"']?([A-Za-z_$][\w{}]*)(=|$)", word.text) for word in words)
+        )
         for number, name in enumerate(names, 1):
             if fields:
                 whole = self._words.word(at.group(fields, 2))
@@ -293,7 +305,9 @@ class _Script(Commands):
 
     def _echo(self, node: Node, words: list[Text]) -> Iterator[Statement]:
         at = self._span(node.children_by_field_name("argument"))
-        if destination := self._destination(node):
+        if _TO_A_SHELL.search(destination := self._destination(node)):
+            yield Block(at, self._inner(words) or [])
+        elif destination:
             yield from self._written(at, destination)
         elif self._function and not _PROSE.search(templates.written_in(at)):
             yield Assign(at, self._function, self._printed(at, node))
@@ -317,14 +331,16 @@ class _Script(Commands):
 
     def _heredoc(self, node: Node) -> Iterator[Statement]:
         """Read the script that a shell is fed, or the settings that `cat` writes to a file."""
-        head = self._text.text[self._text.text.rfind("\n", 0, node.start_byte) + 1 :]
         for body in (self._at(each) for each in node.children if each.type == "heredoc_body"):
-            if destination := re.match(r"\s*(?:sudo )?(?:cat\b.*?(>.*)|(tee\b.*))", head):
+            start = self._text.text.rfind("\n", 0, node.start_byte) + 1
+            head = self._text.text[start : node.end_byte]
+            if _FEEDS_A_SHELL.match(head):
+                is_quoted = re.match(r""".*<<-? *["'\\]""", head)
+                pasted = body.without(r"\\(?=\$)", "$")
+                yield embedded(body) if is_quoted else embedded(pasted, self._words.word)
+            elif destination := re.match(r"\s*(?:sudo )?(?:cat\b.*?(>.*)|(tee\b.*))", head):
                 for line in re.finditer(r"(?m)^[ \t]*(\S.*?)\r?$", body.text):
                     yield from self._written(body.group(line, 1), destination[0])
-            elif fed := re.match(r""".*\b(?:ba)?sh(?: -\w*)* *<<-? *(["'\\]?)""", head):
-                pasted = body.without(r"\\(?=\$)", "$")
-                yield embedded(body) if fed[1] else embedded(pasted, self._words.word)
 
     def _status(self, at: Text, test: Expression) -> Assign:
         return Assign(at, f"{self._function}?", test)
