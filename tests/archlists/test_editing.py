@@ -709,3 +709,17 @@ def test_a_single_arch_beside_other_flags_is_replaced_in_its_place(tmp_path):
     )
     tree.edit(add="75,compute_90", remove="70")
     assert tree.effective() == ["75 80 /75 /90"]
+
+
+@pytest.mark.parametrize("option", ["-ptx", "--cubin"])
+def test_nvcc_gets_no_second_arch_for_bare_ptx_or_a_cubin(tmp_path, option):
+    makefile = f"ARCH = -arch=sm_80\nall:\n\tnvcc {option} $(ARCH) a.cu\n"
+    with pytest.raises(RelconError, match="for one arch only"):
+        Tree(tmp_path, {"Makefile": makefile}).plan(add="90")
+    assert Tree(tmp_path, {"Makefile": makefile + "\tnvcc $(ARCH) b.cu\n"}).plan(add="90").change
+
+
+def test_a_plain_arch_stays_out_of_a_list_of_arch_specific_code(tmp_path):
+    tree = Tree(tmp_path, {"a.cmake": "set(CUDAARCHS 80)\n", "b.cmake": "set(CUDAARCHS 120a)\n"})
+    assert tree.plan(add="120").change.paths == {"a.cmake"}
+    assert tree.plan(add="120f").change.paths == {"a.cmake", "b.cmake"}

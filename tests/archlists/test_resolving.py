@@ -569,3 +569,20 @@ def test_flags_that_a_function_takes_under_their_own_name_are_still_a_list(tmp_p
         setup(ext_modules=[extension(nvcc_flags)])
     """
     assert Tree(tmp_path, {"setup.py": script}).effective() == ["80 /80"]
+
+
+def test_all_is_spelled_out_only_for_a_build_tool(tmp_path):
+    tree = Tree(tmp_path, {"a.sh": "export OWN_CUDA_ARCH_LIST=all\n"})
+    assert tree.effective("12.8") == ["`all` at a.sh:1 depends on the code that reads it"]
+
+
+def test_a_list_behind_a_keyword_from_another_file_is_followed(tmp_path):
+    script = """
+        set(CUDA_ARCHITECTURES ${DEFAULT_CUDA_ARCH} CACHE STRING "")
+        if(CUDA_ARCHITECTURES STREQUAL All)
+          set(CUDA_ARCHITECTURES 70 80)
+        endif()
+    """
+    tree = Tree(tmp_path, {"CMakeLists.txt": script})
+    assert tree.effective("12.8", variables={"DEFAULT_CUDA_ARCH": "All"}) == ["70 80 /70 /80"]
+    assert "it depends on `CUDA_ARCHITECTURES STREQUAL All`" in tree.effective("12.8")

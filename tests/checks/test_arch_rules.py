@@ -322,15 +322,28 @@ def test_an_arch_beside_its_familys_code_is_an_error_and_is_not_added(relcon, tm
         ("ops.vcxproj", "<Project>\r\n<CodeGeneration>compute_52,sm_52</CodeGeneration>\r\n"),
         ("ops.props", "<Project>\n<CodeGeneration>compute_$(CAP),sm_$(CAP)</CodeGeneration>\n"),
         ("kernels/build.rs", '// Once sm_35.\nbuild.flag("-arch=sm_52");\n'),
+        ("mix.exs", '# Was CUDAARCHS=35.\nenv = ~s/TORCH_CUDA_ARCH_LIST="5.2"/\n'),
+        ("a.sh", 'echo "Try -arch=sm_35"\necho "FLAGS += -arch=sm_52" >> Makefile.config\n'),
+        ("a.sh", "grep -q arch=compute_35 log\nsed -i 's/NATIVE/CUDAARCHS 52/' CMakeLists.txt\n"),
+        ("a.sh", "CUDAARCHS=80\nF=$(seq 52 53 | xargs -I{} echo -gencode arch=compute_{})\n"),
     ],
 )
-def test_archs_in_a_language_that_is_not_read_are_a_skip(relcon, tmp_path, path, content):
+def test_archs_that_no_reader_finds_are_a_skip(relcon, tmp_path, path, content):
     files = {path: content, f"examples/{path}": content, "a.cmake": "set(CUDAARCHS 80)\n"}
     result = checked(tmp_path, files, "13.0")
     assert not result.findings
     assert {each.why.partition(" ")[0] for each in result.skipped} == {f"{path}:2"}
     findings = relcon.json("arch", "add", "120", "--dry-run")["findings"]
-    assert [(each["severity"], each["path"]) for each in findings] == [("note", path)]
+    assert ("note", path, 2) in [
+        (each["severity"], each["path"], each["line"]) for each in findings
+    ]
+
+
+def test_a_mistyped_arch_in_a_test_is_only_a_skip(tmp_path):
+    files = {"testing/a.cmake": "set(CUDAARCHS 9000)\n", "a.cmake": "set(CUDAARCHS 80)\n"}
+    release = Release.of(Project.open(write(tmp_path, files)))
+    assert not release.lists.unreadable
+    assert [fault.path for fault in release.lists.skipped] == ["testing/a.cmake"]
 
 
 def test_a_script_that_says_it_is_not_generated_is_judged(tmp_path):
@@ -428,3 +441,21 @@ def test_a_workflow_that_has_outgrown_its_name_is_judged_by_its_rows(tmp_path):
 def test_a_comment_does_not_change_which_toolkit_a_workflow_is_for(tmp_path):
     workflow = "# As for CUDA 12.4.\nenv:\n  TORCH_CUDA_ARCH_LIST: '3.7;8.0'\n"
     assert not checked(tmp_path, {".github/workflows/cu118.yml": workflow}, "12.8").findings
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        ("detect(CMAKE_CUDA_ARCHITECTURES)", "code computes the list at CMakeLists.txt:1"),
+        (
+            'set(GPU_TARGET "" CACHE STRING "")\nif(GPU_TARGET MATCHES Kepler)\n'
+            '  set(GPU_TARGET "${GPU_TARGET} sm_30 sm_35")\nendif()\nenable_language(CUDA)\n'
+            "foreach(a ${GPU_TARGET})\n  list(APPEND CUDA_NVCC_FLAGS -arch=${a})\nendforeach()",
+            "relcon finds no build that gets the list at CMakeLists.txt:3",
+        ),
+    ],
+)
+def test_one_sound_list_does_not_vouch_for_another(relcon, tmp_path, script, why):
+    result = checked(tmp_path, {"CMakeLists.txt": script, "a.sh": "CUDAARCHS=80\n"}, "13.0")
+    assert why in {each.why for each in result.skipped}
+    assert "edit-incomplete  CMakeLists.txt" in relcon("arch", "add", "120", "--dry-run").out

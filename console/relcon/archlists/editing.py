@@ -45,7 +45,7 @@ class _Draft:
 
     def version_of(self, original: ArchList) -> ArchList | None:
         """Return what a list has become; None if it is gone, or a file no longer parses."""
-        is_broken = len(self.scan.skipped) > len(self.first.skipped)
+        is_broken = len(self.scan.faults) > len(self.first.faults)
         return None if is_broken else self.scan.counterpart(original, self.first)
 
 

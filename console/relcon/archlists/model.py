@@ -23,6 +23,7 @@ from relcon.buildfiles.syntax import (
     If,
     Logic,
     Name,
+    Run,
     walk,
 )
 from relcon.buildfiles.values import Text
@@ -32,6 +33,7 @@ from relcon.gpu.dialects import Dialect
 
 Role = Literal["list", "fragment", "subset", "unresolved"]
 
+_ONE_ARCH = re.compile(r"(?<![\w-])--?(ptx|cubin|optix-ir)(?![\w-])")
 _NUMBER = re.compile(r"(?<![\d.xX])\d\d?\.?\d(?![\d.])")
 
 
@@ -287,6 +289,20 @@ class ArchList:
     @property
     def is_literal(self) -> bool:
         return any(site.entries for site in self.sites)
+
+    @property
+    def is_computed_for_a_tool(self) -> bool:
+        """Whether code computes all of it, for a variable that a build tool reads."""
+        return not self.is_literal and hint(self.name) == Hint.CERTAIN
+
+    @property
+    def takes_one_arch(self) -> bool:
+        """Whether nvcc only makes bare PTX or cubins with it, which hold a single arch."""
+        names = {site.name for site in self.statements}
+        commands = (place for place in self.flow.places if isinstance(place.statement, Run))
+        takers = [each.statement.at.text for each in commands if names & names_in(each.nodes[:1])]
+        takers += (site.text for site in self.sites if not site.name)
+        return bool(takers) and all(map(_ONE_ARCH.search, takers))
 
     @cached_property
     def has_names(self) -> bool:

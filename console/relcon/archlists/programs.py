@@ -18,12 +18,14 @@ from relcon.buildfiles.slicing import Slice, SliceDepth
 from relcon.buildfiles.syntax import (
     Block,
     Call,
+    Compare,
     Constant,
     Default,
     Each,
     Expression,
     For,
     Jump,
+    Logic,
     Name,
     Operation,
     walk,
@@ -196,12 +198,14 @@ class ListProgram:
             for name in self._tested
             if hint(name) == Hint.CERTAIN or (hint(name) == Hint.STRONG and name in self._referred)
         }
+        guards = (guard for site in self._list.statements for guard in site.guards)
+        tested_if_set = names_in(guard for guard in guards if not _asks_for_a_value(guard))
         handed_over = {
             each.name
             for site in self._list.statements
             if site.only_passes_on and self._list.dialect not in OF_FLAGS
             for each in site.term.references[:1]
-            if self._tested & {each.name, site.name} and not site.term.references[1:]
+            if tested_if_set & {each.name, site.name} and not site.term.references[1:]
         }
         return self._names | defaults | asked_about | handed_over | self._given
 
@@ -209,6 +213,14 @@ class ListProgram:
 @lru_cache(maxsize=8192)
 def program_of(arch_list: ArchList) -> ListProgram:
     return ListProgram(arch_list)
+
+
+def _asks_for_a_value(test: Expression) -> bool:
+    """Tell whether a test only compares with values, and so does not ask if a variable is set."""
+    if isinstance(test, Logic):
+        return all(map(_asks_for_a_value, test.operands))
+    right = test.right if isinstance(test, Compare) else None
+    return isinstance(right, Constant) and bool(to_text(right.value).text)
 
 
 def _may_cut_archs(site: Site) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Set
 
 from relcon.archlists.model import ArchList
-from relcon.archlists.resolution import Outcome, Resolution, resolve
+from relcon.archlists.outcomes import Outcome
+from relcon.archlists.resolution import Resolution, resolve
 from relcon.archlists.revising import Revision
 from relcon.buildfiles.environment import Environment
 from relcon.gpu.arch import Arch

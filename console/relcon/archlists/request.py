@@ -102,7 +102,7 @@ def not_followed(site: Site, gap: str) -> Refusal:
 
 
 def never_used(site: Site, command: Text) -> Refusal:
-    what = f"is never used, since CMake has set the variable at {command.place}"
+    what = f"comes after CMake has set the variable at {command.place}, and is never used"
     return _of_the_list(site, what, "Move it above that line first.")
 
 
@@ -123,6 +123,13 @@ def no_branch(site: Site, toolkit: Version) -> Refusal:
 def no_ptx(site: Site) -> Refusal:
     lack, advice = "does not say which of its archs get PTX", "Change the code that reads it."
     refusal = _of_the_list(site, lack, advice)
+    refusal.is_doubtful = True
+    return refusal
+
+
+def one_output(site: Site) -> Refusal:
+    what = "is for bare PTX or a cubin, which nvcc makes for one arch only"
+    refusal = _of_the_list(site, what, "Put another arch in its place with `relcon arch replace`.")
     refusal.is_doubtful = True
     return refusal
 

@@ -1,87 +1,26 @@
 """What a list comes to for one build, on each path that the build leaves open."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 from packaging.version import Version
 
-from relcon.archlists.model import ArchList, ListEntry, Site
-from relcon.archlists.names import Hint, hint
+from relcon.archlists.model import ArchList, Site
+from relcon.archlists.outcomes import Assumed, Outcome, outcomes_of
 from relcon.archlists.programs import program_of
-from relcon.archlists.recognition import NO_CUDA_ARCH
-from relcon.archlists.residue import residue
-from relcon.archlists.settings import TEMPLATE
-from relcon.archlists.terms import BREAK
-from relcon.buildfiles.cmakedefaults import CHOSEN, VARIABLE, preempting
+from relcon.buildfiles.cmakedefaults import VARIABLE, preempting
 from relcon.buildfiles.environment import Environment
-from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Trace, Use, Variable
+from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Variable
 from relcon.buildfiles.expressions import Undecided
-from relcon.buildfiles.syntax import Expression
-from relcon.buildfiles.values import UNKNOWN, Text, Unknown, Value, to_text, unknowns_in
-from relcon.gpu import dialects
+from relcon.buildfiles.values import Text, unknowns_in
 from relcon.gpu.arch import Arch
-from relcon.gpu.dialects import FLAG, WORD
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import ToolkitRelease, find_release, known_releases
 
-Assumed = Mapping[Undecided, bool]
-
 _SOME_BUILDS = [Environment(Version(cuda)) for cuda in ("12.8", "11.8", "13.0")]
 """For questions about a list that do not depend on the build. A toolkit keeps the paths few."""
-
-
-@dataclass(frozen=True)
-class ResolvedEntry:
-    """One word of the finished list, traced back to where it is written."""
-
-    site: Site
-    entry: ListEntry | None
-    """None if the caller gave it, or code made it."""
-    archs: frozenset[Arch]
-    spelled: frozenset[Arch]
-    """What the entry says by itself. Code may have added a suffix or PTX since."""
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """The list that a build is given, if the undecided conditions are as `assumed`."""
-
-    items: tuple[ResolvedEntry, ...]
-    sites: tuple[Site, ...]
-    """The values that made it so."""
-    assumed: Assumed
-    gap: str = ""
-    """Why the items may not be all."""
-    ptx_known: bool = True
-    residue: Callable[[], frozenset[str]] = frozenset
-    """Gives what else the value holds. Only an edit asks."""
-    by_toolkit: bool = False
-    """A test of the toolkit led to one of its sites."""
-    reads: Mapping[Expression, Value] | None = None
-    """What each reference stood for."""
-
-    @classmethod
-    def of(cls, *sites: Site) -> "Outcome":
-        """Return the entries of some values, as if they were the whole list."""
-        meanings = ((s, e, dialects.meaning(e.word, s.dialect)) for s in sites for e in s.entries)
-        items = tuple(ResolvedEntry(site, entry, archs, archs) for site, entry, archs in meanings)
-        return cls(items, sites, {}, ptx_known=all(site.ptx_known for site in sites))
-
-    @cached_property
-    def archs(self) -> frozenset[Arch]:
-        return frozenset().union(*(item.archs for item in self.items))
-
-    @property
-    def derived(self) -> frozenset[Arch]:
-        """What code adds to the entries, as `${LIST}+PTX` does. It moves when they change."""
-        return frozenset().union(*(item.archs - item.spelled for item in self.items))
-
-    def agrees_with(self, other: "Outcome") -> bool:
-        """Tell whether one build could meet both."""
-        return all(other.assumed.get(test, holds) == holds for test, holds in self.assumed.items())
 
 
 @dataclass(frozen=True)
@@ -196,6 +135,12 @@ def is_ever_set(arch_list: ArchList) -> bool:
     return bool(found.outcomes) or found.cut_short
 
 
+def is_reachable(arch_list: ArchList) -> bool:
+    """Tell whether any build at all may get the list, whatever its toolkit."""
+    found = resolve(arch_list, Environment(), Facts())
+    return bool(found.outcomes) or found.cut_short
+
+
 def is_garbled(arch_list: ArchList) -> bool:
     """Tell whether the finished value is known, but has no entry to make out, as `75+80`."""
     paths = _some_paths(arch_list)
@@ -303,106 +248,9 @@ def _resolution(arch_list: ArchList, paths: Paths, release: ToolkitRelease | Non
     for trace in paths.traces:
         if trace.failure and trace.failure in trace.by_toolkit:
             dead_end = DeadEnd(trace.failure.at, trace.assumed)
-        for turns in _by_command(trace.uses):
-            outcome = _Reader(arch_list, trace, turns, release).outcome()
-            if outcome.items or outcome.gap:
-                outcomes.setdefault((trace, outcome.items, outcome.gap, outcome.sites), outcome)
+        for outcome in outcomes_of(arch_list, trace, release):
+            outcomes.setdefault((trace, outcome.items, outcome.gap, outcome.sites), outcome)
     return Resolution(tuple(outcomes.values()), not paths.complete, dead_end)
-
-
-def _by_command(uses: Sequence[Use]) -> Iterable[list[Use]]:
-    """Group the uses. The turns of a command that a loop gives one flag after another make one."""
-    turns = defaultdict[object, list[Use]](list)
-    for number, use in enumerate(uses):
-        turns[number if use.variable[1] else use.variable].append(use)
-    return turns.values()
-
-
-class _Reader:
-    """Reads one finished value as the build tool would."""
-
-    def __init__(
-        self, arch_list: ArchList, trace: Trace, turns: list[Use], release: ToolkitRelease | None
-    ) -> None:
-        self._list, self._trace, self._release = arch_list, trace, release
-        self._value = tuple(use.value for use in turns) if turns[1:] else turns[0].value
-        self._text = text = to_text(self._value, BREAK)
-        has_flags = FLAG.search(text.text) or TEMPLATE.search(text.text)
-        self._among_flags = bool(has_flags) or arch_list.dialect in dialects.OF_FLAGS
-        self._pattern = FLAG if self._among_flags else WORD
-        self._turns = [self._words_in(to_text(use.value, BREAK)) for use in turns]
-        self._words = [word for words in self._turns for word in words]
-        self._dialect = dialects.dialect_of([w.text for w in self._words], arch_list.dialect)
-        through = {node for use in turns for node in use.through}
-        self._through = [site for site in arch_list.statements if site.term.node in through]
-
-    def outcome(self) -> Outcome:
-        meanings: dict[str, frozenset[Arch]] = {}
-        for words in self._turns:  # One run's `-arch` does not override another's.
-            meanings |= dialects.meanings([w.text for w in words], self._dialect, self._release)
-        items = tuple(self._item(w, meanings[w.text]) for w in self._words if w.text in meanings)
-        involved = {*self._through, *(item.site for item in items)}
-        sites = tuple(site for site in self._list.statements if site in involved)
-        chosen = (site.term.node in self._trace.by_toolkit or site.asks_toolkit for site in sites)
-        return Outcome(
-            items,
-            sites,
-            self._trace.assumed,
-            self._gap(items),
-            self._dialect not in dialects.PTX_UNKNOWN or not items,
-            partial(residue, self._value, self._list, self._among_flags, self._through),
-            any(chosen),
-            self._trace.reads,
-        )
-
-    def _words_in(self, text: Text) -> list[Text]:
-        found = self._pattern.finditer(text.text)
-        return [text.group(m) for m in found if not text.text.startswith(UNKNOWN, m.end())]
-
-    def _item(self, word: Text, archs: frozenset[Arch]) -> ResolvedEntry:
-        for piece in sorted(word.pieces, key=lambda piece: not re.search(r"\d", piece.text)):
-            for site in self._list.sites:
-                for entry in site.entries:
-                    if piece.within(entry.at.source, entry.at.start, entry.at.end):
-                        spelled = dialects.meaning(entry.word, site.dialect, self._release)
-                        return ResolvedEntry(
-                            site, entry, archs, archs if entry.word == word.text else spelled
-                        )
-        return ResolvedEntry(self._last_site, None, archs, archs)
-
-    @property
-    def _last_site(self) -> Site:
-        return [self._list.sites[0], *(site for site in self._through if site.role)][-1]
-
-    def _gap(self, items: Sequence[ResolvedEntry]) -> str:
-        if self._list.filtered_at:
-            return f"{self._list.filtered_at.place} filters it"
-        for piece in (p for p in unknowns_in(self._value) if self._may_hide_archs(p, items)):
-            if piece.variable and not any(name == piece.variable for _, name in self._list.holders):
-                return f"{piece.place} takes {piece.variable} from outside"
-            return f"{piece.place} computes it"
-        for item, word in zip(items, self._words, strict=False):
-            if keyword := not item.archs and dialects.keyword(word.text):
-                place = item.site.place
-                return f"`{word.text}` at {place} depends on {dialects.KEYWORDS[keyword]}"
-        rest = self._pattern.sub(" ", self._text.text)
-        if self._among_flags:
-            is_odd = bool(TEMPLATE.search(rest)) or "arch=compute_" in rest
-        else:
-            is_odd = bool(re.search(r"\w", rest)) and not NO_CUDA_ARCH.search(self._text.text)
-        if self._text.text == CHOSEN:
-            return f"CMake chooses the archs itself at {self._text.place}"
-        return f"{self._last_site.place} computes it" if is_odd else ""
-
-    def _may_hide_archs(self, piece: Unknown, items: Sequence[ResolvedEntry]) -> bool:
-        if not self._among_flags:
-            return True
-        written = {site for site in self._through if site.archs and not site.removes}
-        is_own_work = any(site.holds(piece) and not site.term.calls for site in self._through)
-        if is_own_work and not piece.variable and written - {item.site for item in items}:
-            return True  # Flags went into an operation that was not followed.
-        own = {site.name for site in self._list.statements} - {piece.variable}
-        return any(hint(name) >= Hint.STRONG for name in piece.about if name not in own)
 
 
 def _in_words(tests: Iterable[tuple[Undecided, bool]]) -> str:

@@ -9,6 +9,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from relcon.archlists.model import ArchList, ListEntry, Site, names_in
+from relcon.archlists.outcomes import Outcome, ResolvedEntry
 from relcon.archlists.request import (
     EditRequest,
     OneValue,
@@ -16,11 +17,12 @@ from relcon.archlists.request import (
     never_used,
     no_ptx,
     not_followed,
+    one_output,
     paired,
     taken_out,
     undecided,
 )
-from relcon.archlists.resolution import Outcome, Resolution, ResolvedEntry, preempted, resolve
+from relcon.archlists.resolution import Resolution, preempted, resolve
 from relcon.archlists.settings import is_cmake
 from relcon.buildfiles import versions
 from relcon.buildfiles.environment import Environment
@@ -113,6 +115,8 @@ class Revision:
                 if item.archs & self.removed and item.entry not in change.replaced:
                     self._respell(item, set())
         for site, change in self.changes.items():
+            if change.growth > 0 and self.arch_list.takes_one_arch:
+                raise one_output(site)
             if change.growth and self._is_one_value(site):
                 raise OneValue(site, grows=change.growth > 0)
             if change.growth and site.name in self._paired:

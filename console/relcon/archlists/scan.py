@@ -12,10 +12,11 @@ from relcon.archlists.grouping import Grouping
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.recognition import MistypedArch, Recognition
 from relcon.archlists.settings import with_settings
-from relcon.archlists.signs import WORDS, first_arch, has_no_reader, is_promising, names_archs
+from relcon.archlists.signs import WORDS, is_promising, names_archs
+from relcon.archlists.strays import StrayArchs, first_stray, may_have_strays
 from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.languages import language_of, may_be_build_file, statements_of
-from relcon.buildfiles.source import NoReader, Source, Unparsable, is_aside
+from relcon.buildfiles.source import Source, Unparsable, is_aside
 from relcon.buildfiles.syntax import (
     Block,
     Include,
@@ -49,7 +50,9 @@ class _Found:
 @dataclass(frozen=True, eq=False)
 class Scan:
     sources: Mapping[str, Source]
-    not_read: Sequence[NoReader] = ()
+    """The files to parse."""
+    others: Sequence[Source] = ()
+    """Those that hold a word such as `arch`, but are not parsed."""
 
     @cached_property
     def lists(self) -> tuple[ArchList, ...]:
@@ -67,18 +70,33 @@ class Scan:
         return tuple(by_place[place] for place in sorted(by_place))
 
     @cached_property
-    def skipped(self) -> tuple[Unparsable, ...]:
+    def faults(self) -> tuple[Unparsable, ...]:
+        """For each file that cannot be parsed or has a mistyped arch, its first fault."""
         faults = {path: _read(source).fault for path, source in self.sources.items()}
         for typo in (each for program in self._programs for each in program.typos):
             faults[typo.path] = faults[typo.path] or typo
-        return (*filter(None, faults.values()), *self.not_read)
+        return tuple(filter(None, faults.values()))
+
+    @cached_property
+    def strays(self) -> list[StrayArchs]:
+        """For each of the project's other files, the first line whose archs are in no list."""
+        statements = (site for arch_list in self.lists for site in arch_list.statements)
+        listed = {(site.path, line) for site in statements for line in site.lines}
+        faulty = {fault.path for fault in self.faults}
+        own = (s for s in (*self.sources.values(), *self.others) if s.path not in faulty)
+        found = (first_stray(s, listed) for s in own if may_have_strays(s.path))
+        return [stray for stray in found if stray and stray.source.may_drive_builds]
+
+    @property
+    def skipped(self) -> tuple[Unparsable, ...]:
+        return (*self.faults, *self.strays)
 
     @property
     def unreadable(self) -> list[Unparsable]:
-        """The skipped files that are the project's own build files and name archs."""
-        own = (f for f in self.skipped if f.source.may_drive_builds and f not in self.not_read)
+        """The faults in those of the project's own build files that name archs."""
+        own = (f for f in self.faults if f.source.may_drive_builds and not is_aside(f.path))
         listed = {site.path for site in self.sites if site.role != "subset"}
-        listed |= {fault.path for fault in self.skipped if isinstance(fault, MistypedArch)}
+        listed |= {fault.path for fault in self.faults if isinstance(fault, MistypedArch)}
         return [f for f in own if f.path in listed or f.source.may_contain(names_archs)]
 
     def after(self, change: Change) -> "Scan":
@@ -87,7 +105,7 @@ class Scan:
         for edit in change.edits:
             source = sources.get(edit.path, Source(edit.path, b""))
             sources[edit.path] = replace(source, content=edit.after or b"")
-        return Scan(sources, self.not_read)
+        return Scan(sources, self.others)
 
     def counterpart(self, arch_list: ArchList, earlier: "Scan") -> ArchList | None:
         """Return what a list of an earlier scan has become."""
@@ -127,13 +145,11 @@ def scan(tree: Worktree) -> Scan:
             sources[source.path] = source
     adopted = _adopted(tree, [source for source in sources.values() if source.vendored])
     sources |= {source.path: replace(source, adopted=True) for source in adopted}
-    others = (s for s in found if has_no_reader(s.path) and s.may_drive_builds)
-    offsets = {source: first_arch(source) for source in others if not is_aside(source.path)}
-    return Scan(sources, [NoReader(s, at) for s, at in offsets.items() if at is not None])
+    return Scan(sources, [source for source in found if source.path not in sources])
 
 
 def _may_hold_lists(path: str) -> bool:
-    return may_be_build_file(path) or has_no_reader(path)
+    return may_be_build_file(path) or may_have_strays(path)
 
 
 def _adopted(tree: Worktree, vendored: Sequence[Source]) -> list[Source]:

@@ -51,25 +51,6 @@ _ELSEWHERE = [
 ]
 
 
-_NO_READER = re.compile(
-    r"(?i)\.(m4|ac|vcxproj|props|gradle|pro|gypi?)$|(^|/)(build\.(rs|jl|zig)|(xmake|premake\d?)\.lua)$"
-)
-_FOR_NVCC = re.compile(
-    r"""(?m)^(?![ \t]*(#|//|--|dnl|<!--)).*?"""
-    r"""(?:\b(?:compute|sm)_(?:\d\d+[af]?\b|[$%{])|gencodes?\(["'])"""
-)
-
-
-def has_no_reader(path: str) -> bool:
-    """Tell whether a path is that of a build file in a language that relcon does not read."""
-    return bool(_NO_READER.search(path))
-
-
-def first_arch(source: Source) -> int | None:
-    """Return the offset of the first line that names an arch, in a file of any language."""
-    return found.start() if (found := _FOR_NVCC.search(source.text)) else None
-
-
 def is_promising(source: Source) -> bool:
     if source.is_python_test:
         return False

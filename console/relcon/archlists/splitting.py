@@ -7,7 +7,8 @@ from dataclasses import replace
 from packaging.version import Version
 
 from relcon.archlists.model import Site
-from relcon.archlists.resolution import Outcome, resolve
+from relcon.archlists.outcomes import Outcome
+from relcon.archlists.resolution import resolve
 from relcon.archlists.revising import Revision
 from relcon.archlists.splicing import Parts
 from relcon.buildfiles import branching, yaml

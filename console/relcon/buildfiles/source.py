@@ -165,15 +165,6 @@ class Unparsable(RelconError):
         super().__init__(f"{self.path}:{self.line} cannot be {self.verb}: {problem}")
 
 
-class NoReader(Unparsable):
-    """A build file in a language that relcon does not read. Nothing is wrong with the file."""
-
-    verb = "read"
-
-    def __init__(self, source: Source, offset: int) -> None:
-        super().__init__(source, offset, "it names archs, but relcon does not know its language")
-
-
 def is_binary(content: bytes) -> bool:
     return content.find(b"\0", 0, HEAD_BYTES) >= 0
 

@@ -24,6 +24,9 @@ to whatever reads them. `sass` and `ptx` are numbers in a variable for that kind
 OF_FLAGS: tuple[Dialect, ...] = ("gencode", "clang")
 """Their entries stand among a compiler's other flags."""
 
+OF_BUILD_TOOLS: tuple[Dialect, ...] = ("cmake", "torch", "bazel", *OF_FLAGS)
+"""A build tool reads them as they stand. The others go through a project's own code."""
+
 PTX_UNKNOWN: tuple[Dialect, ...] = ("numbers", "clang")
 """Whether clang adds PTX depends on its version and its other flags."""
 

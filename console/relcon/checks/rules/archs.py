@@ -10,7 +10,7 @@ from msgspec import structs
 from packaging.version import Version
 
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.resolution import Resolution, resolve
+from relcon.archlists.resolution import Resolution, is_reachable, resolve
 from relcon.archlists.scan import scan
 from relcon.archlists.validation import build_stop
 from relcon.buildfiles.evaluator import MAX_PATHS
@@ -343,7 +343,12 @@ def _clash(
 
 
 def _blind_spots(uses: Uses) -> Iterator[str]:
+    """Yield what keeps any list from being judged in full."""
     literal = [each for each in uses if each.is_literal] or list(uses)
+    if computed := [e.place for e in uses if e.is_computed_for_a_tool and e not in literal]:
+        yield f"code computes the list at {listing(computed, most=3)}"
+    if unset := [each.place for each in literal if not is_reachable(each)]:
+        yield f"relcon finds no build that gets the list at {listing(unset, most=3)}"
     outcomes = [way for each in literal for use in uses[each] for way in use.resolution.outcomes]
     yield from (f"part of a list is unknown: {way.gap}" for way in outcomes if way.gap)
     for each in (each for each in literal if any(use.resolution.cut_short for use in uses[each])):

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import TypeVar
 
 from relcon.archlists.model import ArchList, Site
-from relcon.archlists.resolution import Outcome, asks_toolkit, resolve, toolkits_with_branch
+from relcon.archlists.outcomes import Outcome
+from relcon.archlists.resolution import asks_toolkit, resolve, toolkits_with_branch
 from relcon.artifacts.impact import explain_kernels
 from relcon.buildfiles.environment import Environment, builds_in_words
 from relcon.checks.rule import Scope, rule

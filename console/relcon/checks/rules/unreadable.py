@@ -12,8 +12,8 @@ def unreadable_source(scope: Scope) -> Iterator[Finding]:
 
     The message gives the cause: bad syntax, a mistyped entry, UTF-16, CR line ends, a size over
     4 MiB, a sparse checkout or a missing permission. Where none of the content can be had, the
-    path decides whether it is a build file. Vendored and generated files, docs, data and templates
-    are only listed as skipped.
+    path decides whether it is a build file. Vendored and generated files, tests, docs, data and
+    templates are only listed as skipped.
     """
     faults = [*scope.release.matrix.unreadable, *scope.release.lists.unreadable]
     for fault in {each.path: each for each in faults}.values():

@@ -37,6 +37,8 @@ from relcon.release.lists.sharing import Sharing
 from relcon.release.lists.shipping import shipping
 from relcon.text import listing
 
+_BY_HAND = "If a release is built this way, see to it by hand."
+
 
 def plan_edit(
     project: Project,
@@ -125,17 +127,21 @@ class _Edit:
             return {}
         shipped = set(shipping(self.project, self.tree, self._lists))
         why = {each: "no release seems to need it" for each in self._lists if each not in shipped}
-        special = [e for e in self._lists if e in shipped and self._is_for_other_gpus(e)]
+        special = [e for e in self._lists if e in shipped and self._is_for_other_archs(e)]
         if len(special) < len(shipped):
             why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
         return why
 
-    def _is_for_other_gpus(self, arch_list: ArchList) -> bool:
-        """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to GPUs not edited."""
-        written, edited = arch_list.written, {arch.number for arch in self.add | self.remove}
+    def _is_for_other_archs(self, arch_list: ArchList) -> bool:
+        """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to archs not edited."""
+        if not (written := arch_list.written):
+            return False
         numbers = {arch.number for arch in written}
-        is_tied = _is_named_for_its_archs(arch_list) or all(arch.suffix for arch in written)
-        return bool(written) and is_tied and numbers.isdisjoint(edited)
+        if all(arch.suffix for arch in written):  # Its kernels may not compile for a plain arch.
+            edited = {*self.remove, *(arch for arch in self.add if arch.suffix)}
+            return numbers.isdisjoint(arch.number for arch in edited)
+        is_edited = not numbers.isdisjoint(arch.number for arch in self.add | self.remove)
+        return not is_edited and _is_named_for_its_archs(arch_list)
 
     @cached_property
     def _branched(self) -> frozenset[Version]:
@@ -255,13 +261,15 @@ class _Edit:
         for site in (each for each in arch_list.sites if each in found.sites - spelled):
             if site.role == "unresolved" and site.where.variable in variables:
                 message = "This branch was left as it is, since only a run tells its archs"
-                fix = "If a release is built this way, see to it by hand."
-                yield Omission(site.path, site.line, message, fix, is_doubtful=True)
+                yield Omission(site.path, site.line, message, _BY_HAND, is_doubtful=True)
 
     def _left_alone(self) -> Iterator[Omission]:
-        for file in () if self._patterns else scan(self.tree).not_read:
-            message = f"This file was left as it is: {file.problem}"
-            yield Omission(file.path, file.line, message, "Edit it by hand.", is_doubtful=True)
+        for stray in () if self._patterns else scan(self.tree).strays:
+            message = f"This line was left as it is: {stray.problem}"
+            yield Omission(stray.path, stray.line, message, "Edit it by hand.", is_doubtful=True)
+        for site in (each.sites[0] for each in self._meant if each.is_computed_for_a_tool):
+            message = "This list was left as it is, since only a run tells its archs"
+            yield Omission(site.path, site.line, message, _BY_HAND, is_doubtful=True)
         for arch_list, why in self._passed_over.items():
             archs, site = self._resolve(arch_list).possible, arch_list.sites[0]
             if archs & self.remove or (archs and self.add - archs and not self.in_place):
