@@ -68,8 +68,9 @@ def ci_log(path, megabytes):
 
 
 def one_line(path, megabytes):
-    words = b"x.o: undefined reference error: relocation `"
-    path.write_bytes(words * (megabytes * 10**6 // len(words)))
+    """Write a line of trigger words in which no excerpt repeats, so that no cache helps."""
+    words = b"x%07d.o: undefined reference error: relocation `"
+    path.write_bytes(b"".join(words % n for n in range(megabytes * 10**6 // len(words % 0))))
     return path
 
 

@@ -129,6 +129,12 @@ def test_a_message_inside_one_huge_line_is_found():
     assert (cause.line, cause.details["symbol"]) == (1, ("launch",))
 
 
+def test_a_flood_of_one_trigger_in_a_huge_line_hides_no_other():
+    flood = b"".join(b"step %d failed " % number for number in range(40_000))
+    (cause,) = explain(flood + b" a.o: undefined reference to `launch' " + flood)
+    assert (cause.line, cause.details["symbol"]) == (1, ("launch",))
+
+
 def test_every_excerpt_of_a_huge_line_can_show_an_error():
     wrapper, filler = b"error: command 'cc' failed ", b"x " * 20_000
     (cause,) = explain(filler.join([wrapper, b"KeyError: 'arch' ", wrapper]))

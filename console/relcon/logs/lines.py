@@ -1,6 +1,7 @@
 """Finds the few lines of a log that matter, without looking at each of the others."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise, takewhile
@@ -14,6 +15,7 @@ from relcon.units import KIB
 
 _MARGIN = 32 * KIB  # How far from a line its neighbours are looked for.
 _BEFORE_TRIGGER, _AFTER_TRIGGER = 2 * KIB, 8 * KIB  # A longer line is read in excerpts.
+_MOST_REPEATS = 4  # Of one trigger, in a chunk with no line end. Each excerpt takes milliseconds.
 _FEWEST_ALIKE = 4  # It takes this many lines with the same start to call that start a prefix.
 _DIGITS = re.compile(r"\d+")
 
@@ -119,7 +121,7 @@ def triggered_lines(chunks: Chunks, words: Set[str]) -> Iterator[LogLine]:
         before = page[-_MARGIN:]
         page = before + body + following[:_MARGIN]
         counted, end = len(before), len(before) + len(body)
-        for start, stop, position in _spans(page, len(before), end, triggers):
+        for start, stop, position in _excerpts(page, len(before), end, triggers):
             number += page.count(b"\n", counted, position)
             counted = position
             yield LogLine(number, _without_prefix(page[start:stop]), page, start, stop)
@@ -174,18 +176,26 @@ def _plain(raw: bytes) -> bytes:
     return _ESCAPES.sub(b"", text) if b"\x1b" in text else text
 
 
-def _spans(
+def _excerpts(
     page: bytes, start: int, end: int, triggers: BytesAhoCorasick
 ) -> Iterator[tuple[int, int, int]]:
     """Yield the start and the end of each line with a trigger, and the trigger's position."""
-    lower, seen = page[start : end + _BEFORE_TRIGGER].lower(), 0
-    matches = triggers.find_matches_as_indexes(lower, overlapping=True)
-    for position in sorted(start + offset for _, offset, _ in matches):
-        if seen <= position < end:
+    covered = 0
+    for offset in _trigger_offsets(page[start : end + _BEFORE_TRIGGER], triggers):
+        if covered <= (position := start + offset) < end:
             first, last = max(position - _BEFORE_TRIGGER, 0), position + _AFTER_TRIGGER
             for ending in (b"\n", b"\r"):
                 first = page.rfind(ending, first, position) + 1 or first
                 if (found := page.find(ending, position, last)) >= 0:
                     last = found
-            seen = min(last, position + _AFTER_TRIGGER // 2)
+            covered = min(last, position + _AFTER_TRIGGER // 2)
             yield first, last, position
+
+
+def _trigger_offsets(text: bytes, triggers: BytesAhoCorasick) -> list[int]:
+    """Return where the triggers are, in order. Inside a huge line, only the first of each count."""
+    offsets = defaultdict(list)
+    for word, offset, _ in triggers.find_matches_as_indexes(text.lower(), overlapping=True):
+        offsets[word].append(offset)
+    most = None if b"\n" in text or b"\r" in text else _MOST_REPEATS
+    return sorted(offset for each in offsets.values() for offset in each[:most])

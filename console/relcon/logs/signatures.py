@@ -26,7 +26,7 @@ Fields = dict[str, str]
 SignatureRole = Literal["cause", "last-resort", "warning", "context"]
 
 MOST_WRAPPED_LINES = 4
-_NARROWEST_CONSOLE = 79
+_NARROWEST_CONSOLE, _WIDEST_CONSOLE = 79, 1000
 _compiled = functools.cache(re.compile)
 
 
@@ -107,7 +107,7 @@ class Signatures:
     def match_wrapped(self, lines: Sequence[LogLine]) -> tuple[SignatureMatch, int] | None:
         """Match a message that wraps from the first line onto later ones, and count its lines."""
         for count in range(2, min(len(lines), MOST_WRAPPED_LINES) + 1):
-            if self.match(lines[count - 1].text):
+            if len(lines[count - 2].text) > _WIDEST_CONSOLE or self.match(lines[count - 1].text):
                 return None
             for text, first_break in _unwrapped(lines[:count]):
                 found = self.match(text)
