@@ -101,9 +101,9 @@ def test_the_log_must_be_named_and_exist(relcon):
     assert "does not exist" in relcon.refuses("explain", "ci.log")
 
 
-def test_a_successful_log_is_said_to_be_one(relcon):
+def test_a_log_with_no_failure_gets_no_check_mark(relcon):
     result = relcon("explain", LOGS / "clean-msvc.log")
-    assert (result.status, result.out) == (0, "✓ The log shows no failure.\n")
+    assert (result.status, result.out) == (0, "relcon found no failure in the log.\n")
 
 
 def test_no_escape_code_reaches_the_terminal(relcon, tmp_path):
@@ -138,7 +138,7 @@ def test_a_flood_of_one_trigger_in_a_huge_line_hides_no_other():
 def test_every_excerpt_of_a_huge_line_can_show_an_error():
     wrapper, filler = b"error: command 'cc' failed ", b"x " * 20_000
     (cause,) = explain(filler.join([wrapper, b"KeyError: 'arch' ", wrapper]))
-    assert cause.summary.startswith("The cause is unknown. The first error:")
+    assert cause.summary.endswith("(the first error; not a cause that relcon knows)")
 
 
 def test_a_flood_of_one_cause_is_counted_and_hides_no_other():
@@ -182,6 +182,33 @@ def test_in_a_checkout_a_cause_points_at_the_line_to_change(relcon, tmp_path, lo
     commit(tmp_path, "Start", files)
     assert relcon.json("explain", LOGS / log)["causes"][0]["places"] == [place]
     assert place in relcon("explain", LOGS / log).out
+
+
+TRACEBACK = """\
+Traceback (most recent call last):
+  File "/tmp/pip-req-build-a1/setup.py", line 7, in <module>
+    archs = os.environ["ARCHS"]
+  File "/usr/lib/python3.11/os.py", line 679, in __getitem__
+    raise KeyError(key) from None
+KeyError: 'ARCHS'
+"""
+
+
+@pytest.mark.parametrize(
+    ("log", "places"),
+    [
+        ("CMake Error at ops/CMakeLists.txt:9 (message):\n  No.\n", ["ops/CMakeLists.txt:9"]),
+        ("CMake Error at _deps/fmt/CMakeLists.txt:9 (message):\n  No.\n", []),
+        ("Makefile:2: *** missing separator.  Stop.\n", ["Makefile:2"]),
+        (TRACEBACK, ["setup.py:7"]),
+        (TRACEBACK.replace("KeyError: 'ARCHS'", "retrying\nfatal: no such remote"), []),
+    ],
+)
+def test_an_unknown_cause_points_at_the_line_that_its_error_names(relcon, tmp_path, log, places):
+    files = dict.fromkeys(["CMakeLists.txt", "ops/CMakeLists.txt", "Makefile", "setup.py"], "\n")
+    commit(tmp_path, "Start", files | {"ci.log": log})
+    (cause,) = relcon.json("explain", "ci.log")["causes"]
+    assert (cause["id"], cause["places"]) == ("unknown", places)
 
 
 def test_the_failed_jobs_of_a_pull_request_are_explained(relcon, github):

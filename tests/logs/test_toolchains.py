@@ -164,4 +164,4 @@ def test_the_last_words_of_a_backend_are_quoted_and_not_pips(tmp_path):
     backend = "def build_wheel(*_, **__):\n    raise SystemExit('no licence for quartz')\n"
     write(tmp_path, {"pyproject.toml": project, "own.py": backend})
     (cause,) = pip(tmp_path, ".")
-    assert cause.summary.endswith("no licence for quartz")
+    assert cause.summary.startswith("no licence for quartz (the last output;")

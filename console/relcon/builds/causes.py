@@ -23,11 +23,10 @@ from relcon.release.history import Build
 
 MOST_PLACES = 5
 
-_OF_THE_CODE = {
+_COMPILE_OR_LINK_FAILURES = {
     *("compile-error", "compiler-crash", "unsupported-arch", "arch-feature", "undefined-symbol"),
     *("device-undefined-symbol", "duplicate-symbol", "relocation-overflow"),
 }
-"""The causes that show that compiling or linking failed."""
 _BUILD_FILES = (
     *("*CMakeLists.txt", "*.cmake", "*Makefile*", "*.mk", "*meson.build", "*BUILD", "*.bazel"),
     *("*.bzl", "*setup.py", "*.sh", "*.bat", "*Dockerfile*", "*.yml", "*.yaml", "*.toml"),
@@ -36,14 +35,14 @@ _BUILD_FILES = (
 
 def causes_of(project: Project, build: Build) -> tuple[Cause, ...]:
     """Explain the build's log. A build that failed has at least one cause."""
-    # A script can hide a failure, so a command that worked is doubted if it wrote no artifact.
+    # A script can hide a failure, so exit status 0 is not trusted if no artifact was written.
     if not build.status and (not build.artifacts or any(map(build.made, build.artifacts))):
         return ()
-    causes = explain_output(
-        history.log_of(project, build), project.config, failed=bool(build.status)
-    )
-    # Scripts outlive many a missing tool or file on purpose.
-    return tuple(located(project, [c for c in causes if build.status or c.id in _OF_THE_CODE]))
+    log = history.log_of(project, build)
+    causes = explain_output(log, project.config, failed=bool(build.status))
+    if not build.status:  # Scripts often go on after a missing tool or file, on purpose.
+        causes = [cause for cause in causes if cause.id in _COMPILE_OR_LINK_FAILURES]
+    return tuple(located(project, causes))
 
 
 def latest_causes(project: Project, name: str | None, log: Path | None) -> Sequence[Cause]:
@@ -89,12 +88,15 @@ def located(project: Project, causes: Iterable[Cause]) -> list[Cause]:
 def _in_source(tree: Worktree, path: str, line: int) -> Iterator[str]:
     """Find a source file by the end of its path, since the log may come from another checkout."""
     parts = [part for part in PureWindowsPath(path).parts if part != ".." and "\\" not in part]
-    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    # Every folder has one of these, so the name alone would find the wrong one.
+    fewest = 2 if len(parts) > 1 and parts[-1] in ("CMakeLists.txt", "__init__.py") else 1
+    endings = ("/".join(parts[start:]) for start in range(len(parts) - fewest + 1))
     if found := next((ending for ending in endings if (tree.root / ending).is_file()), None):
         yield f"{found}:{line}"
 
 
 def _in_lists(tree: Worktree, codes: Iterable[str]) -> Iterator[str]:
+    """Find the arch lists that hold one of the archs, the project's own first."""
     try:
         names = {arch.name for arch in parse_codes(",".join(codes))}
     except RelconError:
@@ -106,6 +108,7 @@ def _in_lists(tree: Worktree, codes: Iterable[str]) -> Iterator[str]:
 
 
 def _in_build_files(tree: Worktree, files: Iterable[str]) -> Iterator[str]:
+    """Find the lines of build files that name one of the libraries or objects."""
     # A build names `libcufft.so.12` as `cufft`, and `scan.cu.o` by its source.
     stems = {
         re.sub(r"^(?:lib|.*::)|\.(?:a|lib|o|so[.\d]*)$", "", PureWindowsPath(file).name)

@@ -46,7 +46,7 @@ _QUOTED = re.compile(
       (?:^|\s)(?:\++|\$|RUN)[ ] | ^Run[ ] | \b(?:echo|e?grep|printf)[ ]        # commands
     | (?:^|\s)(?://|raise|assert)[ ] | ^\s*\#[ ]                               # code
     | \b(?:case|return)[ ](?:\w*|"[^"]*)$
-    | \b(?:f?printf?|raises)\([^)]*["'] | identifier[ ]\W\w*$ | (?<!=[ ])\bnote:[ ]
+    | \b(?:f?printf?|raises|fail)\([^)]*["'] | identifier[ ]\W\w*$ | (?<!=[ ])\bnote:[ ]
     | \b(?:SKIPPED|XFAIL|PASSED|[Ss]kipp(?:ed|ing))\b | [ ]OK[ ]\]             # tests
     | ::\w+\[[^\]]*$ | \btest_\w*$ | (?:Start[ ]+|Test[ ]+\#)\d+:[ ]
     | ^checking[ ].*\.\.\.[ ] | HEAD[ ]is[ ]now[ ]at                           # probes, commits
@@ -63,16 +63,23 @@ _COMPILER_ERROR = re.compile(r"[\d)] ?: (?:fatal )?error\b")
 
 @dataclass(frozen=True)
 class LogLine:
+    """A line of a log, or an excerpt of a long one, with access to its neighbours."""
+
     number: int
     text: str
     """Without the prefix that a CI system or tool gives every line, but with its indent."""
     page: bytes = field(default=b"", repr=False)
+    """The part of the log around the line, which lies between `start` and `end`."""
     start: int = 0
     end: int = 0
 
     @property
     def raw(self) -> str:
         return self.page[self.start : self.end].decode(errors="replace")
+
+    @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip())
 
     def above(self, count: int) -> list["LogLine"]:
         """Return up to `count` lines before this one, in the order of the log."""

@@ -30,7 +30,7 @@ class Cause:
     log: str = ""
     """Which log, where several were read."""
     source_line: int | None = None
-    """The line of `details["source"]` that a compiler named."""
+    """The line of `details["source"]` that the error names."""
     places: tuple[str, ...] = ()
     """Where to change the worktree, each as `path:line`."""
     remedy: Remedy | None = None

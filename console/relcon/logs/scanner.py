@@ -42,49 +42,53 @@ _CARETS = re.compile(r"(?<![^ |])~*\^[~^ ]*$")
 
 @dataclass
 class Hit:
+    """A line that matched a signature."""
+
     line: int
     diagnosis: Signature
     fields: Fields
     target: str = ""
     """What the build tool was making."""
-    survived: bool = False
-    """The job went on after it, so it counts only if nothing else explains the failure."""
+    is_demoted: bool = False
+    """Whether the job went on after it, so that it counts only if there is no other cause."""
 
     @property
     def is_probe(self) -> bool:
         """Whether it comes from a configure test, which may fail by design."""
         return bool(_PROBE.search(f"{self.fields['_line']} {self.target}"))
 
-    def weakened(self) -> "Hit":
-        return replace(self.in_role("warning"), survived=True)
+    def demoted(self) -> "Hit":
+        return replace(self.with_role("warning"), is_demoted=True)
 
-    def in_role(self, role: SignatureRole) -> "Hit":
+    def with_role(self, role: SignatureRole) -> "Hit":
         return replace(self, diagnosis=structs.replace(self.diagnosis, role=role))
 
 
 class LogScan:
+    """One pass over a log. It reads the lines with a trigger word, and all lines near an error."""
+
     def __init__(self, signatures: Signatures, chunks: Chunks) -> None:
         self.status = LogStatus()
-        self.repeats = Counter[Signature]()  # Beyond those in `hits`.
+        self.repeats = Counter[Signature]()  # The hits that were counted but not kept.
         self._signatures = signatures
         self._hits: dict[tuple[int, str], Hit] = {}
-        self._tally = Counter[object]()
+        self._counts = Counter[object]()
         self._ninja_target = ""
-        self._awaiting_make: list[Hit] = []
+        self._hits_without_target: list[Hit] = []
         self._read_closely_to = self._close_readings = self._step_start = 0
         self._triggers = {*signatures.triggers, *TRIGGERS, "##[", *map(str.lower, _PROBES_OVER)}
 
         for line in triggered_lines(chunks, self._triggers):
-            self._take(line)
+            self._read(line)
         self.end = line
         self._read_closely(self.end)
 
     @property
     def hits(self) -> list[Hit]:
         hits = sorted(self._hits.values(), key=lambda hit: hit.line)
-        return [hit.weakened() if hit.is_probe else hit for hit in hits]
+        return [hit.demoted() if hit.is_probe else hit for hit in hits]
 
-    def _take(self, line: LogLine) -> None:
+    def _read(self, line: LogLine) -> None:
         if any(start in line.raw for start in _CI_STEPS):
             self._start_step(line.number, dropping={"last-resort"})
             return
@@ -98,10 +102,11 @@ class LogScan:
             self._ignore_recipe(line.number - _NEAR)
         elif self.status.note(line) and self._close_readings < MOST_CLOSE_READINGS:
             self._read_closely(line)
+        # ninja names the target before its errors, and make after them.
         if named := _MAKE_TARGET.search(line.text):
-            for hit in self._awaiting_make:
+            for hit in self._hits_without_target:
                 hit.target = hit.target if _PHONY.fullmatch(named[1]) else named[1]
-            self._awaiting_make.clear()
+            self._hits_without_target.clear()
         elif "ninja: build stopped" in line.text:
             self._ninja_target = ""
 
@@ -110,16 +115,17 @@ class LogScan:
             return  # Already read, together with the lines that it wraps onto.
         diagnosis = match.diagnosis
         referrer = (diagnosis, match.fields.get("referrer"))
-        if self._tally[diagnosis] >= MOST_HITS or self._tally[referrer] >= MOST_HITS_PER_REFERRER:
+        if self._counts[diagnosis] >= MOST_HITS or self._counts[referrer] >= MOST_HITS_PER_REFERRER:
             self.repeats[diagnosis] += 1
             return
         above, _, below = line.around(_NEAR)
         if self._record(line, match, above, below):
-            self._tally.update([diagnosis, referrer])
+            self._counts.update([diagnosis, referrer])
 
     def _record(
         self, line: LogLine, match: SignatureMatch, above: list[LogLine], below: list[LogLine]
     ) -> bool:
+        """Keep a match as a hit, unless the lines around it show that it is none."""
         if below and _CARETS.search(below[0].text):
             return False  # A compiler is quoting the source.
         before = joined(above)
@@ -130,7 +136,7 @@ class LogScan:
         hit = Hit(line.number, match.diagnosis, match.fields, self._ninja_target or named[-1])
         self._hits[line.number, line.text] = hit
         if not self._ninja_target:
-            self._awaiting_make.append(hit)
+            self._hits_without_target.append(hit)
         return True
 
     def _read_closely(self, centre: LogLine) -> None:
@@ -153,21 +159,21 @@ class LogScan:
         self._close_readings += 1
 
     def _start_step(self, start: int, dropping: set[SignatureRole]) -> None:
-        """Start a step. If the one before passed, its errors are not why the job failed."""
-        passed = range(self._step_start, start)
-        if self.status.last["build"] <= passed.start:
-            self._hits = {
-                key: hit.weakened() if hit.line in passed and hit.diagnosis.role == "cause" else hit
-                for key, hit in self._hits.items()
-                if hit.line not in passed or hit.diagnosis.role not in dropping
-            }
-            self.status.forget(passed.start)
+        """Start a step of the job. If the one before passed, drop or demote its hits."""
+        if self.status.last["build"] <= self._step_start:
+            for key, hit in list(self._hits.items()):
+                if self._step_start <= hit.line < start:
+                    if hit.diagnosis.role in dropping:
+                        del self._hits[key]
+                    elif hit.diagnosis.role == "cause":
+                        self._hits[key] = hit.demoted()
+            self.status.forget(self._step_start)
         self._step_start = start
         self._read_closely_to = min(self._read_closely_to, start)
 
     def _ignore_recipe(self, since: int) -> None:
         """Drop the errors of a recipe whose failure make was told to ignore."""
-        lines = {hit.line for hit in self._awaiting_make if hit.line >= since}
+        lines = {hit.line for hit in self._hits_without_target if hit.line >= since}
         self._hits = {key: hit for key, hit in self._hits.items() if hit.line not in lines}
-        self._awaiting_make.clear()
+        self._hits_without_target.clear()
         self.status.forget(since)

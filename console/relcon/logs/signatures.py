@@ -31,7 +31,7 @@ _compiled = functools.cache(re.compile)
 
 
 class SignatureCase(Record):
-    """Another wording, or another cause, for when the captured fields look a certain way."""
+    """Another summary, fix or id, for when the captured fields match `when`."""
 
     when: dict[str, str]
     id: str | None = None
@@ -41,6 +41,8 @@ class SignatureCase(Record):
 
 
 class Signature(Record):
+    """How tools report one cause of failure. docs/builds.md explains the keys."""
+
     id: Annotated[str, Meta(min_length=1)]
     patterns: Annotated[tuple[str, ...], Meta(min_length=1)]
     triggers: Annotated[tuple[Annotated[str, Meta(min_length=3)], ...], Meta(min_length=1)]
@@ -64,7 +66,7 @@ class Signature(Record):
 class SignatureMatch:
     signature: Signature
     diagnosis: Signature
-    """The signature as its first fitting case words it."""
+    """The signature, changed by the first of its `cases` that applies."""
     fields: Fields
     span: tuple[int, int]
 
@@ -75,7 +77,7 @@ class SignatureMatch:
             fields = _captured(_compiled(pattern).search(onward)) | fields
         for pattern in self.signature.above:
             fields = _captured([None, *_compiled(pattern).finditer(above)][-1]) | fields
-        return _classified(self.signature, fields, self.span)
+        return _apply_cases(self.signature, fields, self.span)
 
     def refines(self, part: "SignatureMatch") -> bool:
         """Tell whether this names a more exact cause than the match of only its first line."""
@@ -87,7 +89,7 @@ class Signatures:
     """The project's own signatures, followed by relcon's."""
 
     def __init__(self, config: Config) -> None:
-        self._all = [*_checked(config.signatures), *_shipped()]
+        self._all = [*_validated(config.signatures), *_shipped()]
         self._owners = [index for index, one in enumerate(self._all) for _ in one.triggers]
         words = (word.lower().encode() for one in self._all for word in one.triggers)
         self._search = BytesAhoCorasick(words).find_matches_as_indexes
@@ -118,6 +120,7 @@ class Signatures:
         return None
 
     def _match(self, text: str) -> SignatureMatch | None:
+        """Match a line against the signatures whose triggers it holds. The first match wins."""
         lower = f" {text.lower()}"  # A trigger that starts with a space can start the line.
         indices = {self._owners[at] for at, *_ in self._search(lower.encode(), overlapping=True)}
         for signature in (self._all[index] for index in sorted(indices)):
@@ -132,7 +135,7 @@ class Signatures:
                     fields["library"] = "\n".join(filter(None, every))
                 for pattern in signature.details:
                     fields = _captured(_compiled(pattern).search(text)) | fields
-                found = _classified(signature, _derived(fields), match.span())
+                found = _apply_cases(signature, _with_derived(fields), match.span())
                 return found if found.diagnosis.id else None
         return None
 
@@ -143,7 +146,7 @@ def _shipped() -> list[Signature]:
     return convert(tomllib.loads(text)["signatures"], list[Signature], "signatures")
 
 
-def _checked(tables: Iterable[object]) -> Iterator[Signature]:
+def _validated(tables: Iterable[object]) -> Iterator[Signature]:
     for index, table in enumerate(tables):
         signature = convert(table, Signature, where := f"signatures[{index}]")
         conditions = (pattern for case in signature.cases for pattern in case.when.values())
@@ -156,8 +159,8 @@ def _checked(tables: Iterable[object]) -> Iterator[Signature]:
         yield signature
 
 
-def _classified(signature: Signature, fields: Fields, span: tuple[int, int]) -> SignatureMatch:
-    """Apply the first case of the signature that fits the fields."""
+def _apply_cases(signature: Signature, fields: Fields, span: tuple[int, int]) -> SignatureMatch:
+    """Apply the first of the signature's cases whose conditions the fields meet."""
     for case in signature.cases:
         found = [_compiled(text).search(fields.get(key, "")) for key, text in case.when.items()]
         if all(found):
@@ -176,7 +179,10 @@ def _classified(signature: Signature, fields: Fields, span: tuple[int, int]) -> 
 
 
 def _unwrapped(lines: Sequence[LogLine]) -> Iterator[tuple[str, int]]:
-    """Yield the text and its first break, as if cut at a console's edge, then between words."""
+    """Yield each way to rejoin wrapped lines, with the position of the first break.
+
+    A console cuts lines of equal length anywhere. Other tools wrap between words.
+    """
     widths = {len(line.text) for line in lines[:-1]}
     if len(widths) == 1 and min(widths) >= _NARROWEST_CONSOLE:
         yield "".join(line.text for line in lines), len(lines[0].text)
@@ -188,7 +194,7 @@ def _captured(match: re.Match[str] | None) -> Fields:
     return {name: value.strip() for name, value in groups.items() if value}
 
 
-def _derived(fields: Fields) -> Fields:
+def _with_derived(fields: Fields) -> Fields:
     """Add the fields that a pattern cannot capture: demangled symbols and sizes."""
     if symbol := fields.get("symbol", "").strip('" '):  # MSVC quotes some names.
         # nvcc gives each kernel a stub that is named after it.

@@ -31,6 +31,7 @@ _WRAPPER = re.compile(
     r"|error occurred (?:during the fetch|in)|no such package|Traceback \(most|Analysis of target"
     r"|failed to run custom build|could not compile|linking with .* failed|aborting due to"
     r"|didn't exit successfully|CMake(?:Test\w+Compiler|DetermineCompilerId)\.cmake"
+    r"|recipe for target .* failed|=> ERROR \[|RUST_BACKTRACE"
     r"|Error during upload|HTTPError: \d+ [\w ]+(?: from \S*)? *$"
     r"|This error originates|end of output|lines of output|See above|\*\*\* \[|^\s*hint: "
     r"|ERROR: Exception:$|_ ERROR (?:collecting|at \w+ of) |^\s*Call Stack \("
@@ -55,11 +56,15 @@ _BUILD_FAILED = re.compile(
     r"|failed(?<=\d failed)(?<!\b0 failed)|tests failed(?<!\b0 tests failed)|tests FAILED"
     r"|error(?<=\d error)(?<!\b0 error)s? in \d"
 )
-# The shell and small tools complain without a word such as "error". A script may go on after that.
+# These reports of a failed build hold the reason themselves, unless they are a wrapper's.
+_OWN_REASON = re.compile(r"\.  Stop\.$|ninja: error|error MSB\d+|failed to solve")
+# The shell, small tools and scripts complain without a word such as "error". A script may go on
+# after that, so these count only on the last line.
+_SAYS_FAILED = re.compile(r"failed(?<= failed)(?<!\b0 failed)(?<!tests failed)[.!]?\s*$")
 _COMPLAINT = re.compile(
     r"(?!(?i:note|info)|.*(?i:warning|ignored))\S+: (?:.*: )?"
     r"(?:(?:[Cc]annot|can't|[Ff]ailed to) |not found$|No such file|Permission denied"
-    r"|(?:Not|Is) a directory|file format not recognized)"
+    r"|(?:Not|Is) a directory|[Ff]ile format not recognized)"
 )
 _STEP_PASSED = re.compile(
     r"Successfully (?:built|installed)|100% tests passed|\b\d+ passed\b|^OK(?: \(|$)|^DONE \d"
@@ -74,9 +79,11 @@ _JOB_PASSED = re.compile(
 _TAIL_LINES = 20
 _CLEANUP_LINES = 200  # A CI system may print this many after the last step.
 
-Trouble = Literal["error", "wrapper", "command", "build"]
-_FAILURES: set[Trouble] = {"command", "build"}
-_TROUBLES: dict[Trouble, re.Pattern[str]] = {
+ErrorKind = Literal["error", "wrapper", "command", "build"]
+"""An error message, a tool's report of another's error, a failed command, or a failed build."""
+
+_FAILURES: set[ErrorKind] = {"command", "build"}
+_PATTERNS: dict[ErrorKind, re.Pattern[str]] = {
     "build": _BUILD_FAILED,
     "command": _COMMAND_FAILED,
     "error": _ERROR,
@@ -84,54 +91,58 @@ _TROUBLES: dict[Trouble, re.Pattern[str]] = {
 
 
 class LogStatus:
-    """Tracks the first and last error message, failed command and failed build of a log."""
+    """Tracks the first line of each kind of error in a log, and the number of the last."""
 
     def __init__(self) -> None:
-        self.first: dict[Trouble, LogLine] = {}
-        self.last = Counter[Trouble]()
+        self.first: dict[ErrorKind, LogLine] = {}
+        self.last = Counter[ErrorKind]()
 
     def note(self, line: LogLine) -> bool:
         """Record the line if it reports an error or a failure, and tell whether it does."""
-        if not (trouble := _trouble_in(line)):
+        if not (kind := _error_kind(line)):
             return False
         # A long line comes in many excerpts. Once one shows an error, this slow search is needless.
-        if trouble == "error" and self.last["error"] != line.number and _WRAPPER.search(line.text):
-            trouble = "wrapper"
-        # An error that the job outlived gives way to the next.
-        is_afresh = trouble == "error" and self.outlived(self.last["error"], line)
-        if trouble not in self.first or line.number < self.first[trouble].number or is_afresh:
-            self.first[trouble] = line
-        self.last[trouble] = max(self.last[trouble], line.number)
+        if kind == "error" and self.last["error"] != line.number and _WRAPPER.search(line.text):
+            kind = "wrapper"
+        # If the job went on long after the earlier errors, this one takes their place.
+        starts_over = kind == "error" and self.went_on_after(self.last["error"], line)
+        if kind not in self.first or line.number < self.first[kind].number or starts_over:
+            self.first[kind] = line
+        self.last[kind] = max(self.last[kind], line.number)
         return True
 
-    def innermost_error(self) -> list[LogLine]:
-        """Return the first error that is no wrapper's, with the lines that carry its message."""
+    def first_error(self) -> list[LogLine]:
+        """Return the lines of the first error message that is not a wrapper's, if there is one."""
         if not (line := self.first.get("error")):
-            return []
+            line = self.first.get("build")
+            is_wrapper = line and (_WRAPPER.search(line.text) or _COMMAND_FAILED.search(line.text))
+            return [line] if line and _OWN_REASON.search(line.text) and not is_wrapper else []
         below = line.below(_TAIL_LINES)
         # cargo lists its reasons from the outermost in.
         if reasons := [reason for cause, reason in pairwise(below) if cause.text == "Caused by:"]:
             return reasons[-1:]
-        # CMake and Rust give the place first, and the message on the lines after it.
-        return [line, *takewhile(_says_why, below[:3])] if line.text.endswith(":") else [line]
+        if not line.text.endswith(":") and "terminate called " not in line.text:
+            return [line]
+        # CMake, Rust and the C++ runtime print a heading, with the message below it.
+        message = list(takewhile(_may_be_reason, below))
+        indented = list(takewhile(lambda each: each.indent > line.indent, message))
+        return [line, *(indented or message[:3])]
 
-    def last_words(self, end: LogLine) -> list[LogLine]:
+    def last_output(self, end: LogLine) -> list[LogLine]:
         """Return what was printed last before the tools began to report the failure."""
-        stop = min(self.first.values(), key=lambda line: line.number, default=end)
-        if stop.text.endswith("Stop."):
-            return [stop]  # make gives its own reason.
-        below = stop.below(_CLEANUP_LINES)
-        if "failed: (Exit" in stop.text and below and _says_why(below[0]):
+        report = min(self.first.values(), key=lambda line: line.number, default=end)
+        below = report.below(_CLEANUP_LINES)
+        if "failed: (Exit" in report.text and below and _may_be_reason(below[0]):
             return below[:1]  # Bazel reports the failure first.
         # pip reports the failure first, and then quotes the output.
         quoted = max((n for n, line in enumerate(below) if "end of output" in line.text), default=0)
-        reasons = list(filter(_says_why, stop.above(_TAIL_LINES) + below[:quoted]))
-        return reasons or [stop if stop.text else LogLine(1, "no output")]
+        output = list(filter(_may_be_reason, report.above(_TAIL_LINES) + below[:quoted]))
+        return output or [report if report.text else LogLine(1, "no output")]
 
     def forget(self, since: int) -> None:
-        """Drop what began at or after a line, since the tool or the job has ignored it."""
-        for trouble in [each for each, line in self.first.items() if line.number >= since]:
-            del self.first[trouble], self.last[trouble]
+        """Drop the errors that began at or after a line, since the job has ignored them."""
+        for kind in [kind for kind, line in self.first.items() if line.number >= since]:
+            del self.first[kind], self.last[kind]
 
     def recovered(self, end: LogLine, after: int) -> bool:
         """Tell whether the log reports success after line `after` and after all its errors."""
@@ -144,7 +155,7 @@ class LogStatus:
             "build" not in self.first and ends_with(_STEP_PASSED, _CLEANUP_LINES)
         )
 
-    def outlived(self, line: int, end: LogLine) -> bool:
+    def went_on_after(self, line: int, end: LogLine) -> bool:
         """Tell whether the job went on long after a line before anything failed."""
         failures = (self.first[kind].number for kind in _FAILURES & self.first.keys())
         return min(failures, default=end.number) - line > _CLEANUP_LINES
@@ -155,15 +166,22 @@ class LogStatus:
         return bool(_FAILURES & self.first.keys() or ends_in_error)
 
 
-def _trouble_in(line: LogLine) -> Trouble | None:
-    if "##[error]" in (raw := line.raw) or "[  FAILED  ]" in raw:  # These pass for prefixes.
+def _error_kind(line: LogLine) -> ErrorKind | None:
+    # `text` has lost these two, which look like prefixes.
+    if "##[error]" in (raw := line.raw) or "[  FAILED  ]" in raw:
         return "build"
-    for trouble, pattern in _TROUBLES.items():
+    for kind, pattern in _PATTERNS.items():
         if match := pattern.search(line.text):
-            is_harmless = is_quoted(match) or is_warning(match) or _HARMLESS.search(line.text)
-            return None if is_harmless else trouble
-    return "error" if _COMPLAINT.match(line.text) and not line.below(_TAIL_LINES) else None
+            return None if _is_harmless(match) else kind
+    failed = _SAYS_FAILED.search(line.text)
+    complains = _COMPLAINT.match(line.text) or (failed and not _is_harmless(failed))
+    return "error" if complains and not line.below(_TAIL_LINES) else None
 
 
-def _says_why(line: LogLine) -> bool:
+def _is_harmless(message: re.Match[str]) -> bool:
+    return is_quoted(message) or is_warning(message) or bool(_HARMLESS.search(message.string))
+
+
+def _may_be_reason(line: LogLine) -> bool:
+    """Tell whether a line is anything but a report that something else failed."""
     return not any(one.search(line.text) for one in (_WRAPPER, _COMMAND_FAILED, _BUILD_FAILED))

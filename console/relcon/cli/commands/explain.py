@@ -39,4 +39,5 @@ def command(log: str | None, pr: str | None) -> Report[ExplainOutput]:
         return Report(output, [findings, Line(counted(len(causes), "cause"), "error")])
     if skipped:
         return Report(output, [findings], incomplete="no log of a failed check could be read")
-    return Report(output, [Line("The log shows no failure.", "good")])
+    # No check mark: a script can fail without a word, so this does not prove that the job passed.
+    return Report(output, [Line("relcon found no failure in the log.")])
