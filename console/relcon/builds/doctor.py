@@ -19,6 +19,8 @@ from relcon.project import Project
 
 @dataclass(frozen=True)
 class Probe:
+    """The result of one of `relcon doctor`'s checks."""
+
     name: str
     state: Literal["good", "warning", "error"]
     """`warning`: missing, but only some commands need it. `error`: broken."""

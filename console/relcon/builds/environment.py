@@ -35,7 +35,7 @@ class BuildSetup:
         variables["CUDACXX"] = str(self._nvcc)
         if folders:
             variables["PATH"] = os.pathsep.join([*map(str, folders), self._path])
-        if self._lacks_links:
+        if self._is_from_wheels:
             libraries = [str(self._home / "lib64"), self.base.get("LIBRARY_PATH")]
             variables["LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
         if self.sccache:
@@ -46,8 +46,8 @@ class BuildSetup:
 
     def prepare(self) -> None:
         """Create the links and scripts that the variables point to."""
-        if self._lacks_links:
-            self._link_as_installed()
+        if self._is_from_wheels:
+            self._mirror_toolkit()
         if self.sccache:
             # For Make and plain nvcc, which have no notion of a launcher.
             script = f'#!/bin/sh\nexec {shlex.join([self._sccache, str(self._nvcc)])} "$@"\n'
@@ -55,7 +55,7 @@ class BuildSetup:
                 file.write(script.encode())
                 os.fchmod(file.fileno(), 0o755)
 
-    def _link_as_installed(self) -> None:
+    def _mirror_toolkit(self) -> None:
         """Mirror a toolkit from NVIDIA's wheels, adding the `lib64` and `.so` links they lack."""
         root = self.toolkit.root
         links = {Path(entry.name): entry for entry in root.iterdir()}
@@ -72,21 +72,21 @@ class BuildSetup:
                 (self._home / name).symlink_to(real)
 
     @property
-    def _lacks_links(self) -> bool:
+    def _is_from_wheels(self) -> bool:
         root = self.toolkit.root
         return root.parent.name == "nvidia" and (root / "lib").is_dir()
 
     @property
     def _home(self) -> Path:
-        return self._folder / "cuda" if self._lacks_links else self.toolkit.root
+        return self._folder / "cuda" if self._is_from_wheels else self.toolkit.root
 
     @property
     def _nvcc(self) -> Path:
-        return self._home / "bin/nvcc" if self._lacks_links else self.toolkit.nvcc
+        return self._home / "bin/nvcc" if self._is_from_wheels else self.toolkit.nvcc
 
     @property
     def _folder(self) -> Path:
-        """The toolkit's own folder. It never changes, because CMake caches the compiler's path."""
+        """Where this toolkit's links and scripts go. CMake caches the path, so it never changes."""
         digest = hashlib.sha256(bytes(self.toolkit.root)).hexdigest()[:8]
         return self.state_dir / "toolkits" / f"{self.toolkit.version}-{digest}"
 

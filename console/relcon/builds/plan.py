@@ -29,7 +29,7 @@ class BuildPlan:
     ptx_known: bool
     trial: bool
     overrides: dict[str, object]
-    """Fields of the target, as they are for this build."""
+    """The keys of the target that differ for this build."""
     log: Path
 
     @property
@@ -47,11 +47,11 @@ def plan_build(project: Project, name: str, trial: frozenset[Arch] | None = None
     base = {**os.environ, **target.env}
     toolkit = choose_toolkit(target.cuda, base)
     setup = BuildSetup(toolkit, base, project.state_dir, target.sccache)
-    # Without `sites`, the tree's lists may be other toolkits', and must not be judged by this one.
+    # Without `sites`, a list may be meant for another toolkit, so this one must not judge it.
     overrides: dict[str, object] = {"cuda": target.cuda or toolkit.release} if target.sites else {}
     listed = Release.of(project).target(name, **overrides).archs
     variables = target.env | setup.variables
-    # A list that only the configuration holds reaches the build in no other way.
+    # A list that is only in the configuration can reach the build only through variables.
     if exported := trial or (None if listed.sites else listed.archs):
         variables |= list_variables(exported, listed.sites, base)
     return BuildPlan(

@@ -19,7 +19,7 @@ from relcon.release.history import Build
 from relcon.release.model import Release
 from relcon.release.packages import is_package
 
-_NO_OUTPUTS = ("CMakeFiles", "site-packages", "node_modules")
+_SKIPPED_FOLDERS = ("CMakeFiles", "site-packages", "node_modules")
 _CLOCK_TICK = 0.02
 """File times come from a coarser clock than a build's start does."""
 
@@ -34,7 +34,7 @@ class BuildResult:
 
     @property
     def ok(self) -> bool:
-        """Whether the command worked and its artifacts are up to date, whatever else was found."""
+        """Whether the command worked and its artifacts are up to date. Rules may still object."""
         errors = {finding.rule for finding in self.checked.findings if finding.severity == "error"}
         return not self.build.status and not self.causes and "artifact-not-built" not in errors
 
@@ -75,13 +75,13 @@ def build_and_check(
 
 
 def result_of(project: Project, build: Build) -> BuildResult:
-    """Return what the record and the log tell of a build, whose artifacts may be gone."""
+    """Return a past build's result from its record and its log. Its artifacts may be gone."""
     earlier = (one for one in history.builds_of(project, build.target) if one.log < build.log)
     return BuildResult(build, history.changes(build, earlier), causes_of(project, build))
 
 
 def _outputs_since(root: Path, started: float) -> list[Path]:
-    """Find the new packages; with none, the new libraries and programs that hold device code."""
+    """Find the new packages or, if there are none, the new binaries that hold device code."""
     fresh = sorted(path for path in _files(root) if path.stat().st_mtime >= started)
     packages = [path for path in fresh if is_package(path.name)]
     linked = [
@@ -93,5 +93,5 @@ def _outputs_since(root: Path, started: float) -> list[Path]:
 def _files(root: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(root):
         visible = (name for name in folders if name[0] != "." or name.startswith(".build"))
-        folders[:] = [name for name in visible if name not in _NO_OUTPUTS]
+        folders[:] = [name for name in visible if name not in _SKIPPED_FOLDERS]
         yield from (path for name in names if not (path := Path(folder, name)).is_symlink())

@@ -52,11 +52,6 @@ class Hit:
     is_demoted: bool = False
     """Whether the job went on after it, so that it counts only if there is no other cause."""
 
-    @property
-    def is_probe(self) -> bool:
-        """Whether it comes from a configure test, which may fail by design."""
-        return bool(_PROBE.search(f"{self.fields['_line']} {self.target}"))
-
     def demoted(self) -> "Hit":
         return replace(self.with_role("warning"), is_demoted=True)
 
@@ -86,7 +81,11 @@ class LogScan:
     @property
     def hits(self) -> list[Hit]:
         hits = sorted(self._hits.values(), key=lambda hit: hit.line)
-        return [hit.demoted() if hit.is_probe else hit for hit in hits]
+        # A configure test may fail by design.
+        return [
+            hit.demoted() if _PROBE.search(f"{hit.fields['_line']} {hit.target}") else hit
+            for hit in hits
+        ]
 
     def _read(self, line: LogLine) -> None:
         if any(start in line.raw for start in _CI_STEPS):

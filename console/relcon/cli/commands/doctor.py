@@ -35,9 +35,8 @@ def command() -> Report[DoctorOutput]:
         [str(t.version), t.source, str(t.root), " ".join(arch.name for arch in t.archs)]
         for t in found
     ]
-    blocks: list[ReportPart] = (
-        [Table(["nvcc", "found by", "folder", "archs"], rows)] if rows else []
-    )
+    table = Table(["nvcc", "found by", "folder", "archs"], rows)
+    blocks: list[ReportPart] = [table] if rows else []
     for probe in probes:
         fix = f"\n  fix: {probe.fix}" if probe.fix else ""
         blocks.append(Line(f"{probe.name}: {probe.detail}{fix}", probe.state))
