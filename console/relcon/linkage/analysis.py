@@ -13,13 +13,15 @@ from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.linkage.install import Install, InstalledBinary
 from relcon.linkage.libraries import Libraries
-from relcon.linkage.loader import Load, load_all
+from relcon.linkage.loader import Dependency, Load, load_all
 from relcon.project import Project
 from relcon.text import counted
 
 
 @dataclass(frozen=True, eq=False)
 class Linkage:
+    """An install, and what the loader does with it."""
+
     install: Install
     libraries: Libraries
     loads: Sequence[Load]
@@ -27,16 +29,21 @@ class Linkage:
 
     @cached_property
     def loads_with(self) -> dict[InstalledBinary, list[Load]]:
+        """The loads that reach each binary."""
         loads = defaultdict(list)
         for load in self.loads:
-            for binary in load.binaries:
+            for binary in load.needs_of:
                 loads[binary].append(load)
         return dict(loads)
+
+    def needs_of(self, binary: InstalledBinary) -> Sequence[Dependency]:
+        """Return the binary's own dependencies, as the first load that reaches it finds them."""
+        return self.loads_with[binary][0].needs_of[binary]
 
     def loaded_with(self, binary: InstalledBinary) -> list[InstalledBinary]:
         """Return the binaries that can share a process with this one, and so define its symbols."""
         loads = self.loads_with[binary]
-        return list(dict.fromkeys(other for load in loads for other in load.binaries))
+        return list(dict.fromkeys(other for load in loads for other in load.needs_of))
 
     @cached_property
     def found_by_loader(self) -> set[InstalledBinary]:
@@ -55,7 +62,7 @@ def analyse(project: Project, target: Target, artifacts: Sequence[Inspection]) -
         suppliers += map(inspect, matches)
     is_one_artifact = len(artifacts) + len(suppliers) == 1
     followed: set[Path] = set()
-    while True:
+    while True:  # Each round adds the files on disk that the last one led to.
         install = Install(artifacts, suppliers)
         loads = load_all(install, target.entry_points, is_one_artifact=is_one_artifact)
         if not (neighbours := _neighbours(loads) - followed):
@@ -77,7 +84,7 @@ def why_unjudged(artifacts: Sequence[Inspection]) -> Iterator[str]:
 
 
 def _neighbours(loads: Sequence[Load]) -> set[Path]:
-    """Return the files on disk that `$ORIGIN` leads to, from binaries that were named singly."""
+    """Return the files on disk that `$ORIGIN` leads to, from binaries given as single files."""
     needs = (need for load in loads for need in load.needs if need.user.is_loose and not need.found)
     paths = (
         _on_disk(Path(posixpath.normpath(f"{folder}/{need.name}")), need.user)

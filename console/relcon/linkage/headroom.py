@@ -14,6 +14,8 @@ from relcon.units import format_size
 
 @dataclass(frozen=True)
 class Headroom:
+    """How much of the 2 GiB that relocations reach is left in one link."""
+
     binaries: tuple[InstalledBinary, ...]
     """One library, program or archive; or all the objects, as if they went into one link."""
     span: AddressRange

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from relcon.artifacts.linking import Linking
@@ -23,7 +23,7 @@ _WHEEL_SCHEME = {"data": PREFIX, "scripts": f"{PREFIX}/bin"}
 
 @dataclass(frozen=True, eq=False)
 class InstalledBinary:
-    """A file that the linker or the loader takes."""
+    """A library, program, object or static archive, at its place in the install."""
 
     artifact: Inspection
     file: File
@@ -52,7 +52,7 @@ class InstalledBinary:
 
     @property
     def is_loose(self) -> bool:
-        """Whether it was named as a single file, so that its neighbours may not have been given."""
+        """Whether it was given as a single file, so that its neighbours may have been left out."""
         return self.artifact.format == "file"
 
     @cached_property
@@ -73,13 +73,13 @@ class InstalledBinary:
         return {group.version: frozenset(group.names) for group in self.linking.exports}
 
     @cached_property
-    def exports_by_abi(self) -> dict[bool, str]:
-        """Its symbols, one a line, by whether they use the C++11 ABI."""
-        names = [name for group in self.linking.exports for name in group.names]
-        return {new: "\n".join(n for n in names if ("cxx11" in n) == new) for new in (False, True)}
+    def cxx11_exports(self) -> str:
+        """The symbols that use the C++11 ABI, one a line."""
+        names = (name for names in self.exports.values() for name in names)
+        return "\n".join(sorted(name for name in names if "cxx11" in name))
 
     def defines(self, symbols: set[str], version: str = "") -> set[str]:
-        """Return the symbols that it defines. Without a version, either side matches any."""
+        """Return those of the symbols that it defines. An empty version matches any other."""
         versions = [own for own in self.exports if not version or own in (version, "")]
         return set[str]().union(*(symbols & self.exports[own] for own in versions))
 
@@ -98,27 +98,23 @@ class Install:
     def __init__(self, artifacts: Sequence[Inspection], suppliers: Sequence[Inspection] = ()):
         self.artifacts = (*artifacts, *suppliers)
         self.binaries: list[InstalledBinary] = []
-        self.folders: set[str] = set()
         self._files: dict[str, list[InstalledBinary]] = defaultdict(list)
         self._symlinks: dict[str, str] = {}
-        self._real_paths: dict[str, str] = {}
+        self._real_path = cache(self._resolved)
         for order, artifact in enumerate(self.artifacts):
-            self._add(artifact, judged=order < len(artifacts))
-
-    def _add(self, artifact: Inspection, *, judged: bool) -> None:
-        for file in artifact.files:
-            # pip writes a wheel's symlinks as small text files.
-            if file.link_target and not _is_in_wheel(artifact, file):
-                self._symlinks[_place(artifact, file)] = file.link_target
-            elif file.linking:
-                binary = InstalledBinary(
-                    artifact, file, file.linking, _place(artifact, file), judged
-                )
-                self.binaries.append(binary)
-                self.folders.add(posixpath.dirname(binary.place))
-                self._files[file.linking.fold(binary.place)].append(binary)
+            for file in artifact.files:
+                # pip writes a wheel's symlinks as small text files.
+                if file.link_target and not _is_in_wheel(artifact, file):
+                    self._symlinks[_place(artifact, file)] = file.link_target
+                elif file.linking:
+                    place, judged = _place(artifact, file), order < len(artifacts)
+                    binary = InstalledBinary(artifact, file, file.linking, place, judged)
+                    self.binaries.append(binary)
+                    self._files[file.linking.fold(place)].append(binary)
+        self.folders = {posixpath.dirname(binary.place) for binary in self.binaries}
 
     def judged(self, *kinds: str) -> list[InstalledBinary]:
+        """Return the binaries of these kinds in the artifacts being checked."""
         return [each for each in self.binaries if each.judged and each.linking.kind in kinds]
 
     def of(self, wheel: Wheel) -> list[InstalledBinary]:
@@ -126,8 +122,9 @@ class Install:
         package = wheel.artifact.path, wheel.holder
         return [each for each in self.judged("library", "program") if each.package == package]
 
-    def is_opened_by_name(self, library: InstalledBinary) -> bool:
+    def is_opened_by_python(self, library: InstalledBinary) -> bool:
         """Tell whether Python code in the library's artifact opens it, as with `ctypes.CDLL`."""
+        # The code may name it in full, by a glob, or by a format string such as `lib{name}.so`.
         stem = library.name.partition(".so")[0]
         return any(
             stem in names
@@ -144,11 +141,9 @@ class Install:
 
     def at(self, path: str, user: InstalledBinary) -> InstalledBinary | None:
         """Return the library that `user` gets by opening a path."""
-        if path not in self._real_paths:
-            self._real_paths[path] = self._resolved(path)
-        return _best(self._files.get(user.linking.fold(self._real_paths[path]), []), user)
+        return _best(self._files.get(user.linking.fold(self._real_path(path)), []), user)
 
-    def called(self, soname: str, user: InstalledBinary) -> InstalledBinary | None:
+    def named(self, soname: str, user: InstalledBinary) -> InstalledBinary | None:
         """Return a library with that file name or soname that `user` can load, wherever it is."""
         return _best(self.by_name.get(user.linking.fold(soname), []), user)
 
@@ -165,6 +160,7 @@ class Install:
         return found
 
     def _resolved(self, path: str) -> str:
+        """Follow the symlinks that the archives hold, like `realpath`."""
         if not path.startswith("/"):
             return ""  # It depends on the user's working directory.
         resolved, parts, hops = "/", path.split("/"), 0
@@ -202,6 +198,6 @@ def _place(artifact: Inspection, file: File) -> str:
 
 def _best(candidates: Sequence[InstalledBinary], user: InstalledBinary) -> InstalledBinary | None:
     """Return a library for the user's CPU, from the user's own package if there is one."""
-    usable = [each for each in candidates if each.linking.machine == user.linking.machine]
-    usable = [each for each in usable if each.linking.kind == "library"]
+    libraries = (each for each in candidates if each.linking.kind == "library")
+    usable = (each for each in libraries if each.linking.machine == user.linking.machine)
     return min(usable, key=lambda each: each.package != user.package, default=None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Literal
 
 from packaging.version import Version
@@ -40,46 +41,42 @@ class Library(Record):
         except re.error as error:
             raise ValueError(f"symbols is not a regular expression: {error}") from error
 
-    @property
-    def is_on_every_host(self) -> bool:
-        return self.kind in ("system", "driver")
-
-    def is_known_to_define(self, symbol: str) -> bool:
-        return bool(self.symbols and re.fullmatch(self.symbols, symbol))
+    def defines(self, symbols: Iterable[str]) -> set[str]:
+        """Return those of the symbols that it is known to define."""
+        return set(filter(re.compile(self.symbols).fullmatch, symbols)) if self.symbols else set()
 
 
 class Libraries:
+    """The `libraries` fact table, searched by soname."""
+
     def __init__(self, facts: Facts) -> None:
         self.rows = facts.table("libraries", Library)
-        self._found: dict[str, Library | None] = {}
+        self.find = cache(self._find)
 
-    def find(self, soname: str) -> Library | None:
+    def _find(self, soname: str) -> Library | None:
         """Return the row that names the soname most closely, so that a full name beats a glob."""
-        if soname not in self._found:
-            is_dll = soname.lower().endswith(_DLL_SUFFIXES)
-            name = soname.lower().removesuffix(".dll") if is_dll else soname
-            fits = [
-                (len(pattern.replace("*", "")), order, row)
-                for order, row in enumerate(self.rows.values())
-                for pattern in (row.dlls if is_dll else row.sonames)
-                if matches_glob(name, pattern)
-            ]
-            is_renamed = is_dll and _BUNDLERS_HASH.search(soname)  # Only the bundle can have it.
-            self._found[soname] = max(fits)[-1] if fits and not is_renamed else None
-        return self._found[soname]
+        is_dll = soname.lower().endswith(_DLL_SUFFIXES)
+        if is_dll and _BUNDLERS_HASH.search(soname):  # Only the bundle can have a renamed DLL.
+            return None
+        name = soname.lower().removesuffix(".dll") if is_dll else soname
+        fits = [
+            (len(pattern.replace("*", "")), order, row)
+            for order, row in enumerate(self.rows.values())
+            for pattern in (row.dlls if is_dll else row.sonames)
+            if matches_glob(name, pattern)
+        ]
+        return max(fits)[-1] if fits else None
 
-    def cause_of(self, soname: str) -> str:
-        """Return the name of the soname's row, which stands for what brings such libraries."""
+    def row_name(self, soname: str) -> str:
+        """Return the name of the soname's row, such as `rdma`, or an empty string."""
         return next((key for key, row in self.rows.items() if row is self.find(soname)), "")
 
-    def system_defines(self, symbol: str) -> bool:
-        """Tell whether a system library defines the symbol. Python has those loaded anyway."""
-        rows = (row for row in self.rows.values() if row.kind == "system")
-        return any(row.is_known_to_define(symbol) for row in rows)
-
-    def may_define(self, sonames: Iterable[str], symbol: str) -> bool:
-        rows = map(self.find, sonames)
-        return any(not (row and row.symbols) or row.is_known_to_define(symbol) for row in rows)
+    def may_define(self, sonames: Iterable[str], symbols: set[str]) -> set[str]:
+        """Return the symbols that these libraries may define: all, if one's symbols are unknown."""
+        possible: set[str] = set()
+        for row in map(self.find, sonames):
+            possible |= row.defines(symbols) if row and row.symbols else symbols
+        return possible
 
     def cuda_majors(self, soname: str) -> frozenset[int]:
         """Return the toolkit majors that ship the library, if its name tells."""

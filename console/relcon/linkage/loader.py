@@ -3,9 +3,8 @@
 import posixpath
 import re
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from relcon import activity
 from relcon.errors import RelconError
@@ -18,7 +17,7 @@ _PYTHONS_DLL_FOLDERS = (PREFIX, f"{PREFIX}/Library/bin")
 
 @dataclass(frozen=True)
 class Dependency:
-    """One DT_NEEDED entry or imported DLL, as the loader meets it."""
+    """One DT_NEEDED entry or imported DLL, and what the loader finds for it."""
 
     name: str
     chain: tuple[InstalledBinary, ...]
@@ -49,20 +48,14 @@ class Load:
     root: InstalledBinary
     is_entry: bool
     """Whether the root is an entry point. If not, it may be a plugin that users never load."""
-    needs: tuple[Dependency, ...]
+    needs_of: Mapping[InstalledBinary, Sequence[Dependency]]
+    """Each binary that is loaded, in order, with its own dependencies."""
     folders_of: Mapping[InstalledBinary, tuple[str, ...]]
     """Where each binary's needs are looked for, and what it opens with `dlopen`."""
 
-    @cached_property
-    def binaries(self) -> list[InstalledBinary]:
-        return list(dict.fromkeys([self.root, *(need.found for need in self.needs if need.found)]))
-
-    @cached_property
-    def needs_of(self) -> dict[InstalledBinary, list[Dependency]]:
-        needs: dict[InstalledBinary, list[Dependency]] = {binary: [] for binary in self.binaries}
-        for need in self.needs:
-            needs[need.user].append(need)
-        return needs
+    @property
+    def needs(self) -> Iterator[Dependency]:
+        return (need for needs in self.needs_of.values() for need in needs)
 
     def absent_below(self, top: InstalledBinary) -> set[str]:
         """Return the libraries that `top` needs, directly or not, and that the install lacks."""
@@ -82,7 +75,7 @@ class Load:
 
 
 def load_all(install: Install, entry_points: Sequence[str], *, is_one_artifact: bool) -> list[Load]:
-    """Open each entry point, then each judged binary that no load has reached."""
+    """Load each entry point, then each judged binary that no earlier load has reached."""
     binaries = install.judged("library", "program")
     for pattern in entry_points:
         if binaries and not any(binary.matches(pattern) for binary in binaries):
@@ -99,26 +92,25 @@ def load_all(install: Install, entry_points: Sequence[str], *, is_one_artifact: 
         # The programs in wheels are mostly tests and tools that the package never runs.
         return binary.is_extension or (binary.linking.kind == "program" and not binary.in_wheel)
 
-    needed = {install.called(name, user) for user in binaries for name in user.linking.needed}
+    needed = {install.named(name, user) for user in binaries for name in user.linking.needed}
     loads: list[Load] = []
     reached: set[InstalledBinary] = set()
     for binary in sorted(binaries, key=lambda each: (not is_entry(each), each in needed)):
         activity.stop_if_cancelled()
         if is_entry(binary) or binary not in reached:
             loads.append(_load(install, binary, is_entry(binary)))
-            reached.update(loads[-1].binaries)
+            reached.update(loads[-1].needs_of)
     return loads
 
 
 def _load(install: Install, root: InstalledBinary, is_entry: bool) -> Load:
-    """Meet the needs breadth first, as glibc does. It never searches for a loaded name."""
-    needs: list[Dependency] = []
+    """Load the dependencies breadth first, as glibc does, reusing each name that is loaded."""
+    needs_of: dict[InstalledBinary, list[Dependency]] = {root: []}
     folders_of: dict[InstalledBinary, tuple[str, ...]] = {}
     loaded, fold = {root.linking.soname: root}, root.linking.fold
     given = _PYTHONS_DLL_FOLDERS if root.linking.is_windows and not root.is_loose else ()
-    queue = deque[tuple[tuple[InstalledBinary, ...], str, tuple[str, ...]]](
-        [((root,), root.place, given)]
-    )
+    queue: deque[tuple[tuple[InstalledBinary, ...], str, tuple[str, ...]]] = deque()
+    queue.append(((root,), root.place, given))
     while queue:
         chain, opened_as, inherited = queue.popleft()
         user, origin = chain[-1], posixpath.dirname(opened_as)
@@ -128,24 +120,26 @@ def _load(install: Install, root: InstalledBinary, is_entry: bool) -> Load:
         if user.linking.is_windows:  # It searches the folder of a DLL that it has found.
             rpath = tuple(dict.fromkeys((origin, *inherited)))
         folders = folders_of[user] = runpath or rpath
+        needs = needs_of[user]
         for name in user.linking.needed:
             if fold(name) in loaded:
                 needs.append(Dependency(name, chain, folders, loaded[fold(name)], on_path=True))
                 continue
-            paths = (
-                _expanded([name], origin, user) if "/" in name else [f"{f}/{name}" for f in folders]
-            )
+            searched = [f"{folder}/{name}" for folder in folders]
+            paths = _expanded([name], origin, user) if "/" in name else searched
             path = next((path for path in paths if install.at(path, user)), None)
-            found = install.at(path, user) if path else install.called(name, user)
+            found = install.at(path, user) if path else install.named(name, user)
             needs.append(Dependency(name, chain, folders, found, on_path=bool(path)))
-            if found and found not in loaded.values():
+            if found and found not in needs_of:
+                needs_of[found] = []
                 queue.append(((*chain, found), path or found.place, rpath))
             if found:
                 loaded |= {fold(name): found, found.linking.soname: found}
-    return Load(root, is_entry, tuple(needs), folders_of)
+    return Load(root, is_entry, needs_of, folders_of)
 
 
 def _expanded(entries: Sequence[str], origin: str, user: InstalledBinary) -> tuple[str, ...]:
+    """Expand `$ORIGIN` and `$LIB` in the entries of a search path."""
     if user.in_wheel:  # The install has one site-packages, for no Python in particular.
         entries = [_VERSIONED_SITE.sub("lib/python3/site-packages", entry) for entry in entries]
     paths = (re.sub(r"\$(ORIGIN\b|\{ORIGIN\})", lambda _: origin, entry) for entry in entries)

@@ -1,6 +1,7 @@
 """Find which major versions of CUDA the parts of an install ask for."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -38,12 +39,12 @@ def major_uses(linkage: Linkage, load: Load) -> list[MajorUse]:
 
 
 def clashes(uses: dict[Load, list[MajorUse]]) -> Iterator[tuple[str, MajorUse, MajorUse]]:
-    """Yield each pair of majors once, with where they meet: in a `process`, or the `install`."""
-    alternatives = _alternatives(uses)
+    """Yield each pair of conflicting majors once, with where they meet: `process` or `install`."""
+    variants = _toolkit_variants(uses)
     overall: dict[frozenset[int], MajorUse] = {}
-    for use in (use for load in uses if load not in alternatives for use in uses[load]):
+    for use in (use for load in uses if load not in variants for use in uses[load]):
         overall.setdefault(use.majors, use)
-        overall.update({each.majors: each for each in _required(use.binary)})
+        overall.update({each.majors: each for each in _required_major(use.binary)})
     groups = [*(("process", own) for own in uses.values()), ("install", [*overall.values()])]
     seen = set()
     for where, group in groups:
@@ -54,16 +55,16 @@ def clashes(uses: dict[Load, list[MajorUse]]) -> Iterator[tuple[str, MajorUse, M
                 yield where, first, second
 
 
-def _alternatives(uses: dict[Load, list[MajorUse]]) -> set[Load]:
+def _toolkit_variants(uses: dict[Load, list[MajorUse]]) -> set[Load]:
     """Return the builds of one library for several toolkits: their paths differ only in numbers."""
-    families: dict[str, list[Load]] = {}
+    families = defaultdict(list)
     for load in filter(uses.get, uses):
-        families.setdefault(re.sub(r"[\d.]+", "", load.root.place), []).append(load)
+        families[re.sub(r"[\d.]+", "", load.root.place)].append(load)
     mixed = (loads for loads in families.values() if len({uses[x][0].majors for x in loads}) > 1)
     return {load for loads in mixed for load in loads}
 
 
-def _required(binary: InstalledBinary) -> list[MajorUse]:
+def _required_major(binary: InstalledBinary) -> list[MajorUse]:
     """Return the major that the binary's wheel requires, if its requirements name just one."""
     found = list(filter(None, map(_SUFFIXED_WHEEL.match, binary.artifact.requires)))
     if len({match[1] for match in found}) != 1:

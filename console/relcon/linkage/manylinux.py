@@ -16,7 +16,7 @@ class Policy(Record):
 
     newest: dict[str, Version]
     aarch64: dict[str, Version] = {}
-    """What differs there."""
+    """The versions that differ on aarch64."""
     named: tuple[str, ...] = ()
     """The versions without a number that this policy is the first to allow."""
 
@@ -24,7 +24,7 @@ class Policy(Record):
 def too_new(facts: Facts, glibc: Version, cpu: str | None, versions: Collection[str]) -> list[str]:
     """Return, of each family of symbol versions, the newest that the policy does not allow."""
     policies = _policies(facts)
-    # A tag between two policies gets the benefit of the later; one past them all has no ceiling.
+    # A tag between two policies gets the later one's ceilings. After the last, there are none.
     policy = next((one for since, one in policies.items() if since >= glibc), Policy({}))
     ceilings = {"GLIBC": glibc} | policy.newest
     if cpu != "x86_64" and policies.get(glibc):

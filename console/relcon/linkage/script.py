@@ -49,14 +49,14 @@ def link_flags(path: str) -> dict[str, str]:
 
 
 def plan_script(tree: Worktree, path: str = DEFAULT_PATH, library: str | None = None) -> ScriptPlan:
-    """Plan to write the script and to have CMake link `library` with it: a target, or its file."""
+    """Plan to write the script, and to add it to `library`: a CMake target or its output file."""
     existing = tree.read(path)
     if existing and existing.text.split() != SCRIPT.split():
         raise RelconError(f"{path} exists and holds something else", "Choose another name with -o.")
     edits = [] if existing else [FileEdit(path, None, SCRIPT.encode())]
     summary = "Move device code out of the 2 GiB relocation reach"
     try:
-        source, splices = _wiring(tree, path, library)
+        source, splices = _add_to_cmake(tree, path, library)
     except _CannotEdit as why:
         return ScriptPlan(Change(summary, tuple(edits)), path, None, str(why))
     edits += [source.edited(splices)] if splices else []
@@ -67,16 +67,16 @@ class _CannotEdit(Exception):
     """Why the link line is left alone."""
 
 
-def _wiring(tree: Worktree, path: str, library: str | None) -> tuple[Source, list[Splice]]:
+def _add_to_cmake(tree: Worktree, path: str, library: str | None) -> tuple[Source, list[Splice]]:
+    """Return the CMake file that makes the library, and the edit that passes it the script."""
     if not library:
         raise _CannotEdit("no library was named")
     if not _PLAIN_PATH.fullmatch(path) or path.startswith(("/", "../")):
         raise _CannotEdit(f"{path} is outside the project, or would need quoting")
     for source in tree.search(["fuse-ld", "linker_type"], _BUILD_FILES):
         if other := _OTHER_LINKER.search(source.text):
-            raise _CannotEdit(
-                f"{source.path} may link with {other[2].lower()}, which cannot read it"
-            )
+            linker = other[2].lower()
+            raise _CannotEdit(f"{source.path} may link with {linker}, which cannot read it")
     stem = posixpath.basename(library).partition(".so")[0].partition(".cpython")[0]
     names = "|".join(map(re.escape, {stem, stem.removeprefix("lib")}))
     # The whole call, alone on its lines, with no quoted or nested parenthesis to mistake.

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from packaging.version import Version
@@ -13,8 +14,13 @@ from relcon.artifacts.symbols import demangle
 from relcon.linkage.analysis import Linkage
 from relcon.linkage.install import InstalledBinary
 
-Reason = Literal["version", "other-abi", "unlinked", "preloaded", "nowhere", "unknown"]
-"""`unknown`: a library that the binary needs, and that was not given, may define it."""
+Reason = Literal["version", "other-abi", "unlinked", "nowhere", "unknown"]
+"""Why a symbol is undefined.
+
+`version`: the library that should define it does not. `other-abi`: a library has it under the other
+C++ ABI. `unlinked`: a library has it, but is not linked. `nowhere`: nothing in the install has it.
+`unknown`: a needed library that was not given may define it.
+"""
 
 _OLD_STRING = "std::basic_string<char,std::char_traits<char>,std::allocator<char>>"
 
@@ -25,12 +31,10 @@ class UndefinedSymbols:
 
     user: InstalledBinary
     reason: Reason
-    symbols: tuple[str, ...]
+    symbols: list[str]
     other: InstalledBinary | None = None
-    """The library that lacks the version, has the twins, or has the symbols and is not linked."""
+    """The library that the reason speaks of."""
     version: str = ""
-    twins: tuple[str, ...] = ()
-    """The same symbols under the other C++ ABI."""
     certain: bool = True
     """False if something from outside the install may yet define them."""
 
@@ -38,15 +42,14 @@ class UndefinedSymbols:
 def undefined_symbols(linkage: Linkage) -> Iterator[UndefinedSymbols]:
     for user in linkage.install.judged("library", "program"):
         for group in user.linking.imports:
-            if group.version or group.library:
-                yield from _versioned(linkage, user, group)
-            else:
-                yield from _unversioned(linkage, user, group)
+            judge = _versioned if group.version or group.library else _unversioned
+            yield from judge(linkage, user, group)
 
 
 def _unresolved(
     linkage: Linkage, user: InstalledBinary, names: set[str], version: str = ""
 ) -> set[str]:
+    """Return the symbols that nothing loaded with `user` defines."""
     for other in linkage.loaded_with(user):
         if not names:
             break
@@ -58,10 +61,9 @@ def _versioned(
     linkage: Linkage, user: InstalledBinary, group: Symbols
 ) -> Iterator[UndefinedSymbols]:
     """Judge symbols that name their library, by a version or as imports from a DLL."""
-    needs = linkage.loads_with[user][0].needs_of[user]
-    need = next((need for need in needs if need.name == group.library), None)
+    need = next((need for need in linkage.needs_of(user) if need.name == group.library), None)
     row = linkage.libraries.find(group.library)
-    if not (need and need.found) or (row and row.is_on_every_host and not need.on_path):
+    if not (need and need.found) or (row and row.kind in ("system", "driver") and not need.on_path):
         return
     if need.found.linking.span is None:  # Its symbols could not be read.
         return
@@ -72,80 +74,82 @@ def _versioned(
         names = set(group.names)  # The loader refuses before it looks at any symbol.
     else:
         names = _unresolved(linkage, user, set(group.names), group.version)
-    twins = {name: twin for name in sorted(names) if (twin := _other_abi_twin(name, need.found))}
-    if twins:
-        yield UndefinedSymbols(
-            user, "other-abi", tuple(twins), need.found, twins=tuple(twins.values())
-        )
-    if rest := sorted(names - twins.keys()):
-        yield UndefinedSymbols(user, "version", tuple(rest), need.found, group.version)
+    if twinned := {name for name in names if other_abi_twin(name, need.found)}:
+        yield UndefinedSymbols(user, "other-abi", sorted(twinned), need.found)
+    if rest := names - twinned:
+        yield UndefinedSymbols(user, "version", sorted(rest), need.found, group.version)
 
 
 def _unversioned(
     linkage: Linkage, user: InstalledBinary, group: Symbols
 ) -> Iterator[UndefinedSymbols]:
+    """Judge symbols that any library in the process may define."""
+    libraries, install = linkage.libraries, linkage.install
     names = {name for name in group.names if not name.startswith((REGISTRATION, WRAPPER))}
     names = _unresolved(linkage, user, names)
-    if not (names := {name for name in names if not linkage.libraries.system_defines(name)}):
+    for row in libraries.rows.values():
+        if row.kind == "system":  # Python has these loaded, whether the binary links them or not.
+            names -= row.defines(names)
+    if not names:
         return
-    loads, beside = linkage.loads_with[user], linkage.loaded_with(user)
-    unread = {other.name for other in beside if other.linking.span is None}
-    absent_needs = loads[0].absent_below(user) | unread
-    absent_around = {name for load in loads for name in load.absent_below(load.root)}
+    loads = linkage.loads_with[user]
+    others = [other for other in linkage.loaded_with(user) if other is not user]
+    unread = {other.name for other in [user, *others] if other.linking.span is None}
+    expected = libraries.may_define(loads[0].absent_below(user) | unread, names)
+    absent_from_process = {name for load in loads for name in load.absent_below(load.root)}
+    uncertain = expected | libraries.may_define(absent_from_process, names)
+    known = {name for row in libraries.rows.values() for name in row.defines(names)}
     exporters = {
         name: other
-        for other in reversed(linkage.install.binaries)
+        for other in reversed(install.binaries)
         if other.linking.machine == user.linking.machine
         for name in other.defines(names)
     }
 
-    def explained(name: str) -> UndefinedSymbols:
-        is_expected = linkage.libraries.may_define(absent_needs, name)
-        certain = not (is_expected or linkage.libraries.may_define(absent_around, name))
-        for other in beside:
-            if other is not user and (twin := _other_abi_twin(name, other)):
-                return UndefinedSymbols(
-                    user, "other-abi", (name,), other, twins=(twin,), certain=certain
-                )
-        if is_expected:
-            return UndefinedSymbols(user, "unknown", (name,), certain=False)
-        if name in exporters and linkage.install.is_opened_by_name(exporters[name]):
-            return UndefinedSymbols(user, "preloaded", (name,))
-        if name in exporters:
-            return UndefinedSymbols(user, "unlinked", (name,), exporters[name], certain=False)
-        is_known = any(row.is_known_to_define(name) for row in linkage.libraries.rows.values())
-        return UndefinedSymbols(user, "nowhere", (name,), certain=certain and not is_known)
-
-    alike = defaultdict[UndefinedSymbols, list[UndefinedSymbols]](list)
-    for each in map(explained, sorted(names)):
-        alike[replace(each, symbols=(), twins=())].append(each)
-    for shared, cases in alike.items():
-        twins = tuple(twin for each in cases for twin in each.twins)
-        yield replace(shared, symbols=tuple(each.symbols[0] for each in cases), twins=twins)
+    groups = defaultdict[tuple[Reason, InstalledBinary | None, bool], list[str]](list)
+    for name in sorted(names):
+        if holder := next((other for other in others if other_abi_twin(name, other)), None):
+            groups["other-abi", holder, name not in uncertain].append(name)
+        elif name in expected:
+            groups["unknown", None, False].append(name)
+        elif name not in exporters:
+            groups["nowhere", None, name not in uncertain and name not in known].append(name)
+        elif not install.is_opened_by_python(exporters[name]):
+            groups["unlinked", exporters[name], False].append(name)
+    for (reason, other, certain), symbols in groups.items():
+        yield UndefinedSymbols(user, reason, symbols, other, certain=certain)
 
 
 def outside_libc(
-    linkage: Linkage, user: InstalledBinary, glibc: Version | None
+    linkage: Linkage, user: InstalledBinary, glibc: Version
 ) -> Iterator[tuple[str, list[str]]]:
-    """Yield each part of an older glibc that nothing loads, with the symbols wanted from it."""
+    """Yield each library that this glibc keeps apart from libc, and that is used but not linked.
+
+    Each comes with the symbols that the binary needs from it.
+    """
     names = {n for group in user.linking.imports if not group.version for n in group.names}
     loaded = {need.name for load in linkage.loads_with[user] for need in load.needs}
     for row in linkage.libraries.rows.values():
-        is_apart = glibc and row.in_libc_from and glibc < row.in_libc_from
-        wanted = set(filter(row.is_known_to_define, names)) if is_apart else set()
-        if loaded.isdisjoint(row.sonames) and (wanted := _unresolved(linkage, user, wanted)):
+        is_apart = row.in_libc_from and glibc < row.in_libc_from
+        is_unlinked = is_apart and loaded.isdisjoint(row.sonames)
+        if is_unlinked and (wanted := _unresolved(linkage, user, row.defines(names))):
             yield row.sonames[0], sorted(wanted)
 
 
-def _other_abi_twin(symbol: str, library: InstalledBinary) -> str | None:
-    """Return the same function or variable as the library exports it under the other C++ ABI."""
-    candidates = library.exports_by_abi["cxx11" not in symbol]
-    if not candidates or not (stem := _leading_name(symbol)) or stem not in candidates:
-        return None
-    namesakes = re.findall(f"{re.escape(stem)}.*", candidates)
-    return next((each for each in namesakes if _without_abi(each) == _without_abi(symbol)), None)
+def other_abi_twin(symbol: str, library: InstalledBinary) -> str:
+    """Return the library's export of the same symbol under the other C++ ABI, if it has one."""
+    if not (stem := _leading_name(symbol)):
+        return ""
+    is_cxx11 = "cxx11" in symbol
+    tables = [g.lines for g in library.linking.exports] if is_cxx11 else [library.cxx11_exports]
+    for table in (table for table in tables if stem in table):
+        for other in re.findall(f"{re.escape(stem)}.*", table):
+            if ("cxx11" in other) != is_cxx11 and _without_abi(other) == _without_abi(symbol):
+                return str(other)
+    return ""
 
 
+@lru_cache(1)  # Each symbol is sought in many libraries in turn.
 def _leading_name(symbol: str) -> str:
     """Return the mangled name up to its first tag, template argument or parameter."""
     if not (start := re.match(r"_ZN?K?(?=\d)", symbol)):
@@ -163,17 +167,14 @@ def _without_abi(symbol: str) -> str:
 
 @dataclass(frozen=True)
 class MissingDeviceLink:
+    """The symbols of a device link that a binary needs and that nothing defines."""
+
     binary: InstalledBinary
     symbols: tuple[str, ...]
     members: tuple[str, ...] = ()
     """For an archive, the member that needs each symbol."""
     exporter: InstalledBinary | None = None
     """A library that holds the device link, but that nothing loads with this one."""
-
-    @property
-    def is_stale(self) -> bool:
-        """Whether there was a device link, of an object that then changed or was left out."""
-        return all(symbol.startswith(WRAPPER) for symbol in self.symbols)
 
 
 def missing_device_links(linkage: Linkage) -> Iterator[MissingDeviceLink]:

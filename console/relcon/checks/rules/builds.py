@@ -50,13 +50,15 @@ def artifact_not_built(scope: Scope) -> Iterator[Finding]:
             yield Finding("error", message, pattern, fix=fix)
     for artifact in scope.build.artifacts:
         if not scope.build.made(artifact):
-            severity, state = _untouched(scope, scope.build, artifact)
+            severity, state = _judge_old_artifact(scope, scope.build, artifact)
             fix = "Delete it, or clean the build folder, and build again."
             message = f"{artifact.path} was not rebuilt, and {state}"
             yield Finding(severity, message, artifact.path, fix="" if severity == "note" else fix)
 
 
-def _untouched(scope: Scope, build: Build, artifact: ArtifactStamp) -> tuple[Severity, str]:
+def _judge_old_artifact(
+    scope: Scope, build: Build, artifact: ArtifactStamp
+) -> tuple[Severity, str]:
     """Say how bad it is that the build left this artifact as it was, and why."""
     maker = maker_of(artifact, scope.state.builds)
     if why := scope.state.why_stale(artifact):

@@ -12,12 +12,7 @@ from relcon.findings import Finding, Severity, Skipped
 from relcon.gpu.arch import PTX
 from relcon.gpu.words import MAJOR, MAJOR_SUFFIX
 from relcon.linkage.analysis import Linkage
-from relcon.linkage.availability import (
-    LibraryAvailability,
-    NeedStatus,
-    unreachable_plugins,
-    worst_statuses,
-)
+from relcon.linkage.availability import Availability, failing_dlopens, worst_statuses
 from relcon.linkage.install import InstalledBinary, display_path
 from relcon.linkage.loader import Dependency
 from relcon.linkage.majors import MajorUse, clashes, major_uses
@@ -37,43 +32,50 @@ def missing_needed_library(scope: Scope) -> Iterator[Finding | Skipped]:
     driver, the CUDA toolkit and required wheels may be absent. A library that is known to open
     another by name, as libnvrtc does its builtins, gets a warning if it will not find that.
     """
-    statuses = worst_statuses(scope.linkage)
-    faults = defaultdict[
-        tuple[InstalledBinary, LibraryAvailability, Severity, str], list[Dependency]
-    ](list)
-    for need, availability, severity in statuses:
-        if severity in ("error", "warning"):
-            cause = "" if need.found else scope.linkage.libraries.cause_of(need.name)
+    faults, outside, not_given = defaultdict(list), dict[str, str](), set()
+    for need, (availability, severity) in worst_statuses(scope.linkage):
+        if availability is Availability.NOT_GIVEN:
+            not_given.add(need.name)
+        elif severity == "note":
+            outside.setdefault(need.name, f"{availability.value}, for {need.user.name}")
+        elif severity:
+            cause = "" if need.found else scope.linkage.libraries.row_name(need.name)
             faults[need.user, availability, severity, cause].append(need)
     users = Counter(need.name for needs in faults.values() for need in needs)
     for (_, availability, severity, cause), needs in faults.items():
-        # Plugins that each lack a library of their own and one in common lack one package.
+        # Binaries that lack the same library get the same cause, and so merge into one finding.
         cause = cause or max(sorted(need.name for need in needs), key=users.__getitem__)
-        yield replace(_fault(scope, needs, availability, severity), cause=cause)
-    for user, name, found in unreachable_plugins(scope.linkage):
+        yield replace(_unavailable(scope, needs, availability, severity), cause=cause)
+    for user, name, found in failing_dlopens(scope.linkage):
         place = "is not on its search path" if found else "the install lacks"
         yield Finding(
             "warning",
             f"{user.name} opens {name} by name, which {place}",
             scope.path_of(user),
-            fix=_rpath_fix(user, name, found) if found else f"Ship {name} beside it, unrenamed.",
+            fix=_rpath_fix(user, name, found) if found else f"Ship {name} beside it, by that name.",
             evidence=(f"{name} is {found.path}",) if found else (),
         )
-    if outside := [status for status in statuses if status.severity == "note"]:
-        yield _expected_outside(outside)
-    if names := {s.need.name for s in statuses if s.availability is LibraryAvailability.NOT_GIVEN}:
-        yield Skipped(f"{listing(sorted(names), 5)} not given: name the folder to follow the chain")
+    if names := sorted(outside):
+        yield Finding(
+            "note",
+            f"{counted(len(names), 'library', 'libraries')} must come from other packages: "
+            f"{listing(names, 4)}",
+            fix="To follow the chain through them, name their wheels or folders with --libraries.",
+            evidence=capped([f"{name}: {outside[name]}" for name in names]),
+        )
+    if names := sorted(not_given):
+        yield Skipped(f"{listing(names, 5)} not given: name the folder to follow the chain")
 
 
-def _fault(
-    scope: Scope, needs: Sequence[Dependency], availability: LibraryAvailability, severity: Severity
+def _unavailable(
+    scope: Scope, needs: Sequence[Dependency], availability: Availability, severity: Severity
 ) -> Finding:
     chain, user = needs[0].chain, needs[0].user
     names = listing((need.name for need in needs), most=5)
     searched = listing(map(display_path, needs[0].folders))
     evidence = [need.trail for need in needs]
     evidence.append(f"Searched {searched}" if searched else "No RPATH or RUNPATH applies")
-    if availability is LibraryAvailability.OFF_PATH:
+    if availability is Availability.OFF_PATH:
         problem = "which the install has, but not where the loader looks"
         evidence += [f"{need.name} is {need.found.path}" for need in needs if need.found]
         fix = " ".join(dict.fromkeys(_rpath_fix(user, n.name, n.found) for n in needs if n.found))
@@ -94,13 +96,13 @@ def _fault(
     return Finding(severity, message, scope.path_of(last_judged), None, fix, capped(evidence))
 
 
-def _bundling_fix(needs: Sequence[Dependency], availability: LibraryAvailability) -> str:
+def _bundling_fix(needs: Sequence[Dependency], availability: Availability) -> str:
     need, them = needs[0], "it" if len(needs) == 1 else "them"
     if need.is_delayed:
         return f"{need.name} is loaded at its first use. Bundle it, or tell users who needs it."
     if "/" in need.name:
         return f"Give that library a soname (-Wl,-soname,NAME) and link {need.user.name} again."
-    if availability is LibraryAvailability.OPTIONAL:
+    if availability is Availability.OPTIONAL:
         return f"Bundle {them}, or tell users that {need.user.name} needs {them} installed."
     otherwise = f"stop linking {need.user.name}" if need.chain[:-1] else "leave the feature out"
     return (
@@ -123,21 +125,6 @@ def _other_versions(linkage: Linkage, soname: str) -> list[str]:
     stem = soname.partition(".so")[0]
     others = [name for name in linkage.install.by_name if name.partition(".so")[0] == stem]
     return [f"The install has {listing(others)}, but no usable {soname}"] if others else []
-
-
-def _expected_outside(statuses: Sequence[NeedStatus]) -> Finding:
-    firsts = {status.need.name: status for status in reversed(statuses)}
-    evidence = [
-        f"{name}: {firsts[name].availability.value}, for {firsts[name].need.user.name}"
-        for name in sorted(firsts)
-    ]
-    return Finding(
-        "note",
-        f"{counted(len(firsts), 'library', 'libraries')} must come from other packages: "
-        f"{listing(sorted(firsts), 4)}",
-        fix="To follow the chain through them, name their wheels or folders with --libraries.",
-        evidence=capped(evidence),
-    )
 
 
 @rule("mixed-cuda-majors", reads="linkage")
@@ -176,13 +163,7 @@ def other_major_than_named(scope: Scope) -> Iterator[Finding]:
         named = _CUDA_IN_VERSION.search(wheel.version) or _CUDA_IN_NAME.search(wheel.name)
         binaries = linkage.install.of(wheel) if named else []
         uses = [use for one in binaries for use in major_uses(linkage, linkage.loads_with[one][0])]
-        for one in binaries if not uses else ():
-            # Compilers other than nvcc write the oldest version of PTX that will do.
-            is_text = not one.file.archs and {a.kind for a in one.file.bare_cubins} == {PTX}
-            if not is_text and (cuda := toolkit_of_file(scope.project.facts, one.file)):
-                uses.append(
-                    MajorUse(one, f"{one.name} was built with {cuda}", frozenset([cuda.major]))
-                )
+        uses = uses or list(_built_with(scope, binaries))
         if named and uses and all(int(named[1]) not in use.majors for use in uses):
             yield Finding(
                 "error",
@@ -191,3 +172,12 @@ def other_major_than_named(scope: Scope) -> Iterator[Finding]:
                 fix=f"Build with CUDA {named[1]} in a clean folder, or name it for its toolkit.",
                 cause="name",
             )
+
+
+def _built_with(scope: Scope, binaries: Sequence[InstalledBinary]) -> Iterator[MajorUse]:
+    """Yield the toolkit that each binary's device code shows."""
+    for one in binaries:
+        # Bare PTX shows none: compilers other than nvcc write the oldest version that will do.
+        is_bare_ptx = not one.file.archs and {a.kind for a in one.file.bare_cubins} == {PTX}
+        if not is_bare_ptx and (cuda := toolkit_of_file(scope.project.facts, one.file)):
+            yield MajorUse(one, f"{one.name} was built with {cuda}", frozenset([cuda.major]))

@@ -1,4 +1,4 @@
-"""Faults in a binary that the loader meets on users' machines, and not on the build machine."""
+"""Rules on faults that show on users' machines, and not on the build machine."""
 
 import posixpath
 import re
@@ -81,9 +81,9 @@ def _bad_entry(scope: Scope, binary: InstalledBinary, entry: str) -> Finding | N
 
 
 def _was_needed(scope: Scope, binary: InstalledBinary, folder: str) -> bool:
-    """Say whether the folder holds a library that the binary now misses, or a CUDA wheel would."""
+    """Tell whether the lost folder holds a library that the binary needs, or is a CUDA wheel's."""
     linkage = scope.linkage
-    for need in linkage.loads_with[binary][0].needs_of[binary]:
+    for need in linkage.needs_of(binary):
         row = linkage.libraries.find(need.name)
         is_in_cuda_wheel = row and row.kind == "shared" and "/nvidia/" in folder and not need.found
         if not need.on_path and (
@@ -104,22 +104,16 @@ def bundled_driver(scope: Scope) -> Iterator[Finding]:
     for binary in linkage.install.judged("library"):
         name = unhashed(binary.name)
         row, is_loaded = linkage.libraries.find(name), binary in linkage.found_by_loader
-        is_meant = {"stubs", "compat"} & set(
-            binary.path.split("/")
-        ) or not binary.artifact.is_archive
-        if row and row.kind == "driver" and (is_loaded or not is_meant):
+        is_set_aside = not {"stubs", "compat"}.isdisjoint(binary.path.split("/"))
+        is_shipped = binary.artifact.is_archive and not is_set_aside
+        if row and row.kind == "driver" and (is_loaded or is_shipped):
             soname = re.sub(r"\.so[.\d]*$", ".so.1", name)
+            needs = (need for load in linkage.loads_with[binary] for need in load.needs)
+            trails = dict.fromkeys(need.trail for need in needs if need.found is binary)
             yield Finding(
                 "error" if is_loaded else "warning",
                 f"the driver's {binary.name} is bundled, and works only with that exact driver",
                 scope.path_of(binary),
                 fix=f"Leave it out: give auditwheel or delvewheel `repair --exclude {soname}`.",
-                evidence=tuple(
-                    dict.fromkeys(
-                        need.trail
-                        for load in linkage.loads_with[binary]
-                        for need in load.needs
-                        if need.found is binary
-                    )
-                )[:5],
+                evidence=tuple(trails)[:5],
             )

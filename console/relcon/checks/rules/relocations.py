@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from relcon.artifacts.linking import FixedAddress
 from relcon.artifacts.symbols import demangle
-from relcon.changes import Change
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped
 from relcon.linkage.headroom import Headroom, headrooms
@@ -65,9 +64,8 @@ def relocation_headroom(scope: Scope) -> Iterator[Finding]:
     Device code counts if it lies between them. It is a warning when 90% is used or no further arch
     would fit, and a note from 25%. Objects and archives are judged by the sum of their sections.
     """
-    for headroom in headrooms(scope.linkage.install):
-        if headroom.is_notable:
-            yield _headroom(scope, headroom)
+    measured = headrooms(scope.linkage.install)
+    return (_headroom(scope, headroom) for headroom in measured if headroom.is_notable)
 
 
 def _headroom(scope: Scope, headroom: Headroom) -> Finding:
@@ -84,14 +82,11 @@ def _headroom(scope: Scope, headroom: Headroom) -> Finding:
     else:
         fix = "Split the library, or move large data out of the span with -mcmodel=medium."
 
-    def remedy() -> Change:
-        return plan_script(scope.tree, library=binary.name).change
-
     return Finding(
         "warning" if headroom.is_tight else "note",
         f"{headroom.name} {headroom}",
         scope.path_of(binary),
         fix=fix,
         evidence=headroom.evidence,
-        remedy=remedy if can_move else None,
+        remedy=(lambda: plan_script(scope.tree, library=binary.name).change) if can_move else None,
     )

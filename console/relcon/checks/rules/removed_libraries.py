@@ -41,12 +41,13 @@ def removed_library(scope: Scope) -> Iterator[Finding | Skipped]:
 
 
 def _judge(use: LibraryUse, removal: Removal, toolkits: set[Version]) -> Finding | None:
+    """Report a use of a removed library, if it may apply to a toolkit that lacks the library."""
     verdicts = [use.applies_to(toolkit) for toolkit in toolkits if toolkit >= removal.removed_in]
     replacement = removal.replacement
-    # One of several sonames to try, or a branch that the conditions could not tell apart.
+    # A file that also names the successor tries several sonames, or has a branch for each.
     is_versioned = ".so." in use.name.text or use.name.text.endswith(".dll")
-    provided_for = is_versioned and replacement and replacement in use.name.source.text
-    if all(verdict is False for verdict in verdicts) or provided_for:
+    names_successor = is_versioned and replacement and replacement in use.name.source.text
+    if all(verdict is False for verdict in verdicts) or names_successor:
         return None
     older = [t for t in toolkits if t < removal.removed_in and use.applies_to(t) is not False]
     needs_branch = bool(older) and is_versioned

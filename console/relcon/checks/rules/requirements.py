@@ -1,9 +1,8 @@
-"""Whether a wheel's requirements can be installed, bring what it loads, and agree with its kin."""
+"""Rules on a wheel's requirements: whether they are valid, complete and the same in each wheel."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -16,7 +15,7 @@ from relcon.findings import Finding
 from relcon.gpu.words import MAJOR_SUFFIX
 from relcon.linkage.install import display_path
 from relcon.matrix.wheels import WheelFacts
-from relcon.text import capped, listing
+from relcon.text import capped, listing, matches_glob
 
 _NVIDIA = re.compile(rf"nvidia-(.+?)(?:{MAJOR_SUFFIX})?")
 _CUDA_EXTRA = re.compile(r"cuda|ctk|cu\d|^all$")
@@ -28,6 +27,9 @@ class LibraryWheel(Record):
     sonames: tuple[str, ...]
     brings: tuple[str, ...] = ()
     extra: str = ""
+
+    def holds(self, soname: str) -> bool:
+        return any(matches_glob(soname, pattern) for pattern in self.sonames)
 
 
 @rule("bad-requirement", reads="artifacts")
@@ -51,7 +53,7 @@ def bad_requirement(scope: Scope) -> Iterator[Finding]:
                 fix=f"Require {listing(retired.values())}: the toolkit's wheels have no suffix.",
                 cause="retired",
             )
-        yield from _not_brought(scope, wheel, requirements)
+        yield from _missing_requirements(scope, wheel, requirements)
 
 
 def _parsed(wheel: Wheel) -> tuple[list[Requirement], list[str]]:
@@ -79,26 +81,17 @@ def _retired(scope: Scope, requirements: list[Requirement]) -> Iterator[tuple[st
             yield match[0], f"nvidia-{match[1]}=={major}.*"
 
 
-def _not_brought(scope: Scope, wheel: Wheel, requirements: list[Requirement]) -> Iterator[Finding]:
-    facts, linkage = scope.project.facts, scope.linkage
-    table = facts.table("library-wheels", LibraryWheel)
-    brought = {match[1] for match in [_NVIDIA.fullmatch(wheel.name)] if match}
-    for requirement in requirements:
-        name, extras = normal_name(requirement.name), requirement.extras
-        row = linkage.libraries.rows.get(name)
-        if name == "cuda-toolkit" and "all" not in extras:
-            brought |= {key for key, one in table.items() if (one.extra or key) in extras}
-        elif (row and row.kind == "framework") or any(map(_CUDA_EXTRA.search, extras)):
-            return
-        elif match := _NVIDIA.fullmatch(name):
-            brought.add(match[1])
-    brought |= {other for key in brought & table.keys() for other in table[key].brings}
-    for binary in linkage.install.of(wheel):
-        for need in linkage.loads_with[binary][0].needs_of[binary]:
-            owners = (
-                k for k, r in table.items() if any(fnmatchcase(need.name, p) for p in r.sonames)
-            )
-            if need.found or not (key := next(owners, "")) or key in brought:
+def _missing_requirements(
+    scope: Scope, wheel: Wheel, requirements: list[Requirement]
+) -> Iterator[Finding]:
+    """Report each of NVIDIA's wheels that a run path leads into, and that nothing installs."""
+    table = scope.project.facts.table("library-wheels", LibraryWheel)
+    installed = _installed_with(scope, wheel, requirements)
+    others = {key: row for key, row in table.items() if key not in installed}
+    for binary in scope.linkage.install.of(wheel) if others else ():
+        for need in scope.linkage.needs_of(binary):
+            keys = (key for key, row in others.items() if row.holds(need.name))
+            if need.found or not (key := next(keys, "")):
                 continue
             home = re.compile(rf"site-packages/nvidia/({key.replace('-', '_')}|cu\d\d)/")
             if folders := [f for f in map(display_path, need.folders) if home.match(f)]:
@@ -111,6 +104,22 @@ def _not_brought(scope: Scope, wheel: Wheel, requirements: list[Requirement]) ->
                     evidence=(f"Its run path leads to {listing(folders)}.",),
                     cause=name,
                 )
+
+
+def _installed_with(scope: Scope, wheel: Wheel, requirements: list[Requirement]) -> set[str]:
+    """Return the rows of `library-wheels` that installing the wheel may bring."""
+    table = scope.project.facts.table("library-wheels", LibraryWheel)
+    keys = {own[1]} if (own := _NVIDIA.fullmatch(wheel.name)) else set()
+    for requirement in requirements:
+        name, extras = normal_name(requirement.name), requirement.extras
+        row = scope.linkage.libraries.rows.get(name)
+        if name == "cuda-toolkit" and "all" not in extras:
+            keys |= {key for key, one in table.items() if (one.extra or key) in extras}
+        elif (row and row.kind == "framework") or any(map(_CUDA_EXTRA.search, extras)):
+            return set(table)
+        elif match := _NVIDIA.fullmatch(name):
+            keys.add(match[1])
+    return keys | {other for key in keys & table.keys() for other in table[key].brings}
 
 
 def _wheel_name(scope: Scope, key: str, major: int | None, soname: str) -> str:
@@ -133,23 +142,22 @@ def metadata_skew(scope: Scope) -> Iterator[Finding]:
         stated = {wheel.path.name: _requirement_lines(wheel) for wheel in wheels}
         if name and (odd := set().union(*stated.values()) - set.intersection(*stated.values())):
             subjects = listing(sorted({normal_name(line) for line in odd}), most=4)
+            evidence = [
+                f"{line}: only in {listing((w for w in stated if line in stated[w]), 2)}"
+                for line in sorted(odd)
+            ]
             yield Finding(
                 "warning",
                 f"the wheels of {name} {wheels[0].version} disagree on requiring {subjects}",
                 scope.project.relative(wheels[0].path),
                 fix="Give all the same list, with markers such as `sys_platform == 'linux'`.",
-                evidence=capped(
-                    [
-                        f"{line}: only in {listing((w for w in stated if line in stated[w]), 2)}"
-                        for line in sorted(odd)
-                    ]
-                ),
+                evidence=capped(evidence),
                 cause=name,
             )
 
 
 def _requirement_lines(wheel: Wheel) -> set[str]:
-    """Return the requirements in one spelling, with Python's as one more."""
+    """Return the requirements, `Requires-Python` among them, in a normal spelling."""
     requirements, invalid = _parsed(wheel)
     for requirement in requirements:
         requirement.name = normal_name(requirement.name)

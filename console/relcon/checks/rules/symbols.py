@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from relcon.artifacts.linking import source_file_of
+from relcon.artifacts.linking import WRAPPER, source_file_of
 from relcon.artifacts.symbols import demangle
 from relcon.artifacts.wheel import wheels_in
 from relcon.checks.rule import Scope, rule
 from relcon.findings import Finding, Severity, Skipped
 from relcon.linkage.symbols import (
-    MissingDeviceLink,
     UndefinedSymbols,
     missing_device_links,
+    other_abi_twin,
     outside_libc,
     undefined_symbols,
 )
@@ -33,7 +33,7 @@ def undefined_symbol(scope: Scope) -> Iterator[Finding | Skipped]:
     for undefined in undefined_symbols(linkage):
         if undefined.reason == "unknown":
             unknown.append(undefined.user.name)
-        elif undefined.reason != "preloaded":
+        else:
             yield _undefined(scope, undefined)
     if unknown:
         yield Skipped(f"absent libraries may define the undefined symbols of {listing(unknown, 3)}")
@@ -44,12 +44,14 @@ def undefined_symbol(scope: Scope) -> Iterator[Finding | Skipped]:
 
 @rule("undefined-symbol", reads="linkage")
 def symbol_outside_libc(scope: Scope) -> Iterator[Finding]:
-    """So it is with a function that glibc keeps in librt, libdl or libpthread until 2.34, if the
-    wheel's tag promises an older glibc and nothing links that library. It is a warning where an
-    absent library may link it, and a note where Python itself does.
+    """Before 2.34, glibc keeps some functions in librt, libdl and libpthread. It is an error when a
+    wheel that is tagged for such a glibc uses one and does not link its library. It is a warning
+    where an absent library may link it, and a note where Python itself does.
     """
     linkage = scope.linkage
-    for wheel in (one for one in wheels_in(scope.artifacts) if one.glibc):
+    for wheel in wheels_in(scope.artifacts):
+        if not wheel.glibc:
+            continue
         for user in linkage.install.of(wheel):
             load = linkage.loads_with[user][0]
             rows = map(linkage.libraries.find, load.absent_below(load.root))
@@ -90,11 +92,10 @@ def _undefined(scope: Scope, undefined: UndefinedSymbols) -> Finding:
             evidence.append(f"{other.path} has versions: {versions}")
         fix = f"Ship the {other.name} that {user.name} was linked with, or link with this one."
     else:
-        theirs = int("cxx11" in undefined.twins[0])
-        problem = f"which {other.name} exports only under the other C++ ABI, as "
-        problem += demangle(undefined.twins[0])
-        pairs = zip(undefined.symbols, undefined.twins, strict=True)
-        evidence = [f"needs {symbol}, has {twin}" for symbol, twin in pairs]
+        twin = other_abi_twin(undefined.symbols[0], other)
+        theirs = int("cxx11" in twin)
+        problem = f"which {other.name} exports only under the other C++ ABI, as {demangle(twin)}"
+        evidence = [f"needs {one}, has {other_abi_twin(one, other)}" for one in undefined.symbols]
         fix = f"Build {user.name} with -D_GLIBCXX_USE_CXX11_ABI={theirs}, as {other.name} was."
     message = f"{user.name} needs {listing(names, 3)}, {problem}"
     severity: Severity = "error" if breaks else "warning"
@@ -111,28 +112,25 @@ def missing_device_link(scope: Scope) -> Iterator[Finding]:
     archives it is a warning, or a note inside a wheel: whoever links them must do the device link.
     """
     for unlinked in missing_device_links(scope.linkage):
-        yield _unlinked(scope, unlinked)
-
-
-def _unlinked(scope: Scope, unlinked: MissingDeviceLink) -> Finding:
-    name = unlinked.binary.name
-    sources = listing(dict.fromkeys(map(source_file_of, unlinked.symbols)), 4)
-    severity: Severity = "error"
-    message = f"{name} cannot be loaded: {sources} was compiled with -rdc and never device-linked"
-    fix = f"Link with nvcc, or add the output of {_DEVICE_LINK} to the link."
-    evidence = [f"undefined: {symbol}" for symbol in unlinked.symbols]
-    if unlinked.binary.linking.kind in ("object", "archive"):
-        severity = "note" if unlinked.binary.in_wheel else "warning"
-        members = set(unlinked.members)
-        inside = f" in {counted(len(members), 'member')}" if members else ""
-        message = f"{name} needs a device link for {sources}{inside}; g++ alone cannot link it"
-        fix = f"Whatever links it must link with nvcc, or add the output of {_DEVICE_LINK}."
-        if unlinked.members:
-            evidence = [f"{m}: {line}" for m, line in zip(unlinked.members, evidence, strict=True)]
-    elif unlinked.exporter:
-        severity = "warning"
-        message = f"{name} loads only after {unlinked.exporter.name}, which device-links {sources}"
-    elif unlinked.is_stale:
-        message = f"{name} cannot be loaded: its device link expects another build of {sources}"
-        fix = f"Run {_DEVICE_LINK} again, and link the same objects that went into it."
-    return Finding(severity, message, scope.path_of(unlinked.binary), None, fix, capped(evidence))
+        binary, name, members = unlinked.binary, unlinked.binary.name, unlinked.members
+        sources = listing(dict.fromkeys(map(source_file_of, unlinked.symbols)), 4)
+        severity: Severity = "error"
+        problem = f"cannot be loaded: {sources} was compiled with -rdc and never device-linked"
+        fix = f"Link with nvcc, or add the output of {_DEVICE_LINK} to the link."
+        evidence = [f"undefined: {symbol}" for symbol in unlinked.symbols]
+        if binary.linking.kind in ("object", "archive"):
+            severity = "note" if binary.in_wheel else "warning"
+            inside = f" in {counted(len(set(members)), 'member')}" if members else ""
+            problem = f"needs a device link for {sources}{inside}; g++ alone cannot link it"
+            fix = f"Whatever links it must link with nvcc, or add the output of {_DEVICE_LINK}."
+            if members:
+                evidence = [f"{m}: {line}" for m, line in zip(members, evidence, strict=True)]
+        elif unlinked.exporter:
+            severity = "warning"
+            problem = f"loads only after {unlinked.exporter.name}, which device-links {sources}"
+        elif all(symbol.startswith(WRAPPER) for symbol in unlinked.symbols):
+            # There was a device link, of an object that then changed or was left out.
+            problem = f"cannot be loaded: its device link expects another build of {sources}"
+            fix = f"Run {_DEVICE_LINK} again, and link the same objects that went into it."
+        path = scope.path_of(binary)
+        yield Finding(severity, f"{name} {problem}", path, None, fix, capped(evidence))

@@ -1,4 +1,4 @@
-"""Whether a wheel's name tells the truth about what it holds and where that runs."""
+"""Whether a wheel's tags match its metadata and its binaries."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ _RETAG = "`python -m wheel tags` changes the name and WHEEL together"
 
 @rule("wheel-tag", reads="artifacts")
 def wheel_tag(scope: Scope) -> Iterator[Finding]:
-    """A wheel's name promises what the wheel does not keep: an error.
+    """A wheel's file name does not match what is in it: an error.
 
     A binary needs a newer GLIBC, GLIBCXX or CXXABI than the manylinux tag allows, or is for another
     CPU or another Python; or WHEEL or METADATA is malformed, or disagrees with the name. It is a
@@ -38,10 +38,10 @@ def wheel_tag(scope: Scope) -> Iterator[Finding]:
             yield Finding("error", f"pip will refuse the wheel: {problem}", path, fix=fix)
             continue
         binaries = scope.linkage.install.of(wheel)
-        yield from _inner_tags(wheel, path)
-        yield from _cpus(wheel, path, binaries)
-        yield from _symbol_versions(scope, wheel, binaries)
-        yield from _pythons(wheel, binaries)
+        yield from _tag_mismatches(wheel, path)
+        yield from _wrong_platform(wheel, path, binaries)
+        yield from _too_new_symbols(scope, wheel, binaries)
+        yield from _wrong_pythons(wheel, binaries)
 
 
 def _why_uninstallable(wheel: Wheel) -> str:
@@ -61,7 +61,8 @@ def _why_uninstallable(wheel: Wheel) -> str:
     return ""
 
 
-def _inner_tags(wheel: Wheel, path: str) -> Iterator[Finding]:
+def _tag_mismatches(wheel: Wheel, path: str) -> Iterator[Finding]:
+    """Compare the tags in the WHEEL file with those in the file name."""
     stated = wheel.header("tag")
     evidence = (f"The file name has {wheel.tag}.",)
     fix = f"Write the name's tags in WHEEL, one a line. {_RETAG}."
@@ -84,7 +85,9 @@ def _cpus_of(tags: set[tuple[str, str, str]]) -> set[str]:
     return {_CPU_SYNONYMS.get(match[0], match[0]) for match in found if match}
 
 
-def _cpus(wheel: Wheel, path: str, binaries: Sequence[InstalledBinary]) -> Iterator[Finding]:
+def _wrong_platform(
+    wheel: Wheel, path: str, binaries: Sequence[InstalledBinary]
+) -> Iterator[Finding]:
     """Report code for another CPU or system, unless it is a spare beside the right code."""
     cpus, windows = _cpus_of(wheel.tags), "-win" in wheel.tag
     main = [one.file for one in binaries if one.is_importable or one.file.loadable]
@@ -100,39 +103,40 @@ def _cpus(wheel: Wheel, path: str, binaries: Sequence[InstalledBinary]) -> Itera
             f"the tag says {wheel.tag.rpartition('-')[2]}, but the code is for "
             f"{listing(sorted(platforms))}",
             path,
-            fix=f"Build for the tag's platform, or give the wheel the true one. {_RETAG}.",
+            fix=f"Build for the tag's platform, or retag the wheel. {_RETAG}.",
             evidence=capped([f"{file.path}: {file.cpu}" for file in files], 5),
             cause="cpu",
         )
 
 
-def _symbol_versions(
+def _too_new_symbols(
     scope: Scope, wheel: Wheel, binaries: Sequence[InstalledBinary]
 ) -> Iterator[Finding]:
+    """Report each binary that needs newer system libraries than the manylinux tag allows."""
     facts, linkage = scope.project.facts, scope.linkage
     if not wheel.glibc:
         return
     for binary in binaries:
-        shipped = {n.name for n in linkage.loads_with[binary][0].needs_of[binary] if n.found}
+        shipped = {need.name for need in linkage.needs_of(binary) if need.found}
         versions = [v for library, v in binary.linking.versions if library not in shipped]
         if not (excess := too_new(facts, wheel.glibc, binary.file.cpu, versions)):
             continue
         promised = f"manylinux_2_{wheel.glibc.minor}"
-        true = oldest_policy(facts, binary.file.cpu, versions)
+        fitting = oldest_policy(facts, binary.file.cpu, versions)
         groups = (group for group in binary.linking.imports if group.version in excess)
         yield Finding(
             "warning" if is_optional(linkage, binary) else "error",
             f"{binary.name} needs {listing(excess)}, which {promised} does not promise",
             binary.path,
             fix=f"Build in the {promised} image"
-            + (f", or tag the wheel {true}: {_RETAG}." if true else "."),
+            + (f", or tag the wheel {fitting}: {_RETAG}." if fitting else "."),
             evidence=tuple(f"{g.version}: {listing(g.names, most=4)}" for g in groups if g.names),
             cause=promised,
         )
 
 
-def _pythons(wheel: Wheel, binaries: Sequence[InstalledBinary]) -> Iterator[Finding]:
-    """Report each module that some promised Python has no build of."""
+def _wrong_pythons(wheel: Wheel, binaries: Sequence[InstalledBinary]) -> Iterator[Finding]:
+    """Report each module that has no build for some Python in which pip would install it."""
     builds = defaultdict[str, dict[str, InstalledBinary]](dict)
     for binary in (one for one in binaries if one.linking.kind == "library"):
         found = [_PYTHON_LIBRARY.match(name) for name in binary.linking.needed]
@@ -153,7 +157,7 @@ def _pythons(wheel: Wheel, binaries: Sequence[InstalledBinary]) -> Iterator[Find
 
 
 def _promised_pythons(wheel: Wheel, built: Sequence[str]) -> set[str]:
-    """Return the minor versions that the tags name; for an open range, the one after `built`."""
+    """Return the minor versions that the tags name. For abi3 or py3: the one after `built`."""
     named = (re.match(r"cp3(\d+t?)", p if abi == "none" else abi) for p, abi, _ in wheel.tags)
     if exact := {match[1] for match in named if match}:
         return exact
