@@ -53,6 +53,11 @@ def test_the_fix_for_a_missing_library_knows_what_became_of_it(library, advice):
     assert advice in cause.fix
 
 
+def test_a_space_after_an_errors_heading_does_not_hide_its_message():
+    (cause,) = causes_in("CMake Error at CMakeLists.txt:1 (message): \n  No archs. \n")
+    assert cause.summary.startswith("CMake Error at CMakeLists.txt:1 (message): No archs. (")
+
+
 def test_a_job_that_is_known_to_have_failed_always_has_a_cause():
     (cause,) = causes_in("compiling\nlinking\n", failed=True)
     assert (cause.id, cause.line) == ("unknown", 2)

@@ -121,7 +121,7 @@ class LogStatus:
         # cargo lists its reasons from the outermost in.
         if reasons := [reason for cause, reason in pairwise(below) if cause.text == "Caused by:"]:
             return reasons[-1:]
-        if not line.text.endswith(":") and "terminate called " not in line.text:
+        if not line.text.rstrip().endswith(":") and "terminate called " not in line.text:
             return [line]
         # CMake, Rust and the C++ runtime print a heading, with the message below it.
         message = list(takewhile(_may_be_reason, below))
