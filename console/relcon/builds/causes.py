@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from relcon.archlists.scan import scan
 from relcon.buildfiles.worktree import Worktree
 from relcon.errors import RelconError
 from relcon.findings import Skipped
@@ -97,6 +96,8 @@ def _in_source(tree: Worktree, path: str, line: int) -> Iterator[str]:
 
 def _in_lists(tree: Worktree, codes: Iterable[str]) -> Iterator[str]:
     """Find the arch lists that hold one of the archs, the project's own first."""
+    from relcon.archlists.scan import scan  # Slow to import, and few causes name an arch.
+
     try:
         names = {arch.name for arch in parse_codes(",".join(codes))}
     except RelconError:
