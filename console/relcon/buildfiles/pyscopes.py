@@ -5,18 +5,26 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from types import UnionType
 
 from relcon.buildfiles.syntax import Assign, Function, Statement, nested
 
 _IN_PLACE = re.compile(r"append|add|insert|extend|(\w+_)?update|remove|discard|pop|clear")
+_MAY_CHANGE = re.compile(rf"{_IN_PLACE.pattern}|del|[-+|&*:]=")
+_CALLED = re.compile(r"(\w+)\s*\(")
+_OWN_SCOPE = ast.FunctionDef | ast.ClassDef | ast.Lambda
+_HOLDS_STATEMENTS = ast.If | ast.Try | ast.ExceptHandler | ast.With | ast.For | ast.While
 
 
 class Scopes:
     def __init__(self, module: ast.Module) -> None:
-        self._module, nodes = module, list(_own_nodes(module.body))
-        self._globals = _bound(nodes)
-        self._functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+        self._module, statements = module, _own_nodes(module.body, within=_HOLDS_STATEMENTS)
+        self._functions = {s.name: s for s in statements if isinstance(s, ast.FunctionDef)}
         self._changes = cache(lambda function: set(_changed_in_place(_own_nodes(function.body))))
+
+    @cached_property
+    def _globals(self) -> set[str]:
+        return _bound(_own_nodes(self._module.body))
 
     def mark_globals(self, function: ast.stmt, body: Sequence[Statement]) -> None:
         """Let the assignments in a function's body reach the module's variables where they do."""
@@ -34,8 +42,12 @@ class Scopes:
             if isinstance(statement, Assign) and statement.name in outer:
                 statement.reach = "global"
 
-    def changed_by(self, statement: ast.stmt) -> list[str]:
+    def changed_by(self, statement: ast.stmt, text: str) -> list[str]:
         """Return the variables that a statement's own expressions change in place."""
+        if not _MAY_CHANGE.search(text) and self._functions.keys().isdisjoint(
+            _CALLED.findall(text)
+        ):
+            return []  # Most statements do not, and walking them is slow.
         roots = (n for n in ast.iter_child_nodes(statement) if isinstance(n, ast.expr))
         nodes = [node for root in roots for node in ast.walk(root)]
         handed = (name for n in nodes if isinstance(n, ast.Call) for name in self._handed_over(n))
@@ -91,12 +103,12 @@ class Scopes:
                     yield argument.id
 
 
-def _own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def _own_nodes(body: Iterable[ast.AST], within: type | UnionType = ast.AST) -> Iterator[ast.AST]:
     """Yield the nodes of one scope, and not those of the functions and classes in it."""
     pending = list(body)
     while pending:
         yield (node := pending.pop())
-        if not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda):
+        if isinstance(node, within) and not isinstance(node, _OWN_SCOPE):
             pending += ast.iter_child_nodes(node)
 
 

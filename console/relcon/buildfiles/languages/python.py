@@ -75,9 +75,9 @@ class _Reader(ExpressionReader):
 
     def _side_effects(self, node: ast.stmt, own: Sequence[Statement]) -> Iterator[Statement]:
         """Make unknown what a statement changes in passing, as `x = archs.pop()` does."""
-        modelled = {each.name for each in own if isinstance(each, Assign)}
-        for name in (each for each in self._scopes.changed_by(node) if each not in modelled):
-            yield made_unknown(self._at(node), name)
+        at, modelled = self._at(node), {each.name for each in own if isinstance(each, Assign)}
+        changed = self._scopes.changed_by(node, at.text)
+        return (made_unknown(at, name) for name in changed if name not in modelled)
 
     def _statement(self, node: ast.stmt, function: str) -> Iterator[Statement]:
         at = self._at(node)
