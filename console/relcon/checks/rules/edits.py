@@ -30,6 +30,19 @@ T = TypeVar("T")
 _ANNOUNCE = "Say so in the release notes, or keep an arch that serves them."
 
 
+class _Effect:
+    """What an edit does on one path through a list."""
+
+    def __init__(self, target: TargetState, old: Outcome, new: Outcome) -> None:
+        self.old, self.new, self.impact = old, new, target.impact(old.archs, new.archs)
+
+    @property
+    def key(self) -> object:
+        """Equal for two effects that mean the same for the cards."""
+        was, now = _forward_ptx(self.old), _forward_ptx(self.new)
+        return tuple(self.impact.lost), tuple(self.impact.to_jit), was != now and (was, now)
+
+
 @dataclass(frozen=True)
 class _ListDiff:
     """One list before and after the edit, as one target builds it."""
@@ -37,8 +50,8 @@ class _ListDiff:
     target: TargetState
     before: ArchList
     after: ArchList
-    outcomes: Sequence[tuple[Outcome, Outcome]]
-    """Each way in which the list turns out differently."""
+    effects: Sequence[_Effect]
+    """One for each path on which the list turns out differently."""
     builds: str
     """The builds that are affected, in words; empty if all are."""
 
@@ -49,7 +62,7 @@ class _ListDiff:
     @property
     def site(self) -> Site:
         """The statement that was edited, or else the one that was taken out."""
-        old, new = self.outcomes[-1]
+        old, new = self.effects[-1].old, self.effects[-1].new
         unchanged = {site.text for site in old.sites} & {site.text for site in new.sites}
         sites = (*(new.sites or self.after.sites), *old.sites)
         return min(sites, key=lambda site: site.text in unchanged)
@@ -68,9 +81,9 @@ def gpu_lost_by_edit(scope: Scope) -> Iterator[Finding]:
     found, named = {}, set[int]()
     for diff in _list_diffs(scope):
         gpus, where = diff.target.gpus, diff.where
-        shifts = [diff.target.impact(old.archs, new.archs) for old, new in diff.outcomes]
+        shifts = [effect.impact for effect in diff.effects]
         if lost := [gpu for gpu in gpus if any(gpu in each.lost for each in shifts)]:
-            doubt = "" if diff.outcomes[0][1].ptx_known else ", unless the build adds PTX for them"
+            doubt = "" if diff.effects[0].new.ptx_known else ", unless the build adds PTX for them"
             message = f"These cards lose support{where}{doubt}: {listing(lost)}"
             named.update(gpu.number for gpu in lost)
             stubs = dict.fromkeys(line for each in shifts for line in explain_kernels(each, lost))
@@ -106,10 +119,10 @@ def forward_ptx_lost_by_edit(scope: Scope) -> Iterator[Finding]:
     """An edit removes a list's last plain PTX: a warning. A note if only older PTX is left."""
     found = {}
     for diff in _list_diffs(scope):
-        for old, new in diff.outcomes:
-            was, now = _forward_ptx(old), _forward_ptx(new)
+        for effect in diff.effects:
+            was, now = _forward_ptx(effect.old), _forward_ptx(effect.new)
             if was and not now:
-                plain = [arch.as_kind(PTX) for arch in new.archs if not arch.suffix]
+                plain = [arch.as_kind(PTX) for arch in effect.new.archs if not arch.suffix]
                 message = f"Without {was}, no PTX is left for future GPUs{diff.where}"
                 fix = f"Run `relcon arch add {max(plain, default=was)}` for the same lists."
                 found[message, diff.target.name] = diff.finding("warning", message, fix)
@@ -131,9 +144,8 @@ def unsupported_arch_added(scope: Scope) -> Iterator[Finding]:
             continue
         toolkits = {row.toolkit for row in saved.rows if row.toolkit}
         releases = {cuda: known for cuda in toolkits if (known := find_release(facts, cuda))}
-        for arch in headline(
-            {arch for old, new in diff.outcomes for arch in new.archs - old.archs}
-        ):
+        added = {arch for each in diff.effects for arch in each.new.archs - each.old.archs}
+        for arch in headline(added):
             if unable := [
                 Environment(cuda) for cuda, its in releases.items() if not its.accepts(arch)
             ]:
@@ -182,7 +194,7 @@ def _diff(target: TargetState, before: ArchList, after: ArchList) -> Iterator[_L
     builds = [build]
     if not build.cuda and asks_toolkit(after):
         builds = [replace(build, cuda=cuda) for cuda in known_releases(facts)]
-    changed: dict[Environment, list[tuple[Outcome, Outcome]]] = {}
+    changed: dict[Environment, list[_Effect]] = {}
     for each in builds:
         olds, news = (resolve(arch_list, each, facts).outcomes for arch_list in (before, after))
         for old in olds:
@@ -192,28 +204,22 @@ def _diff(target: TargetState, before: ArchList, after: ArchList) -> Iterator[_L
                 alike = (new for new in agreeing if frozenset(new.assumed.items()) == assumed)
                 new = min(alike, key=lambda new: len(new.archs ^ old.archs))
                 if old.archs != new.archs:
-                    changed.setdefault(each, []).append((old, new))
+                    changed.setdefault(each, []).append(_Effect(target, old, new))
     if not changed and before.written != after.written and resolve(after, build, facts).gap:
         # The entries go into code that relcon cannot follow, so all that are written count.
-        changed[build] = [(_as_written(before), _as_written(after))]
+        changed[build] = [_Effect(target, _as_written(before), _as_written(after))]
     # Each toolkit may have a list of its own, and so other cards to lose.
     groups: dict[object, list[Environment]] = {}
-    for each, pairs in changed.items():
-        groups.setdefault(frozenset(_effect(target, *pair) for pair in pairs), []).append(each)
+    for each, effects in changed.items():
+        groups.setdefault(frozenset(effect.key for effect in effects), []).append(each)
     for group in groups.values():
         words = builds_in_words(group, facts) if len(group) < len(builds) else str(build)
-        yield _ListDiff(target, before, after, [p for each in group for p in changed[each]], words)
+        yield _ListDiff(target, before, after, [e for each in group for e in changed[each]], words)
 
 
 def _as_written(arch_list: ArchList) -> Outcome:
     sites = (site for site in arch_list.sites if site.role != "subset" and not site.removes)
     return Outcome.of(*(site for site in sites if site.entries))
-
-
-def _effect(target: TargetState, old: Outcome, new: Outcome) -> object:
-    """Return what a change comes to for the cards, in a form that compares."""
-    impact, was, now = target.impact(old.archs, new.archs), *map(_forward_ptx, (old, new))
-    return tuple(impact.lost), tuple(impact.to_jit), was != now and (was, now)
 
 
 def _still_served(scope: Scope, diff: _ListDiff, lost: list[Gpu]) -> Iterator[str]:
