@@ -14,6 +14,8 @@ GLYPHS: dict[Severity, str] = {"error": "✗", "warning": "▲", "note": "·"}
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem in the user's project: where it is, the evidence, and how to fix it."""
+
     severity: Severity
     message: str
     path: str | None = None

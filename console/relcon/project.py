@@ -14,6 +14,8 @@ from relcon.text import listing
 
 @dataclass(frozen=True, eq=False)
 class Project:
+    """A project's root folder, its configuration and the fact tables."""
+
     root: Path
     config: Config
     facts: Facts

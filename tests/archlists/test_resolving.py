@@ -227,7 +227,7 @@ def test_a_flood_of_unknown_conditions_is_cut_short(tmp_path):
         f"if(OPTION_{n})\nlist(APPEND CMAKE_CUDA_ARCHITECTURES 80)\nendif()" for n in range(40)
     ]
     tree = Tree(tmp_path, {"CMakeLists.txt": "\n".join(lines)})
-    assert tree.effective() == ["its conditions leave more than 64 ways open"]
+    assert tree.effective() == ["it has more than 64 paths through its conditions"]
 
 
 BESIDE = {

@@ -303,7 +303,7 @@ def test_paths_that_were_not_followed_are_a_skip(tmp_path):
     options = "".join(f"if(WITH_{n})\n  list(APPEND CUDAARCHS 8{n})\nendif()\n" for n in "0679" * 2)
     options = options.replace("WITH_", "ALSO_", 4)
     skipped = checked(tmp_path, {"a.cmake": "set(CUDAARCHS 90)\n" + options}, "13.0").skipped
-    assert "the list at a.cmake:1 leave more than 64 ways open" in skipped[0].why
+    assert "the list at a.cmake:1 has more than 64 paths" in skipped[0].why
 
 
 def test_an_arch_beside_its_familys_code_is_an_error_and_is_not_added(relcon, tmp_path):

@@ -23,6 +23,8 @@ from relcon.buildfiles.values import Text
 
 @dataclass(frozen=True)
 class Filter:
+    """The conditions under which a loop copies an entry from one list to another."""
+
     items: frozenset[str]
     """The loops' variables."""
     guards: Sequence[Expression]

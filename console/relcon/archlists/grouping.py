@@ -30,6 +30,8 @@ Graph = Mapping[Variable, Set[Variable]]
 
 
 class Grouping:
+    """Joins the assignments of one program into lists, by which variable feeds which."""
+
     def __init__(self, path: str, flow: Flow, recognition: Recognition) -> None:
         self._path, self._flow, self._recognition = path, flow, recognition
         self._readings = defaultdict[Variable, list[Interpretation]](list)

@@ -183,7 +183,7 @@ class Site:
 
     @property
     def is_on_demand(self) -> bool:
-        """Whether it is added only when its kind of GPU is asked for, as in `if "90" in archs`."""
+        """Whether it is added only for those who ask for its GPU, as by `if "90" in archs`."""
         tests = (n for guard in self.guards for n in walk(guard) if isinstance(n, Compare | Call))
         asked = (t for t in tests if not any(each.asks_toolkit for each in questions_in(t)))
         numbers = _NUMBER.findall(" ".join(test.at.text for test in asked))
@@ -196,7 +196,7 @@ class Site:
 
     @property
     def switched_archs(self) -> set[int]:
-        """Those that its switch stands for, if one such as `if(WITH_HOPPER)` only adds them."""
+        """The archs that its switch is named for, as Hopper's are by `if(WITH_HOPPER)`."""
         switch = self.where.parent.statement if self.where.parent else None
         if self.role != "fragment" or not isinstance(switch, If) or switch.otherwise:
             return set()

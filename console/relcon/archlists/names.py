@@ -44,6 +44,7 @@ _ALLOW_LIST += r"|(archs|architectures|sms)_(with|without|needing|all|all_major)
 
 @cache
 def hint(name: str) -> Hint:
+    """Return how strongly a variable's name suggests that it holds CUDA archs."""
     if has_word(_PROSE, name) or (has_word(_FOREIGN, name) and not has_word("cuda|nvcc", name)):
         return Hint.FOREIGN
     if consumer(name):

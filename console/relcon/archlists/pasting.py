@@ -61,6 +61,8 @@ def is_unquoted(before: str) -> bool:
 
 
 class _Pasting:
+    """Finds the variables of a program that end up in a shell's command line."""
+
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
 

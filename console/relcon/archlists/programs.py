@@ -40,6 +40,8 @@ _OF_AN_ARCH_FLAG = re.compile(r"arch|code|sm_|compute|(?<![\w+])_?\d\d+[af]?\b|^
 
 
 class ListProgram:
+    """Evaluates one list, on only the statements that feed it."""
+
     def __init__(self, arch_list: ArchList) -> None:
         self._list, self._flow = arch_list, arch_list.flow
         self._sinks = [place for sink in arch_list.sinks for place in self._flow.assignments[sink]]

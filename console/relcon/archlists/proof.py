@@ -48,7 +48,7 @@ def is_unchanged(before: Resolution, now: Resolution, may_go: Set[Arch] = frozen
 def is_as_sound(before: Resolution, now: Resolution) -> bool:
     """Tell whether an edit left nothing odd in the value, and nothing newly unknown."""
     was, is_now = (
-        {part for way in each.outcomes for part in way.residue()} for each in (before, now)
+        {part for outcome in each.outcomes for part in outcome.residue()} for each in (before, now)
     )
     return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
 

@@ -265,7 +265,7 @@ def _masked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _words_are_archs(reading: Interpretation, hint: Hint) -> bool:
-    """Judge by the words. The more they could be something else, the more the name must say."""
+    """Tell whether the words are archs. The vaguer they are, the more the name must say."""
     words, name, of_a_gpu = reading.words, reading.name.lower(), hint == Hint.STRONG
     numbers = [arch.number for word in words for arch in dialects.meaning(word, "numbers")]
     if not numbers:  # Keywords, such as `all`.
@@ -284,7 +284,7 @@ def _words_are_archs(reading: Interpretation, hint: Hint) -> bool:
 
 
 def _numbers_look_like_archs(reading: Interpretation, hint: Hint) -> bool:
-    """Under a name that says little or nothing, it takes more than a lone `80`."""
+    """Tell whether the words are archs, when the variable's name says little or nothing."""
     words = reading.words
     telling = len(words) > 1 or bool(re.search("[._]", words[0]))
     if telling and isinstance(reading.where.statement, Selection):
@@ -297,7 +297,7 @@ def _numbers_look_like_archs(reading: Interpretation, hint: Hint) -> bool:
 
 
 def _is_for_run_time(reading: Interpretation) -> bool:
-    """Python also names archs to choose a kernel, or to skip a test."""
+    """Tell whether Python names these archs to choose a kernel or skip a test, not to build."""
     if re.search(r"cuda_?arch", reading.name, re.IGNORECASE):
         return False
     if len(reading.entries) == 1 and not reading.grows:

@@ -15,6 +15,8 @@ from relcon.gpu.facts import Facts
 
 @dataclass(frozen=True)
 class EditRequest:
+    """The archs to add to one list and remove from it, and the builds that this is for."""
+
     add: frozenset[Arch]
     remove: frozenset[Arch]
     builds: Sequence[Environment]

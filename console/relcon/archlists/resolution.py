@@ -33,6 +33,8 @@ class DeadEnd:
 
 @dataclass(frozen=True, eq=False)
 class Resolution:
+    """What a list comes to for one build: an outcome for each path that it may take."""
+
     outcomes: tuple[Outcome, ...] = ()
     """Empty if the list is not set for this build. A path that builds twice has two."""
     cut_short: bool = False
@@ -74,7 +76,7 @@ class Resolution:
     def why(self) -> str:
         """Why there is no one effective list; empty if there is."""
         if self.cut_short:
-            return f"its conditions leave more than {MAX_PATHS} ways open"
+            return f"it has more than {MAX_PATHS} paths through its conditions"
         if not self.outcomes:
             return "no statement sets it for this build"
         first = self.outcomes[0]
@@ -94,13 +96,15 @@ class Resolution:
 
         With `site`, the answer is for the paths that take them from there.
         """
-        ways = [outcome for outcome in self.outcomes if outcome.archs & archs]
-        is_avoidable = not all(any(map(each.agrees_with, ways)) for each in self.outcomes)
+        outcomes = [outcome for outcome in self.outcomes if outcome.archs & archs]
+        is_avoidable = not all(any(map(each.agrees_with, outcomes)) for each in self.outcomes)
         if site and is_avoidable:
-            ways = [way for way in ways if any(item.site is site for item in way.items)]
-        shared = [t for t in ways[0].assumed.items() if all(t in w.assumed.items() for w in ways)]
+            outcomes = [way for way in outcomes if any(item.site is site for item in way.items)]
+        shared = [
+            t for t in outcomes[0].assumed.items() if all(t in w.assumed.items() for w in outcomes)
+        ]
         if is_avoidable:
-            return _in_words(filter(self._tells_apart, shared)) or self.assumption(ways[0])
+            return _in_words(filter(self._tells_apart, shared)) or self.assumption(outcomes[0])
         return _in_words(each for each in shared if not each[0].question.is_switch)
 
     @property
@@ -154,7 +158,12 @@ def numbers_by_path(arch_list: ArchList) -> set[frozenset[int]]:
     paths = _some_paths(arch_list)
     outcomes = _resolution(arch_list, paths, None).outcomes
     return {
-        frozenset(a.number for way in outcomes if way.assumed is trace.assumed for a in way.archs)
+        frozenset(
+            a.number
+            for outcome in outcomes
+            if outcome.assumed is trace.assumed
+            for a in outcome.archs
+        )
         for trace in paths.traces
     }
 
@@ -222,15 +231,19 @@ def preempted(arch_list: ArchList) -> Iterator[tuple[Site, Text]]:
     for site in (each for each in arch_list.sites if each.name == VARIABLE):
         if command := preempting(site.source):
             found = (resolve(arch_list, build, Facts()) for build in _SOME_BUILDS)
-            ways = [way for each in found for way in each.outcomes]
-            is_beaten = ways and all(way.gap.endswith(command.place) for way in ways)
+            outcomes = [outcome for each in found for outcome in each.outcomes]
+            is_beaten = outcomes and all(
+                outcome.gap.endswith(command.place) for outcome in outcomes
+            )
             yield from [(site, command)] if is_beaten else []
 
 
 def _is_computed_beside(sites: Sequence[Site], found: Resolution) -> bool:
     """Tell whether code computes archs on a path through the sites, and not just in their stead."""
-    ways = [way for way in found.outcomes if any(site in way.sites for site in sites)]
-    return any(way.gap for way in ways or found.outcomes)
+    outcomes = [
+        outcome for outcome in found.outcomes if any(site in outcome.sites for site in sites)
+    ]
+    return any(outcome.gap for outcome in outcomes or found.outcomes)
 
 
 def _some_paths(arch_list: ArchList) -> Paths:

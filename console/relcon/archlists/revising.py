@@ -184,8 +184,8 @@ class Revision:
     def _empties(self, build: Environment, items: Sequence[ResolvedEntry]) -> bool:
         """Tell whether all these go, with any that an undecided filter lets join them."""
         sites = {item.site for item in items}
-        ways = () if self.request.only else self.before[build].outcomes
-        joining = (i for way in ways for i in way.items if i.site in sites)
+        outcomes = () if self.request.only else self.before[build].outcomes
+        joining = (i for outcome in outcomes for i in outcome.items if i.site in sites)
         return bool(items) and all(i.archs and i.archs <= self.removed for i in (*items, *joining))
 
     def _lost_in_code(self, outcome: Outcome) -> Site | None:

@@ -49,6 +49,8 @@ class _Found:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
+    """The arch lists of some files. The files are parsed on first use."""
+
     sources: Mapping[str, Source]
     """The files to parse."""
     others: Sequence[Source] = ()
@@ -64,7 +66,7 @@ class Scan:
 
     @cached_property
     def sites(self) -> tuple[Site, ...]:
-        """By path and line."""
+        """Every value that spells archs, by path and line."""
         sites = (site for arch_list in self.lists for site in arch_list.sites)
         by_place = {(site.path, site.at.start): site for site in sites}
         return tuple(by_place[place] for place in sorted(by_place))

@@ -29,7 +29,7 @@ STYLES = [Style(separator, quote) for separator in ("", " ", ",", ";") for quote
 
 
 class Parts:
-    """The entries and references of a value, as items of a sequence."""
+    """The entries and references of a value, as items that can be inserted and removed."""
 
     def __init__(self, arch_list: ArchList, site: Site, style: Style = STYLES[0]) -> None:
         style = STYLES[0] if site.entries[1:] else style
@@ -44,6 +44,7 @@ class Parts:
         self._items = dict(zip(parts, items_around(parts, separator, own_quotes), strict=True))
 
     def changed(self, change: SiteChange) -> list[Splice]:
+        """Return the splices that make a change to the value."""
         words = {entry.at: [entry.at.text] for entry in self._site.entries}
         words |= {entry.at: list(new) for entry, new in change.replaced.items()}
         if not change.added and not any(words.values()) and self._site.only_appends:
@@ -106,7 +107,7 @@ class Parts:
             yield from (Splice(at, at, self._style.quote) for at in (start, end))
 
     def _rank(self, word: str) -> tuple[bool, Arch] | None:
-        """Flags for PTX alone come after all the others."""
+        """Return the key that entries sort by. Flags for PTX alone come last."""
         if not (archs := dialects.meaning(word, self._site.dialect)):
             return None
         is_ptx = self._site.dialect == "gencode" and all(arch.kind == PTX for arch in archs)

@@ -32,9 +32,9 @@ def splits(revision: Revision, site: Site, facts: Facts) -> Iterator[Split]:
     builds = [build for build in meant if site in revision.before[build].sites]
     for outcome in (way for build in builds for way in revision.before[build].outcomes):
         later = (each for each in outcome.sites if each.where.order > site.where.order)
-        heirs = (each for each in later if not each.is_computed)
-        for heir in heirs if site in outcome.sites else ():
-            yield from ((heir.path, found) for found in _inlined(revision, heir, outcome))
+        readers = (each for each in later if not each.is_computed)
+        for reader in readers if site in outcome.sites else ():
+            yield from ((reader.path, found) for found in _inlined(revision, reader, outcome))
     groups = [[cuda] for cuda in _bounds(builds, sharers, facts)]
     if able := sorted({build.cuda for build in builds if build.cuda and request.guarded}):
         groups.append([cuda for cuda in able if cuda.major == able[0].major])
@@ -79,23 +79,23 @@ def _bounds(
     return [cuda for cuda in dict.fromkeys([*own, newer, older, previous]) if cuda]
 
 
-def _inlined(revision: Revision, heir: Site, outcome: Outcome) -> Iterator[list[Splice]]:
+def _inlined(revision: Revision, reader: Site, outcome: Outcome) -> Iterator[list[Splice]]:
     """Spell out, in a later value, what it takes from an earlier one."""
-    references = heir.term.references
-    for reference in (each for each in references if heir.entries or heir.holds(each.at)):
+    references = reader.term.references
+    for reference in (each for each in references if reader.entries or reader.holds(each.at)):
         value = (outcome.reads or {}).get(reference)
-        if isinstance(reference, Name) and not heir.removes and (words := _entries_in(value)):
-            parts = Parts(revision.arch_list, heir)
-            is_string = isinstance(value, Text) and not heir.is_sequence
+        if isinstance(reference, Name) and not reader.removes and (words := _entries_in(value)):
+            parts = Parts(revision.arch_list, reader)
+            is_string = isinstance(value, Text) and not reader.is_sequence
             spelled = to_text(value).text if is_string else parts.joined(words)
             if item := parts.item(reference.at):
-                is_starred = heir.source.text[item.start - 1] == "*"
+                is_starred = reader.source.text[item.start - 1] == "*"
                 yield [Splice(item.start - is_starred, item.end, spelled)]
-                if sum_ := re.compile(r"\s*\+\s*([\[(]\s*)").match(heir.source.text, item.end):
-                    joint = heir.statement.layout.separator
+                if sum_ := re.compile(r"\s*\+\s*([\[(]\s*)").match(reader.source.text, item.end):
+                    joint = reader.statement.layout.separator
                     yield [Splice(item.start, sum_.end(), sum_[1] + spelled + joint)]
-            elif sign := heir.statement.layout.replaces:
-                start = heir.at.start + bool(re.match("[\"']", heir.at.text))
+            elif sign := reader.statement.layout.replaces:
+                start = reader.at.start + bool(re.match("[\"']", reader.at.text))
                 lead = (
                     Splice(start, start, spelled) if is_string else parts.first.preceded_by(spelled)
                 )

@@ -76,6 +76,7 @@ class Command:
 
 
 def commands_in(text: Text) -> Iterator[Command]:
+    """Split a script into commands. Raises `Unparsable` at an unmatched bracket or quote."""
     name, depth = None, 0
     arguments: list[Text] = []
     for token in _TOKEN.finditer(text.text):
@@ -115,6 +116,7 @@ def string_of(argument: Text) -> Expression:
 
 
 def variable_named(at: Text, name: str) -> Expression:
+    """Read a reference to a variable, whose name may itself hold references."""
     if group := re.fullmatch(r"CMAKE_MATCH_(\d)", name):
         return matched_group(at, group[1])
     if "$" in name and not BY_NAME.fullmatch(name):

@@ -183,6 +183,8 @@ class _Leave(Exception):
 
 
 class _Path(Expressions):
+    """One run of a program, with an assumed answer for each undecided test met so far."""
+
     def __init__(
         self, program: Program, environment: Environment, assumed: Mapping[Undecided, bool]
     ) -> None:
@@ -196,6 +198,7 @@ class _Path(Expressions):
         self._steps = 0
 
     def follow(self) -> Trace:
+        """Run the program. Raises `Fork` at an undecided test that has no assumed answer."""
         try:
             self._statements(self._program.body)
         except _Leave as leave:

@@ -67,7 +67,7 @@ class TooLarge(RelconError):
 
 
 class Expressions(ABC):
-    """The half of the evaluator that needs no statements."""
+    """Evaluates expressions. A subclass supplies the variables and the functions."""
 
     def __init__(self, environment: Environment, assumed: Mapping[Undecided, bool]) -> None:
         self.environment, self.assumed = environment, assumed
@@ -93,6 +93,7 @@ class Expressions(ABC):
         """Evaluate the arm that a test chose. `toolkit_reads` is the count from before the test."""
 
     def value(self, node: Expression) -> Value:
+        """Evaluate an expression. Raises `Fork` if it hangs on an undecided test."""
         reads = self.toolkit_reads
         match node:
             case Constant():
@@ -126,6 +127,7 @@ class Expressions(ABC):
         return verdict
 
     def test(self, node: Expression) -> bool | Undecided:
+        """Evaluate a condition, or return the part of it that is undecided."""
         used, self.used = self.used, []
         try:
             match node:

@@ -34,7 +34,7 @@ class Nesting:
         self._open.append((following or last, body))
 
     def close(self, end: Text | None = None) -> None:
-        """With its last line, an `if` spans the whole of its text."""
+        """End the innermost statement. Given its last line, an `if` spans its whole text."""
         last = self._closed = self._open.pop()[0] if self._open else None
         if end and isinstance(last, If):
             last.at = Text.at(end.source, last.at.start, end.end)

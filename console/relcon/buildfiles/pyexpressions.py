@@ -104,6 +104,8 @@ class PythonTree:
 
 
 class ExpressionReader:
+    """Reads Python's expressions into relcon's."""
+
     def __init__(self, module: PythonTree) -> None:
         self._at = module.at
 

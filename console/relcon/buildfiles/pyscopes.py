@@ -17,6 +17,8 @@ _HOLDS_STATEMENTS = ast.If | ast.Try | ast.ExceptHandler | ast.With | ast.For | 
 
 
 class Scopes:
+    """Answers what a module's functions and statements may change or catch."""
+
     def __init__(self, module: ast.Module) -> None:
         self._module, statements = module, _own_nodes(module.body, within=_HOLDS_STATEMENTS)
         self._functions = {s.name: s for s in statements if isinstance(s, ast.FunctionDef)}

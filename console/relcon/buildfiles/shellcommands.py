@@ -40,6 +40,8 @@ def output(at: Text, command: Text, outer: Outer = None) -> Expression:
 
 
 class Commands(ShellTree):
+    """Reads commands that are used for their output or for their exit status."""
+
     def __init__(self, text: Text, outer: Outer = None) -> None:
         super().__init__(text, outer)
         self._words = Words(lambda at, command: output(at, command, outer), outer)

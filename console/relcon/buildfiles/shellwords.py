@@ -54,6 +54,8 @@ Outer: TypeAlias = Callable[[Text], Expression] | None
 
 @dataclass
 class Words:
+    """Reads words as a shell does, with their quotes and expansions."""
+
     command: Callable[[Text, Text], Expression]
     """Reads a `$(...)`, given the whole and what is inside."""
     outer: Outer = None

@@ -43,7 +43,7 @@ class Node:
     size: int = 1
 
     def get(self, *keys: str) -> "Node | None":
-        """The node at a path of keys, with `<<` merges honoured."""
+        """Return the node at a path of keys, with `<<` merges honoured."""
         node: Node | None = self
         for key in keys:
             node = node.fields.get(key) if node else None
@@ -93,7 +93,7 @@ class Mapping(Node):
 
 @lru_cache(maxsize=512)
 def documents(source: Source) -> tuple[Node, ...]:
-    """The file's documents. Raises `Unparsable`, with the line.
+    """Return the file's documents. Raises `Unparsable`, with the line.
 
     Jinja expressions are kept as text, and lines of Jinja alone are passed over.
     """
@@ -107,7 +107,7 @@ def documents(source: Source) -> tuple[Node, ...]:
 
 
 def walk(node: Node, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node]]:
-    """Each node once, where it is written, parents first, with the keys that lead to it."""
+    """Yield each node once, parents first, with the keys that lead to it."""
     if node.is_alias:
         return
     yield keys, node

@@ -99,6 +99,8 @@ class CheckRequest:
 
 @dataclass(frozen=True)
 class Checked:
+    """What a check found, and what it had to skip."""
+
     findings: tuple[Finding, ...] = ()
     """Worst first."""
     skipped: tuple[Skipped, ...] = ()

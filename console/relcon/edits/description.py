@@ -27,9 +27,10 @@ _FAILED, _UNBUILT = _Size("the build failed"), _Size("not built")
 
 
 def describe(project: Project, written: Journal, summaries: Sequence[str]) -> str:
+    """Return the body in Markdown: the edits, then each target that they change."""
     release = Release.of(project)
     parts = ["\n".join(f"- {markdown(summary)}" for summary in summaries)]
-    targets = release.targets or _stand_ins(release, written)
+    targets = release.targets or _implied_targets(release, written)
     views = {name: outlook(state) for name, state in targets.items()}
     for name, view in views.items():
         if view.before.archs == view.now.archs:
@@ -45,8 +46,8 @@ def describe(project: Project, written: Journal, summaries: Sequence[str]) -> st
     return "\n\n".join(parts)
 
 
-def _stand_ins(release: Release, written: Journal) -> dict[str, TargetState]:
-    """With no configuration, each edited list is a target, for each toolkit that builds it."""
+def _implied_targets(release: Release, written: Journal) -> dict[str, TargetState]:
+    """Make a target of each edited list and toolkit, for a project with no configuration."""
     project, targets = release.project, {}
     for arch_list, rows in rows_by_list(project, release.tree).items():
         if written.total.paths.isdisjoint(site.path for site in arch_list.sites):
@@ -65,7 +66,7 @@ def _listed(listed: TargetList) -> str:
 
 
 def _size_before(view: Outlook, size: int | None, builds: Sequence[Build]) -> _Size:
-    """`size` is of the artifact that lay there, which an older list may have left."""
+    """Return the size before the edits: `size`, unless another list built that artifact."""
     if _has_failed(view.before, builds):
         return _FAILED
     makers = [build for build in builds if any(one.size == size for one in build.artifacts)]
@@ -86,7 +87,7 @@ def _size_after(view: Outlook, builds: Sequence[Build], *, fresh: bool) -> _Size
 
 
 def _has_failed(listed: TargetList, builds: Sequence[Build]) -> bool:
-    """Whether the last build of this list did."""
+    """Tell whether the last build of this list failed."""
     statuses = (build.status for build in builds if build.archs == spell(listed.archs or ()))
     return bool(next(statuses, 0))
 

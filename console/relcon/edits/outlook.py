@@ -32,6 +32,8 @@ class Option:
 
 @dataclass(frozen=True)
 class Outlook:
+    """One target before and after the edits."""
+
     target: Target
     before: TargetList
     now: TargetList

@@ -26,6 +26,8 @@ _OUTPUT_LINES_SHOWN = 20
 
 
 class EditSession:
+    """Holds the staged changes to a project, and writes, undoes and proposes them."""
+
     def __init__(self, release: Release) -> None:
         """Start from a release that has no pending change, and of which nothing is read yet."""
         writing.recover(release.project)

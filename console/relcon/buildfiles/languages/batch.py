@@ -51,7 +51,7 @@ _LEAVES = re.compile(r"(?im)^@?(?:goto\s+:?(\w+)|exit\b)")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    """Each label starts a section. One that the section before it does not lead to may not run."""
+    """Read a batch file. Each label starts a section, which may be reached only by `goto`."""
     text = text.without(r"\^\r?\n", " ")
     labels = list(_LABEL.finditer(text.text))
     ends = [*(label.start() for label in labels), len(text.text)]

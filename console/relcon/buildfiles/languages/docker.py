@@ -82,7 +82,7 @@ def is_dockerfile(path: str) -> bool:
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    """Each stage is a block, inside that of the stage that it starts from."""
+    """Read a Dockerfile. Each stage is a block, inside that of the stage it starts from."""
     outside, *others = values = values_by_stage(text)
     bodies = {stage: list(_statements(stage)) for stage in values}
     for stage in others:
@@ -99,6 +99,7 @@ def parse(text: Text) -> Sequence[Statement]:
 
 @lru_cache(maxsize=64)
 def stages(text: Text) -> list[Stage]:
+    """Split a Dockerfile into its stages."""
     found, named = [Stage(None, None)], dict[str, Stage]()
     for instruction in _instructions(text):
         if instruction.keyword == "FROM" and (words := instruction.words):

@@ -45,7 +45,7 @@ _ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,\[\]()@]+""")
 
 
 def parse(text: Text) -> Sequence[Statement]:
-    """An `if` is followed. Outside any, a line stands for itself."""
+    """Read line by line. An `if` is followed; outside one, each line stands by itself."""
     nesting, declared = Nesting(), ""
     for line in _lines(text.without(r"[\\`^][ \t]*\r?\n", " ")):
         if _IGNORED.match(line.text):

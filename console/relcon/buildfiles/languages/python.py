@@ -58,6 +58,8 @@ def embedded(text: Text) -> Sequence[Statement]:
 
 
 class _Reader(ExpressionReader):
+    """Reads Python's statements into relcon's."""
+
     def __init__(self, module: PythonTree) -> None:
         super().__init__(module)
         self._scopes = Scopes(module.root)

@@ -89,6 +89,8 @@ def _sets_by_name(function: str) -> bool:
 
 
 class _Script(Commands):
+    """Reads a script's syntax tree into statements."""
+
     def __init__(self, text: Text, outer: Outer = None) -> None:
         super().__init__(text, outer)
         self._function, self._locals = "", set[str]()

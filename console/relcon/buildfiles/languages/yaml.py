@@ -74,6 +74,8 @@ def condition(text: Text, node: Scalar) -> Expression:
 
 
 class _Reader:
+    """Reads keys as assignments, mappings as blocks, and the scripts inside as scripts."""
+
     def __init__(self, text: Text) -> None:
         self._text = text
         self._is_variants = bool(re.search(r"conda_build_config|\.ci_support|variants", text.path))

@@ -43,7 +43,7 @@ class _Fault:
     applies: Callable[[ToolkitRelease, Arch], bool]
 
 
-_Ways = Mapping[tuple[str, Version], Mapping[ArchList, Resolution]]
+_ListsBySite = Mapping[tuple[str, Version], Mapping[ArchList, Resolution]]
 """For a statement's place and a toolkit, the lists that it goes into."""
 
 _REJECTED = _Fault("cannot build", "error", lambda release, arch: not release.accepts(arch))
@@ -143,7 +143,7 @@ def _judge(scope: Scope, fault: _Fault, uses: Uses) -> Iterator[Finding | Skippe
     yield from (Skipped(str(unread)) for unread in scan(scope.tree).skipped)
     yield from map(Skipped, _blind_spots(uses))
     findings: dict[tuple[str, str, str], Finding] = {}
-    ways = _ways_through(uses)
+    by_site = _lists_by_site(uses)
     judged = (its_uses for arch_list, its_uses in uses.items() if not arch_list.filtered_at)
     oldest_first = (sorted(each, key=lambda use: use.toolkits) for each in judged)
     for siblings, use in ((each, use) for each in oldest_first for use in each):
@@ -152,23 +152,23 @@ def _judge(scope: Scope, fault: _Fault, uses: Uses) -> Iterator[Finding | Skippe
             kind = Unjudged if use.toolkits[0] == environment_of(scope.target).cuda else Skipped
             yield kind(f"CUDA {use.toolkits[0]} is not in the fact tables, nor installed")
             continue
-        for found in _Trial(scope, fault, use, releases, siblings, ways).findings():
+        for found in _ListJudge(scope, fault, use, releases, siblings, by_site).findings():
             # Rows share toolkits, and lists share statements.
             findings.setdefault((found.severity, found.place, found.message), found)
     yield from findings.values()
 
 
-def _ways_through(uses: Uses) -> _Ways:
-    ways = defaultdict[tuple[str, Version], dict[ArchList, Resolution]](dict)
+def _lists_by_site(uses: Uses) -> _ListsBySite:
+    found = defaultdict[tuple[str, Version], dict[ArchList, Resolution]](dict)
     for arch_list, use in ((each, use) for each in uses for use in uses[each]):
         for site in use.resolution.sites:
-            ways[site.place, use.toolkits[0]].setdefault(arch_list, use.resolution)
-    return ways
+            found[site.place, use.toolkits[0]].setdefault(arch_list, use.resolution)
+    return found
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """One list, held against the toolkits that build it in one way."""
+class _ListJudge:
+    """Judges one list against the toolkits of one of its uses."""
 
     scope: Scope
     fault: _Fault
@@ -176,10 +176,10 @@ class _Trial:
     releases: Sequence[ToolkitRelease]
     siblings: Sequence[ListUse]
     """Every way in which the list is built."""
-    ways: _Ways
+    by_site: _ListsBySite
 
     def findings(self) -> Iterator[Finding]:
-        """One for each statement that holds a faulty arch."""
+        """Yield a finding for each statement that holds a faulty arch."""
         origins = self.use.resolution.origins
         for site in dict.fromkeys(origins[arch] for arch in sorted(self._faulty)):
             yield self._finding(site, frozenset(a for a in self._faulty if origins[a] is site))
@@ -199,18 +199,22 @@ class _Trial:
         flags = f"--site {site.place} --cuda {first}" + (" --whole-branch" if is_range else "")
         doubt = self._doubt(site, archs)
         severity = self._severity(site, archs, in_doubt=bool(doubt))
-        heirs, is_replaced = self._heirs(archs), self._is_all_at_fault(site)
+        replacements, is_replaced = self._replacement_archs(archs), self._is_all_at_fault(site)
         if is_replaced and not self._are_too_new(archs):
-            heirs = self._stand_ins(archs) | {arch for arch in heirs if arch.kind == SASS}
-        remedy = _remedy(self.scope, site, first, remove=archs, add=heirs, whole_branch=is_range)
+            replacements = self._oldest_accepted(archs) | {
+                arch for arch in replacements if arch.kind == SASS
+            }
+        remedy = _remedy(
+            self.scope, site, first, remove=archs, add=replacements, whole_branch=is_range
+        )
         finding = Finding(
             "note" if severity == "warning" and self._is_unbuilt else severity,
             f"CUDA {toolkits} {self.fault.verb} {listing(headline(archs))}",
             site.path,
             site.line,
-            _fix(archs, heirs, flags, is_replaced=is_replaced),
+            _fix(archs, replacements, flags, is_replaced=is_replaced),
             evidence(self.use.rows, doubt),
-            lambda: remedy(along=self._with_the_same_fault(site, archs, heirs)),
+            lambda: remedy(along=self._with_the_same_fault(site, archs, replacements)),
         )
         if doubt and self.use.resolution.gap:  # It may be a table, such as of the archs' names.
             return replace(finding, remedy=None)
@@ -222,13 +226,13 @@ class _Trial:
 
     def _doubt(self, site: Site, archs: frozenset[Arch]) -> str:
         """Return what must hold for a build to meet the archs, by this list or a sister of it."""
-        lists = self.ways[site.place, self.use.toolkits[0]].values()
-        together = Resolution(tuple(way for found in lists for way in found.outcomes))
+        lists = self.by_site[site.place, self.use.toolkits[0]].values()
+        together = Resolution(tuple(outcome for found in lists for outcome in found.outcomes))
         is_sure = len(lists) > 1 and together.possible & archs and not together.doubt(archs)
         return "" if is_sure else self.use.resolution.doubt(archs, site)
 
     def _with_the_same_fault(
-        self, site: Site, archs: frozenset[Arch], heirs: frozenset[Arch]
+        self, site: Site, archs: frozenset[Arch], replacements: frozenset[Arch]
     ) -> list[Version]:
         """Return the later toolkits that the same edit mends, so that each gets no branch."""
         facts, own = self.scope.project.facts, self.use.toolkits
@@ -237,7 +241,7 @@ class _Trial:
         return [
             cuda
             for cuda in dict.fromkeys(use.toolkits[0] for use in alike)
-            if (release := find_release(facts, cuda)) and all(map(release.accepts, heirs))
+            if (release := find_release(facts, cuda)) and all(map(release.accepts, replacements))
             if all(self.fault.applies(release, a) or not release.accepts(a) for a in archs)
         ]
 
@@ -266,39 +270,43 @@ class _Trial:
         later = (release for cuda, release in known.items() if cuda > self.use.toolkits[-1])
         return self.fault is _REJECTED and any(all(map(each.accepts, archs)) for each in later)
 
-    def _heirs(self, archs: frozenset[Arch]) -> frozenset[Arch]:
-        """What must come in for the sound GPUs that ran on these archs, as a T4 runs on sm_70."""
+    def _replacement_archs(self, archs: frozenset[Arch]) -> frozenset[Arch]:
+        """Return the archs that keep newer GPUs running, as sm_75 does a T4 once sm_70 goes."""
         at_fault = {arch.number for arch in self._faulty}
         gpus = [
             gpu
             for gpu in possible_gpus(self.scope.project, self.scope.target)
-            if gpu.number not in at_fault and self._is_sound(Arch(SASS, gpu.number))
+            if gpu.number not in at_fault and self._is_accepted(Arch(SASS, gpu.number))
         ]
-        heirs: set[Arch] = set()
+        replacements: set[Arch] = set()
         for outcome in self.use.resolution.outcomes:
             for arch in sorted(archs & outcome.archs):
-                left = (outcome.archs - self._faulty) | heirs
+                left = (outcome.archs - self._faulty) | replacements
                 stranded = [
                     gpu.number
                     for gpu in gpus
                     if serves(arch, gpu) and not any(serves(other, gpu) for other in left)
                 ]
                 if stranded:
-                    heirs.add(Arch(arch.kind, min(stranded)))
-        return frozenset(heirs)
+                    replacements.add(Arch(arch.kind, min(stranded)))
+        return frozenset(replacements)
 
     def _is_all_at_fault(self, site: Site) -> bool:
         """Tell whether some path starts with this value, and has no sound arch."""
-        ways = (way for way in self.use.resolution.outcomes if way.items and not way.gap)
-        return any(way.items[0].site is site and way.archs <= self._faulty for way in ways)
+        outcomes = (
+            outcome for outcome in self.use.resolution.outcomes if outcome.items and not outcome.gap
+        )
+        return any(
+            outcome.items[0].site is site and outcome.archs <= self._faulty for outcome in outcomes
+        )
 
-    def _stand_ins(self, archs: frozenset[Arch]) -> frozenset[Arch]:
-        """The oldest sound arch, for a list that would be left empty."""
+    def _oldest_accepted(self, archs: frozenset[Arch]) -> frozenset[Arch]:
+        """Return the oldest arch that the toolkits take, for a list that would be left empty."""
         numbers = (int(name) for name in self.releases[0].archs if name.isdigit())
-        oldest = min((n for n in numbers if self._is_sound(Arch(SASS, n))), default=None)
+        oldest = min((n for n in numbers if self._is_accepted(Arch(SASS, n))), default=None)
         return frozenset(Arch(arch.kind, oldest) for arch in archs if oldest)
 
-    def _is_sound(self, arch: Arch) -> bool:
+    def _is_accepted(self, arch: Arch) -> bool:
         return all(r.accepts(arch) and not self.fault.applies(r, arch) for r in self.releases)
 
 
@@ -327,9 +335,13 @@ def _clash(
 ) -> Iterator[Finding]:
     plain = family.plain
     # Code that takes bare numbers may hand them to nvcc apart.
-    if ways := [way for way in found.outcomes if way.ptx_known and {plain, family} <= way.archs]:
-        site = next(item.site for item in ways[0].items if plain in item.archs)
-        doubt = found.assumption(ways[0]) if len(ways) < len(found.outcomes) else ""
+    if outcomes := [
+        outcome
+        for outcome in found.outcomes
+        if outcome.ptx_known and {plain, family} <= outcome.archs
+    ]:
+        site = next(item.site for item in outcomes[0].items if plain in item.archs)
+        doubt = found.assumption(outcomes[0]) if len(outcomes) < len(found.outcomes) else ""
         remedy = _remedy(scope, site, cuda, remove=frozenset([plain]), whole_branch=True)
         yield Finding(
             "warning" if doubt else "error",
@@ -349,10 +361,12 @@ def _blind_spots(uses: Uses) -> Iterator[str]:
         yield f"code computes the list at {listing(computed, most=3)}"
     if unset := [each.place for each in literal if not is_reachable(each)]:
         yield f"relcon finds no build that gets the list at {listing(unset, most=3)}"
-    outcomes = [way for each in literal for use in uses[each] for way in use.resolution.outcomes]
-    yield from (f"part of a list is unknown: {way.gap}" for way in outcomes if way.gap)
+    outcomes = [
+        outcome for each in literal for use in uses[each] for outcome in use.resolution.outcomes
+    ]
+    yield from (f"part of a list is unknown: {outcome.gap}" for outcome in outcomes if outcome.gap)
     for each in (each for each in literal if any(use.resolution.cut_short for use in uses[each])):
-        yield f"the conditions of the list at {each.place} leave more than {MAX_PATHS} ways open"
+        yield f"the list at {each.place} has more than {MAX_PATHS} paths through its conditions"
     if unjudged := dict.fromkeys(each.place for each in literal if not uses[each]):
         yield f"no toolkit is known for {listing(unjudged, most=3)}; pass --cuda"
     elif not outcomes:
@@ -366,7 +380,7 @@ def _remedy(scope: Scope, site: Site, cuda: Version | None, **edit: Any) -> Call
 
 @lru_cache(maxsize=64)
 def _release(facts: Facts, cuda: Version) -> ToolkitRelease | None:
-    """From the tables, or else from an installed nvcc of that version."""
+    """Look a toolkit up in the tables, or else ask an installed nvcc of that version."""
     if known := find_release(facts, cuda):
         return known
     from relcon.gpu.installed import find_toolkits

@@ -188,7 +188,7 @@ def _unread(found: Scan) -> list[Line]:
 
 
 def _from_root(project: Project, sites: Iterable[str]) -> tuple[str, ...]:
-    """A site may be given from the current folder, or from the root as relcon prints it."""
+    """Return sites relative to the root. They may be given from the current folder."""
     here = {site: Path(site).resolve() for site in sites}
     return tuple(
         path.relative_to(project.root).as_posix()
@@ -234,7 +234,7 @@ def _effective_output(arch_list: ArchList, resolution: Resolution) -> EffectiveO
 
 
 def _rows(sites: Sequence[Site]) -> list[list[str]]:
-    """A long condition is cut to its innermost part, unless two would then look the same."""
+    """Return the table's rows. A long condition is cut, unless two would then look the same."""
     conditions = {site.condition or "" for site in sites}
     look_alikes = Counter(tail(condition, _WIDEST_CONDITION) for condition in conditions)
     rows = []

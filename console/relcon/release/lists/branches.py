@@ -19,7 +19,10 @@ from relcon.release.lists.uses import Uses, evidence
 def missing_branches(
     project: Project, tree: Worktree, target: Target, uses: Uses, *, configured: bool
 ) -> Iterator[Finding | Skipped]:
-    """`configured` says that the target, and so its choice of lists, is the project's own."""
+    """Report each toolkit for which a list stops the build.
+
+    `configured` says that the target, and so its choice of lists, is the project's own.
+    """
     findings: dict[tuple[str, Version], Finding] = {}
     unsure = defaultdict[str, list[Environment]](list)
     for arch_list, use in ((each, use) for each in uses for use in uses[each]):

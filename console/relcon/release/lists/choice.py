@@ -23,7 +23,7 @@ def environment_of(target: Target) -> Environment:
 
 
 def chosen_lists(found: Scan, patterns: Sequence[str]) -> list[ArchList]:
-    """The lists that `PATH`s, globs and `PATH:LINE`s name; with none, the project's own.
+    """Return the lists that `PATH`s, globs and `PATH:LINE`s name; with none, the project's own.
 
     A subset must be named by its line, and a vendored or generated file without a glob.
     """
@@ -44,14 +44,14 @@ def unreadable_lists(found: Scan, patterns: Sequence[str]) -> list[Unparsable]:
 
 
 def chosen_sites(found: Scan, patterns: Sequence[str]) -> list[Site]:
-    """Of the lists that the patterns name; with none, every site, whoever keeps it."""
+    """Return the sites of the lists that the patterns name; with none, every site."""
     lists = chosen_lists(found, patterns) if patterns else found.lists
     places = {site.place for arch_list in lists for site in arch_list.sites}
     return [site for site in found.sites if site.place in places]
 
 
 def unclaimed_sites(project: Project, tree: Worktree) -> tuple[str, ...]:
-    """The places of the project's own lists that none of its targets names."""
+    """Return the places of the project's own lists that none of its targets names."""
     targets = project.config.targets.values()
     if not targets or not all(target.sites for target in targets):
         return ()
@@ -61,7 +61,7 @@ def unclaimed_sites(project: Project, tree: Worktree) -> tuple[str, ...]:
 
 
 def sites_on_lines(arch_list: ArchList, patterns: Iterable[str]) -> list[Site]:
-    """The statements that a `PATH:LINE` falls in."""
+    """Return the statements that a `PATH:LINE` falls in."""
     places = [(pattern, line) for pattern in patterns if (line := _parts(pattern)[1])]
     return [
         site

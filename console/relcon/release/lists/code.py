@@ -24,6 +24,8 @@ from relcon.text import listing
 
 @dataclass(frozen=True)
 class ExpectedCode:
+    """The archs that a build is expected to hold, and what is unsure about that."""
+
     ways: tuple[frozenset[Arch], ...] = ()
     """Each list that the build may turn out to use. A verdict needs them all to agree."""
     places: tuple[str, ...] = ()
@@ -67,7 +69,7 @@ def code_of_target(project: Project, tree: Worktree, target: Target) -> Expected
 
 
 def targets_of_row(project: Project, row: Row) -> list[Target]:
-    """The configured targets whose toolkit, CPU and OS do not rule the row out."""
+    """Return the configured targets whose toolkit, CPU and OS do not rule the row out."""
 
     def agree(one: object, other: object) -> bool:
         return one is None or other is None or one == other

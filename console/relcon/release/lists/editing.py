@@ -64,6 +64,8 @@ def plan_edit(
 
 @dataclass(frozen=True)
 class _Edit:
+    """Turns the user's request into an `EditRequest` for each list, and gathers the results."""
+
     project: Project
     tree: Worktree
     target: Target
@@ -201,7 +203,7 @@ class _Edit:
         )
 
     def _spared(self, arch_list: ArchList) -> list[Site]:
-        """Return what changes only when it is named. A patch is often a workaround."""
+        """Return the values that change only when `--site` names them."""
         if sites_on_lines(arch_list, self._patterns):
             return []
         return [
@@ -216,10 +218,12 @@ class _Edit:
         return site.is_on_demand or bool(own and own.isdisjoint(a.number for a in self.add))
 
     def _missed(self, arch_list: ArchList, changed: Set[ArchList]) -> list[Site]:
-        """Return the spared fragments that the edit may have been meant for."""
+        """Return the values that were left alone, though the edit may have been meant for them."""
         spared = [site for site in self._spared(arch_list) if site.role != "subset"]
-        ways = [way.archs for way in self._resolve(arch_list).outcomes if self._build.cuda]
-        has_all = all(self.add <= archs for archs in ways or [arch_list.written])
+        outcomes = [
+            outcome.archs for outcome in self._resolve(arch_list).outcomes if self._build.cuda
+        ]
+        has_all = all(self.add <= archs for archs in outcomes or [arch_list.written])
         if arch_list in changed or has_all or self.in_place:
             return [site for site in spared if site.archs & self.remove]
         wanted = [site for site in spared if self._is_asked_for(site) or not changed]
@@ -235,7 +239,7 @@ class _Edit:
                 raise RelconError(message, "Write one first.")
 
     def _check_as_asked(self, refusals: Sequence[Refusal]) -> None:
-        """With no change, the lists are as asked only if each could be read and edited."""
+        """Raise `RelconError` unless an edit that changed nothing was truly not needed."""
         if refusals:
             raise refusals[0]
         if why := why_stopped(self.project, self._meant, self.target):
@@ -256,7 +260,7 @@ class _Edit:
     def _computed(self, arch_list: ArchList) -> Iterator[Omission]:
         """Yield the branches in which code computes what the others spell out."""
         found = self._resolve(arch_list)
-        spelled = {site for way in found.outcomes if way.archs for site in way.sites}
+        spelled = {site for outcome in found.outcomes if outcome.archs for site in outcome.sites}
         variables = {site.where.variable for site in spelled if site.role == "list"}
         for site in (each for each in arch_list.sites if each in found.sites - spelled):
             if site.role == "unresolved" and site.where.variable in variables:

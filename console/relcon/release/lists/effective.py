@@ -37,13 +37,14 @@ class TargetList:
 
 
 def resolved_lists(project: Project, tree: Worktree, target: Target) -> dict[ArchList, Resolution]:
-    """Each list that the target names, or that the tree holds, and that is set for this build."""
+    """Evaluate the target's lists, and return those that are set for its build."""
     lists = chosen_lists(scan(tree), target.sites)
     resolved = {each: resolve(each, environment_of(target), project.facts) for each in lists}
     return {each: resolution for each, resolution in resolved.items() if resolution.outcomes}
 
 
 def target_list(project: Project, tree: Worktree, target: Target) -> TargetList:
+    """Return the one list that a target ships with, or why there is none."""
     try:
         lists, why = _governing(project, tree, target), ""
     except RelconError as error:
@@ -62,7 +63,7 @@ def target_list(project: Project, tree: Worktree, target: Target) -> TargetList:
 
 
 def why_stopped(project: Project, lists: Sequence[ArchList], target: Target) -> str:
-    """Where a list has no branch for the target's toolkit; empty if none lacks one."""
+    """Say where a list has no branch for the target's toolkit. Empty if none lacks one."""
     for arch_list in lists:
         found = resolve(arch_list, environment_of(target), project.facts)
         if found.dead_end and not found.outcomes:
@@ -74,7 +75,7 @@ def why_stopped(project: Project, lists: Sequence[ArchList], target: Target) -> 
 
 
 def disagree(resolutions: Sequence[Resolution]) -> frozenset[Arch]:
-    """The archs that some of these lists have and others lack. Unknown PTX is no difference."""
+    """Return the archs that only some of the lists have. Unknown PTX is no difference."""
     differing: set[Arch] = set()
     for kind in ("sm", "compute"):
         sets = [

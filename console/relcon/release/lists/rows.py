@@ -31,7 +31,7 @@ _OF_A_RECIPE = re.compile(r"(?:(.*)/)?(?:(?:build|bld)[\w.-]*\.(?:sh|bat)|(?:met
 
 @lru_cache(maxsize=4)
 def rows_by_list(project: Project, tree: Worktree) -> dict[ArchList, list[Row]]:
-    """The rows that build with each of the project's own lists, as far as the files show it."""
+    """Return the rows that build with each of the project's own lists, as the files show."""
     if not (lists := chosen_lists(scan(tree), ())):
         return {}
     reached: dict[ArchList, list[Row]] = {arch_list: [] for arch_list in lists}
@@ -171,7 +171,7 @@ def _by_line(tree: Worktree) -> dict[tuple[str, int], list[tuple[ArchList, Site]
 
 
 def expects_a_branch(project: Project, tree: Worktree, row: Row, arch_list: ArchList) -> bool:
-    """Whether a row that reaches a list would fail without a branch, and not go another way.
+    """Tell whether a row would fail if the list had no branch for it.
 
     Its job must run the file, or the list must serve an older toolkit of the same matrix.
     """
@@ -190,7 +190,7 @@ def expects_a_branch(project: Project, tree: Worktree, row: Row, arch_list: Arch
 def _dispatches(
     project: Project, arch_list: ArchList, row: Row, toolkits: Set[Version | None]
 ) -> bool:
-    """A list with branches for toolkits of a matrix is what that matrix builds."""
+    """Tell whether a list has a branch for one of a matrix's toolkits, and so is built by it."""
     if row.kind == "docker":  # One image's default says nothing of the project's other builds.
         return False
     is_side_project = is_aside(arch_list.path) or re.search(
@@ -202,7 +202,7 @@ def _dispatches(
 
 
 def _concerns(project: Project, arch_list: ArchList, row: Row) -> bool:
-    """False for a list that is only set on another CPU or OS."""
+    """Tell whether a list is set for the row's CPU and OS."""
     found = resolve(arch_list, Environment(cpu=row.cpu, os=row.platform), project.facts)
     return bool(found.outcomes or found.cut_short)
 

@@ -36,6 +36,8 @@ _FOR_LINUX = re.compile(r"(?i)\.(sh|bash|mk)$|dockerfile|makefile")
 
 @dataclass(frozen=True)
 class Sharing:
+    """Sorts the builds that use one list into those that an edit changes and the rest."""
+
     project: Project
     tree: Worktree
     arch_list: ArchList
@@ -51,7 +53,7 @@ class Sharing:
 
     @cached_property
     def builds(self) -> list[Environment]:
-        """Those that are to change. Empty if the list is for other builds alone."""
+        """The builds that are to change. Empty if the list is only for other builds."""
         if self._workflow_rows:
             meant = [row.environment for row in self._workflow_rows if self._is_meant(row)]
             return [replace(each, overrides=self.build.overrides) for each in meant]
@@ -62,7 +64,7 @@ class Sharing:
 
     @cached_property
     def others(self) -> list[Environment]:
-        """Those that must stay as they are."""
+        """The builds that must stay as they are."""
         return [each for each in self._not_meant() if each.cuda not in self.along]
 
     def _not_meant(self) -> list[Environment]:
@@ -80,7 +82,7 @@ class Sharing:
 
     @property
     def toolkits(self) -> set[Version | None]:
-        """Those that the list is known to be built with. None stands for an unknown one."""
+        """The toolkits that the list is known to be built with. None is an unknown one."""
         return {each.cuda for each in self._users}
 
     @property

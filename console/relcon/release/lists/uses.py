@@ -36,7 +36,7 @@ Uses = Mapping[ArchList, Sequence[ListUse]]
 
 
 def evidence(builders: Sequence[Row], doubt: str) -> tuple[str, ...]:
-    """For a finding: who builds the list, and on what condition."""
+    """Return a finding's evidence: who builds the list, and on what condition."""
     built_by = [f"Built by {row.name} at {row.place}" for row in builders[:1]]
     return (*built_by, f"If {doubt}") if doubt else tuple(built_by)
 
@@ -44,7 +44,11 @@ def evidence(builders: Sequence[Row], doubt: str) -> tuple[str, ...]:
 def uses_of(
     project: Project, tree: Worktree, target: Target, arch_list: ArchList, *, with_rows: bool
 ) -> list[ListUse]:
-    """By the target's toolkit and by the matrix rows; without the first, also by the list's own."""
+    """Return how the list turns out for each toolkit that builds it.
+
+    Those are the target's and the matrix rows'. If the target has none, the toolkits that the list
+    itself names count too.
+    """
     build, facts = environment_of(target), project.facts
     builds: dict[Environment, list[Row]] = {build: []} if build.cuda else {}
     owned = {environment_of(other).cuda for other in project.config.targets.values() if build.cuda}
@@ -57,14 +61,14 @@ def uses_of(
         if each.cuda
     ]
     if not build.cuda:
-        uses += _by_its_own_account(arch_list, build, facts, {each.cuda for each in builds})
+        uses += _uses_named_in_the_list(arch_list, build, facts, {each.cuda for each in builds})
     return uses
 
 
-def _by_its_own_account(
+def _uses_named_in_the_list(
     arch_list: ArchList, build: Environment, facts: Facts, by_rows: Collection[Version | None]
 ) -> Iterator[ListUse]:
-    """The toolkits of each branch that no row takes, or else the one written beside the list."""
+    """Yield a use for each branch that no row takes, or for the toolkit beside the list."""
     resolved = toolkits_with_branch(arch_list, build, facts)
     branches: dict[object, list[Version]] = {}
     for cuda, found in resolved.items():
@@ -83,7 +87,7 @@ def _by_its_own_account(
 def _too_new(
     last: Version, resolved: Mapping[Version, Resolution], facts: Facts
 ) -> frozenset[Arch]:
-    """The base's archs that need a later toolkit than a range has.
+    """Return the archs, common to all branches, that need a toolkit after `last`.
 
     A branch for "11.1 or later" is no promise that 11.1 is still built.
     """
