@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar, cast
 
 from textual.app import App
@@ -13,7 +13,7 @@ from textual.screen import Screen
 from textual.signal import Signal
 from textual.worker import WorkType
 
-from relcon.errors import message_of
+from relcon.errors import RelconError, message_of
 from relcon.text import printable
 from relcon_screens.jobs import Jobs
 from relcon_screens.keys import Keymap
@@ -26,6 +26,17 @@ NoticeTone = Literal["good", "note", "warning", "error"]
 _NAMES_A_FLAG = re.compile(r"(?<!\S)--\w")
 _MESSAGES_SHOWN = 2
 _SECONDS_SHOWN, _LETTERS_A_SECOND = 6, 10
+
+
+class Unavailable(RelconError):
+    """Says why a key can do nothing at the moment. It is shown as a note, not as an error."""
+
+
+def require(value: T | None, why: str) -> T:
+    """Return `value`. If it is missing or empty, end the action and tell the user `why`."""
+    if not value:
+        raise Unavailable(why)
+    return value
 
 
 class StatusMessage(NamedTuple):
@@ -54,9 +65,19 @@ class BaseApp(App[None]):
         self.jobs.stop()
 
     async def run_action(self, *args: Any, **kwargs: Any) -> bool:
-        handled = await super().run_action(*args, **kwargs)
-        await asyncio.sleep(0)  # A flow reads the cursor before the next key can move it.
+        handled = True
+        with self.telling_failure():
+            handled = await super().run_action(*args, **kwargs)
+        await asyncio.sleep(0)  # Lets a flow read the cursor before the next key moves it.
         return handled
+
+    @contextmanager
+    def telling_failure(self) -> Iterator[None]:
+        """Show an error in the block as a message. Even a bug must not cost the unsaved edits."""
+        try:
+            yield
+        except Exception as error:
+            self.tell(problem_in(error), "note" if isinstance(error, Unavailable) else "error")
 
     async def ask(self, dialog: Screen[T | None]) -> T:
         """Show a dialog and return its answer. If the user backs out, the calling flow ends."""
@@ -109,7 +130,7 @@ def flow(
     @wraps(method)
     def start(self: Owner, /, *args: P.args, **kwargs: P.kwargs) -> None:
         async def run() -> None:
-            with on_failure(partial(self.app.tell, tone="error")):
+            with self.app.telling_failure():
                 await method(self, *args, **kwargs)
 
         self.app.run_worker(cast(WorkType[None], run), method.__name__)
@@ -122,7 +143,7 @@ def on_failure(show: Callable[[str], object]) -> Iterator[None]:
     """Catch an error in the block and pass its message to `show`."""
     try:
         yield
-    except Exception as error:  # Even a bug must not cost the user their unsaved edits.
+    except Exception as error:
         show(problem_in(error))
 
 

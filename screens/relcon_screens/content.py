@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from relcon.findings import GLYPHS, Finding
-from relcon.text import printable
+from relcon.text import printable, shortened, tail
 from relcon.units import format_size
 
 _STYLES = {
@@ -25,7 +25,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 @dataclass(frozen=True)
 class CodeLine:
-    """A line of a file after a gutter. A long one continues under itself, or with `cut`, ends."""
+    """A line of a file, after a gutter. If it is too long it wraps, or with `cut`, is cut off."""
 
     gutter: Content
     text: Content
@@ -44,7 +44,7 @@ class CodeLine:
 
 @dataclass(frozen=True)
 class Markdown:
-    """Markdown, of which only the words and the bold are shown: it can hold no link or action."""
+    """Markdown, shown as plain and bold text only, so that it cannot plant a link or an action."""
 
     source: str
 
@@ -70,7 +70,12 @@ Displayable = str | Content | Iterable[Paragraph]
 
 
 def plain(text: object, style: str = "") -> Content:
-    """Return `text` in a style: good, error, warning, muted, accent, or Textual's, such as bold."""
+    """Return `text` in a style: good, error, warning, muted, accent, or Textual's, such as bold.
+
+    Text that is `Content` already keeps its own styles.
+    """
+    if isinstance(text, Content):
+        return text
     content = Content(printable(str(text)).expandtabs(4))
     return content.stylize(_STYLES.get(style, style)) if style else content
 
@@ -80,12 +85,13 @@ def marked(tone: str, text: object = "") -> Content:
     return plain(f"{_GLYPHS[tone]} {text}".rstrip(), tone)
 
 
-def as_content(text: str | Content) -> Content:
-    return text if isinstance(text, Content) else plain(text)
+def joined(parts: Iterable[object], separator: str = " · ") -> str:
+    """Join the parts that are set."""
+    return separator.join(str(part) for part in parts if part)
 
 
 def lines(parts: Iterable[str | Content]) -> Content:
-    return Content("\n").join(map(as_content, parts))
+    return Content("\n").join(map(plain, parts))
 
 
 def blocks(text: Displayable) -> list[Paragraph]:
@@ -96,7 +102,7 @@ def wrap(block: Paragraph, width: int) -> list[Content]:
     """Return the rows that a block takes in a panel of this width."""
     if isinstance(block, CodeLine | Markdown):
         return block.rows(width)
-    text = as_content(block).split(allow_blank=True)
+    text = plain(block).split(allow_blank=True)
     return [row for line in text for row in line.wrap(max(width, 1)) or [line]]
 
 
@@ -107,16 +113,20 @@ def section(title: str, body: Iterable[Paragraph]) -> list[Paragraph]:
 
 
 def fields(values: Mapping[str, object]) -> Iterator[Content]:
-    """Yield a line for each value that is set, after its label."""
-    width = max((len(label) for label, value in values.items() if value), default=0)
-    for label, value in values.items():
-        if value:
-            text = value if isinstance(value, Content) else plain(value)
-            yield plain(f"{label:<{width}}  ", "muted") + text
+    """Return a line for each value that is set, after its label."""
+    shown = {label: value for label, value in values.items() if value}
+    width = max(map(len, shown), default=0)
+    return (plain(f"{label:<{width}}  ", "muted") + plain(value) for label, value in shown.items())
+
+
+def short_path(path: str, width: int) -> str:
+    """Cut a path to `width`: first its folders, and only then the end of its file's name."""
+    name = path.rpartition("/")[2]
+    return tail(path, width) if len(name) < width else shortened(name, width)
 
 
 def excerpt(text: str, line: int, around: int = 8) -> Iterator[CodeLine]:
-    """Yield the lines of a file around one, which stands out."""
+    """Yield the lines of a file around `line`, which is shown in bold."""
     start = max(line - 1 - around, 0)
     for number, row in enumerate(text.split("\n")[start : line + around], start + 1):
         style = "bold" if number == line else "muted"
@@ -149,7 +159,7 @@ def against_limit(size: int, limit: int) -> Content:
 
 
 def finding_details(finding: Finding) -> list[Paragraph]:
-    place = "  ".join(filter(None, [finding.place, finding.target and f"({finding.target})"]))
+    place = joined([finding.place, finding.target and f"({finding.target})"], "  ")
     return [
         Content.assemble(marked(finding.severity, finding.rule), "  ", plain(place, "muted")),
         finding.message,

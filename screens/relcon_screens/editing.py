@@ -1,30 +1,23 @@
 """The steps from unsaved edits to a pull request: write, fix, undo and propose."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from relcon.artifacts.model import Inspection
 from relcon.changes import Change
 from relcon.edits.fixing import fix_state, stage_fixes
 from relcon.edits.proposal import BaseNeeded
 from relcon.findings import Finding
-from relcon.gpu.arch import Arch
 from relcon.project import Project
 from relcon.pulls.publishing import Proposal, Published
 from relcon.shrink.consequences import Consequences
-from relcon.shrink.pruning import plan_pruning
-from relcon.shrink.shrinking import ShrinkPlan
-from relcon.shrink.source import InputArtifact
-from relcon.shrink.waterfall import Waterfall
 from relcon.shrink.writing import WriteResult, output_path
 from relcon.text import listing
 from relcon.units import format_size
+from relcon_screens.base_app import require
 from relcon_screens.content import Paragraph, marked
 from relcon_screens.dialogs.basic import Choose, Confirm, prompt_until
-from relcon_screens.dialogs.review import ReviewDialog
 from relcon_screens.diffs import diff
 from relcon_screens.proposing import review_and_publish
 from relcon_screens.session import Session
@@ -44,69 +37,39 @@ async def write(session: Session, change: Change | None = None) -> bool:
     return bool(whole)
 
 
-async def write_pruned(session: Session, artifact: Inspection, drop: frozenset[Arch]) -> None:
-    """Write a copy of an artifact without some archs, where the user says."""
-    app, project = session.app, session.project
-    job = partial(plan_pruning, project, session.target.config, artifact, drop)
-    pruning = await app.jobs.run("Plan the copy", job)
-
-    def write(path: Path) -> WriteResult:
-        with InputArtifact(artifact.path) as source:
-            return pruning.write(source, path, force=True)
+async def write_copy(
+    session: Session, artifact: Path, effects: Consequences, write: Callable[[Path], WriteResult]
+) -> None:
+    """Ask where a smaller copy goes, and `write` it. Confirm the loss of an arch or of a file."""
+    app = session.app
 
     async def write_to(name: str) -> None:
-        path = _output(session, artifact.path, name)
-        text = [*_cut_warnings(path, drop, pruning.consequences), *_overwrite_warning(path)]
-        await app.ask(Confirm("Write a smaller copy", text, "Write"))
-        _tell_written(session, path, await app.jobs.run("Write", write, path))
-
-    await prompt_until(app, "Write the copy to", write_to, f"smaller/{artifact.path.name}")
-
-
-async def write_shrunk(session: Session, waterfall: Waterfall, plan: ShrinkPlan) -> None:
-    """Write the smaller copy where the user says. Ask first if a GPU or a file would pay for it."""
-    app, artifact, results = session.app, waterfall.inspection.path, plan.consequences
-
-    async def write_to(name: str) -> None:
-        path = _output(session, artifact, name)
-        text = _cut_warnings(path, results.drop, results) if results.drop else []
-        if text := [*text, *_overwrite_warning(path)]:
-            await app.ask(Confirm("Write a smaller copy", text, "Write"))
-        written = await app.jobs.run("Write", waterfall.write, plan.choice, path)
-        _tell_written(session, path, written.outcome)
+        path = session.project.root / Path(name).expanduser()
+        path = output_path(artifact, f"{path}/" if name.endswith("/") else str(path))
+        warnings: list[Paragraph] = []
+        if effects.drop:
+            warnings += [
+                f"{path} gets no {listing(sorted(effects.drop))}: {effects.impact.summary}.",
+                "Its host code still believes the old arch list, so test it on a GPU.",
+            ]
+        if effects.refusal:
+            warnings.append(marked("error", f"Not advised: {effects.refusal}."))
+        if path.is_file():
+            warnings.append(marked("warning", "That file exists, and is replaced."))
+        if warnings:
+            await app.ask(Confirm("Write a smaller copy", warnings, "Write"))
+        outcome = await app.jobs.run("Write", write, path)
+        said = " ".join([f"Wrote {path}: {format_size(outcome.size)}.", *outcome.warnings])
+        app.tell(said, "warning" if outcome.warnings else "good")
 
     await prompt_until(app, "Write the copy to", write_to, f"smaller/{artifact.name}")
 
 
-def _output(session: Session, artifact: Path, name: str) -> Path:
-    path = session.project.root / Path(name).expanduser()
-    return output_path(artifact, f"{path}/" if name.endswith("/") else str(path))
-
-
-def _cut_warnings(path: Path, drop: Iterable[Arch], results: Consequences) -> list[Paragraph]:
-    return [
-        f"{path} gets no {listing(sorted(drop))}: {results.impact.summary}.",
-        "Its host code still believes the old arch list, so test it on a GPU.",
-        *([marked("error", f"Not advised: {results.refusal}.")] if results.refusal else []),
-    ]
-
-
-def _overwrite_warning(path: Path) -> list[Paragraph]:
-    return [marked("warning", "That file exists, and is replaced.")] if path.is_file() else []
-
-
-def _tell_written(session: Session, path: Path, outcome: WriteResult) -> None:
-    said = " ".join([f"Wrote {path}: {format_size(outcome.size)}.", *outcome.warnings])
-    session.app.tell(said, "warning" if outcome.warnings else "good")
-
-
 async def fix(session: Session, finding: Finding) -> None:
     """Preview and write the edit that fixes a finding, or say why there is none."""
-    app = session.app
+    app, request = session.app, session.request
     if not finding.remedy:
-        made = await session.read(
-            "Plan the fix", lambda now: fix_state(now, session.request, finding)
-        )
+        made = await session.read("Plan the fix", lambda now: fix_state(now, request, finding))
     elif change := await app.jobs.run("Plan the fix", finding.remedy):
         await write(session, change)
         return
@@ -125,10 +88,8 @@ async def fix_all(session: Session, rule: str) -> None:
     trial = copy(session.edits)
     request = replace(session.request, select=[rule])
     await session.read("Plan the fixes", lambda _: stage_fixes(trial, request))
-    if trial.pending == session.edits.pending:
-        session.app.tell(f"relcon cannot fix {rule} by an edit.")
-    else:
-        await _confirm_and_apply(session, trial.pending, session.edits.write)
+    require(trial.pending != session.edits.pending, f"relcon cannot fix {rule} by an edit.")
+    await _confirm_and_apply(session, trial.pending, session.edits.write)
 
 
 async def undo(session: Session) -> None:
@@ -143,30 +104,29 @@ async def undo(session: Session) -> None:
 async def propose(session: Session) -> None:
     """Write the unsaved edits, then open a pull request for all the written ones."""
     await write(session)
-    app, edits = session.app, session.edits
-    if not (await app.jobs.run("Plan the PR", edits.written)).total:
-        none = "There are no edits to propose. Change a list, or fix a finding."
-        last = session.published
-        app.tell(f"No edit is new since {last.url or last.branch}" if last else none)
-        return
+    app, edits, last = session.app, session.edits, session.published
+    nothing = "There are no edits to propose. Change a list, or fix a finding."
+    written = await app.jobs.run("Plan the PR", edits.written)
+    require(written.total, f"No edit is new since {last.url or last.branch}" if last else nothing)
     try:
         plan = await app.jobs.run("Plan the PR", edits.plan_proposal)
     except BaseNeeded as error:
         if not error.bases:
             raise
         base = await app.ask(Choose(f"Choose a base: {error.why}", error.bases))
-        plan = await app.jobs.run("Plan the PR", partial(edits.plan_proposal, base=base))
+        plan = await app.jobs.run("Plan the PR", edits.plan_proposal, base=base)
     plans = {plan.proposal.base: plan}
 
-    def diff_on(base: str) -> str:
+    def patch_on(base: str) -> str:
         plans[base] = edits.plan_proposal(base=base)
         return plans[base].change.diff
 
     def send(_: Project, agreed: Proposal) -> Published:
         return edits.propose(replace(plans[agreed.base], proposal=agreed))
 
-    review = ReviewDialog(plan.proposal, plan.change.diff, plan.bases, diff_on)
-    session.published = await review_and_publish(session, review, send)
+    session.published = await review_and_publish(
+        session, plan.proposal, plan.change.diff, plan.bases, patch_on, send
+    )
     session.reload()
 
 

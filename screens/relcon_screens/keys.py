@@ -10,21 +10,17 @@ from textual.keys import format_key
 from relcon.errors import unknown_name
 from relcon.modules import modules_of
 
-# The prefixes of the ids that are active together, one entry for each kind of panel.
+# Which keys are active together, by the prefixes of their ids: for each pane or dialog, the
+# prefixes of each kind of panel that it holds.
+_PANES: dict[str, list[tuple[str, ...]]] = {
+    "archs.": [("rows.", "sites."), ("rows.", "matrix."), ("rows.", "finding."), ("reader.",)],
+    "build.": [("rows.", "finding."), ("log.",), ("reader.",)],
+    "sizes.": [("rows.",), ("reader.",)],
+    "picks.": [("rows.", "queue."), ("rows.", "hunks."), ("reader.",)],
+    "release.": [("rows.",), ("reader.",)],
+}
 _TOGETHER = [
-    ("app.", "go.", "archs.", "rows.", "sites."),
-    ("app.", "go.", "archs.", "rows.", "matrix."),
-    ("app.", "go.", "archs.", "rows.", "finding."),
-    ("app.", "go.", "archs.", "reader."),
-    ("app.", "go.", "build.", "rows.", "finding."),
-    ("app.", "go.", "build.", "log."),
-    ("app.", "go.", "sizes.", "rows."),
-    ("app.", "go.", "sizes.", "reader."),
-    ("app.", "go.", "picks.", "rows.", "queue."),
-    ("app.", "go.", "picks.", "rows.", "hunks."),
-    ("app.", "go.", "picks.", "reader."),
-    ("app.", "go.", "release.", "rows."),
-    ("app.", "go.", "release.", "reader."),
+    *(("app.", "go.", pane, *panel) for pane, panels in _PANES.items() for panel in panels),
     ("dialog.", "review.", "reader."),
     ("dialog.close", "choose."),
     ("dialog.close", "compose."),
@@ -37,7 +33,7 @@ def bind(
     id: str, keys: str, purpose: str, label: str = "", *, action: str = "", priority: bool = False
 ) -> Binding:
     """Declare a key. With a `label` it shows in the footer. `action` defaults to the id's end."""
-    action = action or id.partition(".")[2]
+    action = action or id.partition(".")[2].replace("-", "_")
     return Binding(keys, action, label, bool(label), priority=priority, tooltip=purpose, id=id)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from textual import on
 from textual.app import ComposeResult, SystemCommand
 from textual.containers import Container
 from textual.widget import Widget
@@ -16,9 +15,9 @@ from relcon.release.model import Release
 from relcon.releasing.status import release_in_progress
 from relcon.text import counted
 from relcon_screens import editing
-from relcon_screens.base_app import flow
+from relcon_screens.base_app import flow, require
 from relcon_screens.content import plain
-from relcon_screens.dialogs.basic import BaseScreen, Choose, Confirm, EvidenceDialog
+from relcon_screens.dialogs.basic import BaseScreen, Choose, Confirm
 from relcon_screens.dialogs.help import HelpDialog
 from relcon_screens.keys import Keymap, bind, bindings_of
 from relcon_screens.panes.archs.pane import ArchsPane
@@ -30,12 +29,9 @@ from relcon_screens.panes.picks.pane import PicksPane
 from relcon_screens.panes.release import ReleasePane
 from relcon_screens.panes.sizes import SizesPane
 from relcon_screens.session import Changed, Session
-from relcon_screens.terminal import open_in_editor
 from relcon_screens.watching import POLL_SECONDS, ProjectWatcher
-from relcon_screens.widgets.findings import FindingRows
 from relcon_screens.widgets.footer import CommandLog, Footer
 from relcon_screens.widgets.header import Header
-from relcon_screens.widgets.rows import EditorRequested
 
 PANES: dict[str, type[Pane]] = {
     "archs": ArchsPane,
@@ -70,9 +66,7 @@ class MainScreen(BaseScreen[None]):
         bind("app.target", "T", "Select another target"),
         bind("app.zoom", "z", "Maximize or restore the focused panel"),
         bind("app.commands", "at", "Show or hide the commands that relcon ran"),
-        bind(
-            "app.palette", "colon", "Search every action", "Palette", action="app.command_palette"
-        ),
+        bind("app.palette", "colon", "Search all actions", "Palette", action="app.command_palette"),
         bind("app.help", "question_mark", "Explain this pane and its keys", "Help"),
     ]
 
@@ -82,7 +76,7 @@ class MainScreen(BaseScreen[None]):
         self.panes = {name: kind(session, name) for name, kind in PANES.items()}
         self.pane = self.panes[first]
         self.header = Header(session, list(PANES))
-        self.watcher = ProjectWatcher(self, session, self.header.show_branch)
+        self.watcher = ProjectWatcher(session, self.header)
         session.on_change = self._session_changed
 
     def compose(self) -> ComposeResult:
@@ -120,9 +114,8 @@ class MainScreen(BaseScreen[None]):
     @flow
     async def _offer_cleanup(self) -> None:
         with suppress(RelconError):
-            if await self.app.jobs.run_quietly(
-                "Find merged edits", self.session.edits.plan_cleanup
-            ):
+            plan_cleanup = self.session.edits.plan_cleanup
+            if await self.app.jobs.run_quietly("Find merged edits", plan_cleanup):
                 undo = self.app.keys["app.undo"]
                 self.app.tell(f"Your edits are merged. {undo} clears them, so that git can pull.")
 
@@ -152,15 +145,14 @@ class MainScreen(BaseScreen[None]):
             await self.query_one("#panes").mount(self.pane)
         self.pane.take_focus()
         self.pane.load_if_stale()
-        self.header.show_tab(name)
+        self.header.tab = name
 
     def on_rows_moved(self) -> None:
         self.refresh_bindings()  # The hints depend on the row.
 
     @flow
     async def action_write(self) -> None:
-        if not await editing.write(self.session):
-            self.app.tell("There is nothing to write.")
+        require(await editing.write(self.session), "There is nothing to write.")
 
     @flow
     async def action_undo(self) -> None:
@@ -177,10 +169,8 @@ class MainScreen(BaseScreen[None]):
 
     @flow
     async def action_target(self) -> None:
-        if names := list(self.session.project.config.targets):
-            self.session.select(await self.app.ask(Choose("Target", names)))
-        else:
-            self.app.tell(self.pane.no_target)
+        names = require(list(self.session.project.config.targets), self.pane.no_target)
+        self.session.select(await self.app.ask(Choose("Target", names)))
 
     def action_zoom(self) -> None:
         if self.maximized:
@@ -194,7 +184,7 @@ class MainScreen(BaseScreen[None]):
     @flow
     async def action_help(self) -> None:
         """Explain the pane, list the keys that work where the focus is, and run the chosen one."""
-        about = [self._welcome, self.pane.HELP.format(keys=self.app.keys)]
+        about = [self._welcome, self.pane.help]
         chosen = await self.app.ask(HelpDialog(str(self.pane.id).title(), about, self))
         await self.app.run_action(chosen.binding.action, chosen.node)
 
@@ -211,26 +201,9 @@ class MainScreen(BaseScreen[None]):
                 yield "app.propose"
         yield from ("app.palette", "app.help")
 
-    @on(FindingRows.Opened)
-    @flow
-    async def _show_evidence(self, event: FindingRows.Opened) -> None:
-        await self.app.ask(EvidenceDialog(event.finding))
-        await editing.fix(self.session, event.finding)
-
-    @on(FindingRows.FixRequested)
-    @flow
-    async def _fix(self, event: FindingRows.FixRequested) -> None:
-        if event.whole_rule:
-            await editing.fix_all(self.session, event.finding.rule)
-        else:
-            await editing.fix(self.session, event.finding)
-
     async def on_picks_wanted(self, event: PicksWanted) -> None:
         await self.action_show("picks")
         self.query_one(PicksPane).lead_to(event.items, event.picks)
-
-    def on_editor_requested(self, event: EditorRequested) -> None:
-        open_in_editor(self.session, event.path, event.line)
 
     @flow
     async def confirm_quit(self) -> None:

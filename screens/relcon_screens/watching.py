@@ -1,16 +1,13 @@
 """Reloads the session when another program changes the project."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from textual.screen import Screen
-
-from relcon.git.repository import CheckoutStatus
 from relcon.release.fingerprint import ProjectFingerprint, fingerprint
 from relcon_screens.base_app import flow
 from relcon_screens.session import Session
+from relcon_screens.widgets.header import Header
 
 POLL_SECONDS = 1.5
 _REST = 25
@@ -18,20 +15,14 @@ _REST = 25
 
 
 class ProjectWatcher:
-    def __init__(
-        self,
-        screen: Screen[None],
-        session: Session,
-        show_branch: Callable[[CheckoutStatus | None], object],
-    ) -> None:
-        self.app, self._screen, self._session = session.app, screen, session
-        self._show_branch = show_branch
+    def __init__(self, session: Session, header: Header) -> None:
+        self.app, self._session, self._header = session.app, session, header
         self._shown: ProjectFingerprint | None = None
         self._latest: ProjectFingerprint | None = None
         self._due = 0.0
 
     def reset(self) -> None:
-        """Take the project as it is now for the one on the screen."""
+        """Note that the screen now shows the project as it is."""
         self._shown = None
         self._compare(at_once=True)
 
@@ -46,7 +37,7 @@ class ProjectWatcher:
     @property
     def _is_idle(self) -> bool:
         # A dialog's preview must stay as it was shown, and a job reloads after its own writes.
-        return self._screen.is_active and not self.app.jobs.is_running()
+        return self._header.screen.is_active and not self.app.jobs.is_running()
 
     @flow
     async def _compare(self, *, at_once: bool) -> None:
@@ -63,7 +54,7 @@ class ProjectWatcher:
             previous, self._latest = self._latest, now
             if self._shown is None:
                 self._shown = now
-                self._show_branch(now.status)
+                self._header.branch = str(now.status or "")
             elif now != self._shown and (at_once or now == previous):
                 session.reopen("files" if now.has_same_commits(self._shown) else "everything")
                 self._shown = now

@@ -10,12 +10,10 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets import Button, Input, OptionList, Static, TextArea
 
 from relcon.errors import RelconError
-from relcon.findings import Finding
 from relcon.text import printable
 from relcon_screens.base_app import BaseApp, flow, problem_in
-from relcon_screens.content import Displayable, finding_details, marked, plain
+from relcon_screens.content import Displayable, marked, plain
 from relcon_screens.keys import bind
-from relcon_screens.widgets.findings import FIX
 from relcon_screens.widgets.footer import Footer
 from relcon_screens.widgets.reader import Reader
 from relcon_screens.widgets.rows import Rows
@@ -29,9 +27,9 @@ class BaseScreen(Screen[T]):
     app = getters.app(BaseApp)
 
     @flow
-    async def on_rows_filter_requested(self, event: Rows.FilterRequested) -> None:
-        rows = event.control
-        rows.filter(await self.app.ask(Prompt("Show only rows that contain", rows.filter_text)))
+    async def action_filter(self) -> None:
+        if isinstance(rows := self.focused, Rows):
+            rows.filter(await self.app.ask(Prompt("Show only rows that contain", rows.filter_text)))
 
 
 class Dialog(ModalScreen[T | None], BaseScreen[T | None]):
@@ -57,23 +55,7 @@ class Notice(Dialog[bool]):
         self._text = text
 
     def body(self) -> ComposeResult:
-        yield Reader(text=self._text)
-
-
-class EvidenceDialog(Notice):
-    """Shows a finding in full. Closes with True if the user asks for the fix."""
-
-    BINDINGS = [FIX]
-
-    def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.rule, finding_details(finding))
-        self._fixable = finding.fixable
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "fix" or self._fixable
-
-    def action_fix(self) -> None:
-        self.dismiss(True)
+        yield Reader(self._text)
 
 
 class Confirm(Notice):
@@ -154,20 +136,21 @@ class Compose(Dialog[str]):
 
 class Choose(Dialog[str]):
     BINDINGS = [
-        bind("choose.down", "j", "Down", action="step(1)"),
-        bind("choose.up", "k", "Up", action="step(-1)"),
+        bind("choose.down", "j", "Down", action="focused.cursor_down"),
+        bind("choose.up", "k", "Up", action="focused.cursor_up"),
     ]
 
     def __init__(self, title: str, choices: Sequence[str]) -> None:
         super().__init__(title)
         self._choices = choices
-        self._options = OptionList(*map(plain, choices), compact=True)
 
     def body(self) -> ComposeResult:
-        yield self._options
-
-    def action_step(self, by: int) -> None:
-        self._options.highlighted = (self._options.highlighted or 0) + by
+        yield OptionList(*map(plain, self._choices), compact=True)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(self._choices[event.option_index])
+
+
+async def choose(app: BaseApp, title: str, choices: Sequence[str]) -> str:
+    """Return the only choice, or if there are several, the one that the user takes."""
+    return await app.ask(Choose(title, choices)) if choices[1:] else choices[0]

@@ -17,6 +17,15 @@ from relcon_screens.widgets.rows import Column, Rows
 _LAST_GROUPS = {"rows": "Move", "reader": "Move", "log": "Move", "app": "Anywhere", "go": "Panes"}
 
 
+class KeyRows(Rows[ActiveBinding]):
+    DEFAULT_CLASSES = "main"
+    columns = (Column(width=8), Column(width=12, fit=True), Column())
+
+    def cells(self, item: ActiveBinding) -> list[str | Content]:
+        keys = " ".join(self.app.keys.names(str(item.binding.id)))
+        return [plain(_group(item), "muted"), plain(keys, "accent"), item.binding.tooltip]
+
+
 class HelpDialog(Dialog[ActiveBinding]):
     """Lists the keys by group, the focused panel's first. Closes with the one that is opened."""
 
@@ -24,28 +33,20 @@ class HelpDialog(Dialog[ActiveBinding]):
         super().__init__(title)
         self._about = "\n\n".join(filter(None, about))
         active = {each.binding.id: each for each in screen.active_bindings.values()}
-        order = ["", *_LAST_GROUPS.values()]
-        self._keys = sorted(
-            (each for id, each in active.items() if id in declared_bindings()),
-            key=lambda each: order.index(_LAST_GROUPS.get(_prefix(each), "")),
-        )
-        columns = [Column(width=8), Column(width=12, fit=True), Column()]
-        self._rows = Rows("", columns, self._cells, on_open=self.dismiss, classes="main")
+        order = {group: place for place, group in enumerate(_LAST_GROUPS.values(), 1)}
+        self._keys = [each for id, each in active.items() if id in declared_bindings()]
+        self._keys.sort(key=lambda each: order.get(_group(each), 0))
 
     def body(self) -> ComposeResult:
-        yield from (Static(plain(self._about)), self._rows)
+        yield from (Static(plain(self._about)), KeyRows(on_open=self.dismiss))
 
     def on_mount(self) -> None:
-        self._rows.show(self._keys)
+        self.query_one(KeyRows).show(self._keys)
 
     def hints(self) -> Iterator[str]:
         yield from ("rows.filter", "rows.open", "dialog.close")
 
-    def _cells(self, active: ActiveBinding) -> Sequence[str | Content]:
-        group = _LAST_GROUPS.get(_prefix(active), _prefix(active).title())
-        keys = " ".join(self.app.keys.names(str(active.binding.id)))
-        return [plain(group, "muted"), plain(keys, "accent"), active.binding.tooltip]
 
-
-def _prefix(active: ActiveBinding) -> str:
-    return str(active.binding.id).partition(".")[0]
+def _group(active: ActiveBinding) -> str:
+    prefix = str(active.binding.id).partition(".")[0]
+    return _LAST_GROUPS.get(prefix, prefix.title())

@@ -31,6 +31,17 @@ class _Row:
     is_hunk: bool = False
 
 
+class PieceRows(Rows[_Row]):
+    DEFAULT_CLASSES = "main"
+    columns = (Column(width=3), Column())
+    marks = frozenset[Piece]()
+
+    def cells(self, item: _Row) -> list[str | Content]:
+        box = "[x]" if item.pieces <= self.marks else "[-]" if item.pieces & self.marks else "[ ]"
+        style = "muted" if box == "[ ]" else "accent"
+        return [plain(box, style) if item.pieces else "", plain(item.text, item.style)]
+
+
 class RevertDialog(Dialog[RevertSelection]):
     BINDINGS = [
         bind("revert.mark", "space", "Mark the file, hunk or line", "Mark"),
@@ -47,9 +58,7 @@ class RevertDialog(Dialog[RevertSelection]):
 
     def __init__(self, title: str, files: Sequence[FileDiff]) -> None:
         super().__init__(title)
-        self._files, self._marks = files, set[Piece]()
-        self._rows = Rows[_Row]("", [Column(width=3), Column()], self._cells, classes="main")
-        self._count = Static()
+        self._files, self._rows, self._count = files, PieceRows(), Static()
 
     def body(self) -> ComposeResult:
         yield from (self._count, self._rows)
@@ -59,12 +68,10 @@ class RevertDialog(Dialog[RevertSelection]):
         self._show_count()
 
     def action_mark(self) -> None:
-        if row := self._rows.current:
-            self._marks = (
-                self._marks - row.pieces if self._is_marked(row) else self._marks | row.pieces
-            )
-            self._rows.action_move(1 if len(row.pieces) <= 1 else 0)
-            self._show_count()
+        rows, pieces = self._rows, self._rows.selected.pieces
+        rows.marks = rows.marks - pieces if pieces <= rows.marks else rows.marks | pieces
+        rows.action_move(1 if len(pieces) <= 1 else 0)
+        self._show_count()
 
     def action_hunk(self, step: int) -> None:
         rows = self._rows
@@ -77,23 +84,14 @@ class RevertDialog(Dialog[RevertSelection]):
             self.dismiss(RevertSelection(matching=text))
 
     def action_accept(self) -> None:
-        hunks = frozenset(number for kind, number in self._marks if kind == "hunk")
-        lines = frozenset(number for kind, number in self._marks if kind == "line")
+        hunks = frozenset(number for kind, number in self._rows.marks if kind == "hunk")
+        lines = frozenset(number for kind, number in self._rows.marks if kind == "line")
         self.dismiss(RevertSelection(hunks=hunks, lines=lines))
 
-    def _is_marked(self, row: _Row) -> bool:
-        return row.pieces <= self._marks
-
-    def _cells(self, row: _Row) -> Sequence[str | Content]:
-        box = "[x]" if self._is_marked(row) else "[-]" if row.pieces & self._marks else "[ ]"
-        style = "muted" if box == "[ ]" else "accent"
-        return [plain(box, style) if row.pieces else "", plain(row.text, row.style)]
-
     def _show_count(self) -> None:
-        some = f"{counted(len(self._marks), 'change')} will be reverted, and the rest kept."
-        self._count.update(
-            plain(some if self._marks else "With nothing marked, all of it is reverted.")
-        )
+        marks = self._rows.marks
+        some = f"{counted(len(marks), 'change')} will be reverted, and the rest kept."
+        self._count.update(plain(some if marks else "With nothing marked, all of it is reverted."))
 
 
 def _rows_of(file: FileDiff) -> Iterator[_Row]:

@@ -1,31 +1,40 @@
-"""The base class of the panes: lists, and a panel with the details of the row under the cursor."""
+"""What the panes share: their base class, the detail panel, and the table of findings."""
 
 import asyncio
+import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from textual import events, getters, on
-from textual.app import ComposeResult
+from textual import events, getters
+from textual.content import Content
 from textual.layout import Layout
 from textual.message import Message
 from textual.widget import Widget
 
 from relcon.backport.declining import Candidate
+from relcon.checks.runner import Checked
+from relcon.findings import Finding
 from relcon.release.model import Release
-from relcon_screens.base_app import BaseApp, flow, on_failure
-from relcon_screens.content import blocks, marked, plain
+from relcon_screens import editing
+from relcon_screens.base_app import BaseApp, flow, on_failure, require
+from relcon_screens.content import Displayable, blocks, finding_details, marked, plain
+from relcon_screens.dialogs.basic import Notice
 from relcon_screens.keys import bind
 from relcon_screens.session import Session
+from relcon_screens.terminal import open_in_editor
 from relcon_screens.widgets.layout import ListsAndDetail
 from relcon_screens.widgets.reader import Reader
-from relcon_screens.widgets.rows import Rows
+from relcon_screens.widgets.rows import Column, Rows
 
 T = TypeVar("T")
 
-_SECONDS_TO_READ = 0.3
-"""After this long, the details of the last row must not pass for those of the present one."""
+_PATIENCE_SECONDS = 0.3
+"""If details take longer than this to read, those of the previous row are blanked."""
+
+_FIX = bind("finding.fix", "f", "Preview the edit that fixes the finding", "Fix")
+_WHEEL_TAGS = re.compile(r"-\d[^\s/]*\.whl\b")
 
 
 @dataclass
@@ -36,46 +45,10 @@ class PicksWanted(Message):
     picks: bool = False
 
 
-class Detail(Reader):
-    """Shows the details of the current row of a list. With no row, it shows the pane's help."""
-
-    BINDINGS = [bind("reader.back", "escape", "Go back to the list", "Back")]
-
-    def __init__(self, pane: "Pane") -> None:
-        super().__init__("Details", id="detail")
-        self._pane = pane
-        self.rows: Rows[Any] | None = None
-        self._item: object = self
-
-    @property
-    def _focus_sort_key(self) -> tuple[int, int]:
-        """Come after every list. Textual's tab goes by position, where this may be second."""
-        return sys.maxsize, 0
-
-    def action_back(self) -> None:
-        self.screen.set_focus(self.rows)
-
-    @flow
-    async def follow(self, rows: Rows[Any]) -> None:
-        self.rows, item, describe = rows, rows.current, rows.details
-        if item is self._item:
-            return
-        self._item, label = item, f"Details of {self._pane.id}"
-        if item is None or describe is None:
-            self.app.jobs.cancel(label)
-            self.show(plain(self._pane.HELP.format(keys=self.app.keys), "muted"))
-            return
-        slow = asyncio.get_running_loop().call_later(_SECONDS_TO_READ, self.show, "Reading…")
-        try:
-            with on_failure(lambda why: self.show(marked("error", why))):
-                self.show(await self.app.jobs.run_quietly(label, lambda: blocks(describe(item))))
-        finally:
-            slow.cancel()
-
-
 class Pane(Widget):
     """Shows the session, and calls the engine in jobs. It knows nothing of other panes.
 
+    `compose` yields its lists, one of them with the class `main`, and last of all `detail`.
     Declare each key with `bind`, and name it in messages through `app.keys`: users remap keys.
     """
 
@@ -103,16 +76,19 @@ class Pane(Widget):
         return ListsAndDetail(self.DETAIL_ROWS)
 
     @property
+    def help(self) -> str:
+        return self.HELP.format(keys=self.app.keys)
+
+    @property
     def no_target(self) -> str:
         archs, init = self.app.keys["go.archs"], self.app.keys["archs.init"]
         return f"No target is configured. In Archs ({archs}), {init} proposes some."
 
-    def compose(self) -> ComposeResult:
-        yield from (*self.panels(), self.detail)
-
-    def panels(self) -> ComposeResult:
-        """Yield the lists, and any text between them. The one with the class `main` is focused."""
-        yield from ()
+    @property
+    def no_artifact(self) -> str:
+        if self.session.target.config.build:
+            return f"There is no artifact. Press {self.app.keys['app.build']} to build."
+        return "There is no artifact. Set `artifacts` in a target, or run `relcon FILE`."
 
     def clear(self) -> None:
         """Remove the results that would mislead while another target or edit is loading."""
@@ -131,7 +107,7 @@ class Pane(Widget):
     ) -> None:
         """Read something from the release and show it. A failure shows in `rows`."""
         with on_failure(rows.show_failure):
-            show(await self.session.read(f"Read {self.id} {rows.id}", read))
+            show(await self.session.read(f"Read {self.id}: {rows.BORDER_TITLE}", read))
 
     def take_focus(self) -> None:
         self.screen.set_focus(self.query_one(".main"))
@@ -141,15 +117,141 @@ class Pane(Widget):
         if isinstance(event.widget, Rows) and self.detail.is_attached:
             self.detail.follow(event.widget)
 
-    @on(Rows.Moved)
-    def _follow_cursor(self, event: Rows.Moved) -> None:
+    def on_rows_moved(self, event: Rows.Moved) -> None:
         rows = event.control
         if rows is self.screen.focused and not rows.display:
             self.take_focus()
         elif rows is self.detail.rows:
             self.detail.follow(rows)
 
-    @on(Rows.Selected)
-    def _read_details(self, event: Rows.Selected) -> None:
-        if event.control.details:
-            self.detail.focus()
+    def on_rows_selected(self) -> None:
+        self.detail.focus()
+
+
+class Detail(Reader):
+    """Shows the details of the current row of a list. With no row, it shows the pane's help."""
+
+    BORDER_TITLE = "Details"
+    BINDINGS = [bind("reader.back", "escape", "Go back to the list", "Back")]
+
+    def __init__(self, pane: Pane) -> None:
+        super().__init__()
+        self._pane = pane
+        self.rows: Rows[Any] | None = None
+        self._item: object = self
+
+    @property
+    def _focus_sort_key(self) -> tuple[int, int]:
+        """Make tab reach this last. Textual goes by position, where it may come second."""
+        return sys.maxsize, 0
+
+    def action_back(self) -> None:
+        self.screen.set_focus(self.rows)
+
+    @flow
+    async def follow(self, rows: Rows[Any]) -> None:
+        self.rows, item = rows, rows.current
+        if item is self._item:
+            return
+        self._item, label, jobs = item, f"Details of {self._pane.id}", self.app.jobs
+        if item is None:
+            jobs.cancel(label)
+            self.show(plain(self._pane.help, "muted"))
+            return
+        slow = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self.show, "Reading…")
+        try:
+            with on_failure(lambda why: self.show(marked("error", why))):
+                self.show(await jobs.run_quietly(label, lambda: blocks(rows.details(item))))
+        finally:
+            slow.cancel()
+
+
+class SessionRows(Rows[T]):
+    """A table that reads or changes the session itself."""
+
+    def __init__(
+        self,
+        session: Session,
+        on_open: Callable[[T], object] | None = None,
+        *,
+        classes: str | None = None,
+    ) -> None:
+        super().__init__(on_open, classes=classes)
+        self.session = session
+
+
+class FindingRows(SessionRows[Finding]):
+    BORDER_TITLE = "Findings"
+    BINDINGS = [
+        bind("finding.open", "enter", "Show the finding in full", "Evidence", action="select"),
+        _FIX,
+        bind("finding.fix-all", "A", "Fix every finding of this rule", "Fix all"),
+        bind("finding.edit", "e", "Open $EDITOR at the finding", "Edit"),
+    ]
+    columns = (Column(width=26, fit=True), Column())
+
+    def cells(self, item: Finding) -> list[Content]:
+        place = f"{item.place.rpartition('/')[2]}  " if item.line else ""
+        fixable = plain("[fix] " if item.fixable else "", "accent")
+        message = plain(_WHEEL_TAGS.sub("", item.message))  # A wheel's name can fill the row.
+        return [marked(item.severity, item.rule), fixable + plain(place, "muted") + message]
+
+    def words(self, item: Finding) -> str:
+        return str(item)
+
+    def details(self, item: Finding) -> Displayable:
+        return finding_details(item)
+
+    def hints(self) -> Iterator[str]:
+        if finding := self.current:
+            yield "finding.open"
+            if finding.fixable:
+                yield "finding.fix"
+            if sum(one.fixable and one.rule == finding.rule for one in self.items) > 1:
+                yield "finding.fix-all"
+            if finding.line:
+                yield "finding.edit"
+
+    def show_checked(self, checked: Checked) -> None:
+        """Show a check's findings. With none, say whether that is a pass."""
+        if checked.unjudged:
+            empty = marked("error", f"relcon {checked.why_incomplete}")
+        elif checked.judged:
+            empty = marked("good", "Nothing found.")
+        else:
+            empty = marked("muted", "There is no artifact, arch list or matrix here to check.")
+        self.show(checked.findings, empty)
+
+    @flow
+    async def action_select(self) -> None:
+        finding = self.selected
+        await self.app.ask(EvidenceDialog(finding.rule, finding_details(finding), finding.fixable))
+        await editing.fix(self.session, finding)
+
+    @flow
+    async def action_fix(self) -> None:
+        await editing.fix(self.session, self.selected)
+
+    @flow
+    async def action_fix_all(self) -> None:
+        await editing.fix_all(self.session, self.selected.rule)
+
+    def action_edit(self) -> None:
+        path = require(self.selected.path, "This finding is not about a file.")
+        open_in_editor(self.session, path, self.selected.line)
+
+
+class EvidenceDialog(Notice):
+    """Shows a finding in full. Closes with True if the user asks for the fix."""
+
+    BINDINGS = [_FIX]
+
+    def __init__(self, title: str, text: Displayable, fixable: bool) -> None:
+        super().__init__(title, text)
+        self._fixable = fixable
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "fix" or self._fixable
+
+    def action_fix(self) -> None:
+        self.dismiss(True)

@@ -8,11 +8,10 @@ from pathlib import Path
 from textual import on
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import Static
 
 from relcon.builds.causes import latest_causes
-from relcon.builds.plan import BuildPlan, plan_build
-from relcon.builds.result import build_and_check, result_of
+from relcon.builds.plan import plan_build
+from relcon.builds.result import BuildResult, build_and_check, result_of
 from relcon.edits.fixing import finding_of
 from relcon.findings import Finding
 from relcon.gpu.arch import Arch, parse_codes
@@ -23,34 +22,52 @@ from relcon.release import history
 from relcon.release.history import Build
 from relcon.text import counted
 from relcon.units import format_size
-from relcon_screens.base_app import flow, on_failure
-from relcon_screens.content import lines, marked, plain
+from relcon_screens.base_app import flow, on_failure, require
+from relcon_screens.content import marked, plain
 from relcon_screens.dialogs.basic import prompt_until
 from relcon_screens.keys import bind
-from relcon_screens.panes.base import Pane
-from relcon_screens.widgets.findings import FindingRows
+from relcon_screens.panes.base import FindingRows, Pane
 from relcon_screens.widgets.log import LogView
+from relcon_screens.widgets.reader import Reader
 from relcon_screens.widgets.rows import Column, Rows
 
 BUILD, _READING = "Build", "Read the log"
-_HISTORY = [
-    Column("result", 8),
-    Column("started", 11),
-    Column("commit", 7, fit=True),
-    Column("size", 10, right=True, fit=True),
-    Column("predicted", 10, right=True, fit=True),
-    Column("nvcc", 7, fit=True),
-    Column("archs"),
-]
 
 
 @dataclass(frozen=True)
 class _Log:
-    title: str
-    index: LogIndex
+    """A log, and all that the pane shows with it."""
+
+    title: str | Content = "Log"
+    index: LogIndex | None = None
     causes: Sequence[Cause] = ()
     findings: Sequence[Finding] = ()
-    changes: Sequence[str] = ()
+    remarks: Sequence[str] = ()
+    empty: str | Content = "The command printed nothing."
+
+
+class HistoryRows(Rows[Build]):
+    BORDER_TITLE = "History"
+    columns = (
+        Column("result", 8),
+        Column("started", 11),
+        Column("commit", 7, fit=True),
+        Column("size", 10, right=True, fit=True),
+        Column("predicted", 10, right=True, fit=True),
+        Column("nvcc", 7, fit=True),
+        Column("archs"),
+    )
+
+    def cells(self, item: Build) -> list[str | Content]:
+        return [
+            marked("error" if item.status else "good", item.result),
+            _started(item),
+            (item.commit or "")[:7],
+            format_size(item.size) if item.size else "",
+            format_size(item.predicted_size, estimate=True) if item.predicted_size else "",
+            item.toolkit,
+            (item.archs or "?").replace("sm_", "").replace(",", " "),
+        ]
 
 
 class BuildPane(Pane):
@@ -59,7 +76,7 @@ class BuildPane(Pane):
         "each root cause; after a success it checks the artifacts and says what changed. "
         "On an earlier build, {keys[rows.open]} opens its log."
     )
-    DETAIL_ROWS = 11
+    DETAIL_ROWS = 10
     BINDINGS = [
         bind("build.cancel", "x", "Stop the running build", "Cancel"),
         bind("build.follow", "f", "Keep the log's end in view", "Follow"),
@@ -69,15 +86,12 @@ class BuildPane(Pane):
     ]
 
     def compose(self) -> ComposeResult:
-        self.log_view = LogView(classes="main")
-        self.remarks = Static(id="remarks")
-        self.findings = FindingRows(id="findings")
-        self.history = Rows[Build]("History", _HISTORY, _cells, on_open=self._open, id="history")
+        self.findings, self.history = FindingRows(self.session), HistoryRows(self._open)
+        self.remarks, self.log_view = Reader(classes="remarks unused"), LogView()
         self._causes: dict[Finding, Cause] = {}
         self._loaded: Path | str | None = None
         """The opened log, or the name of the target, that the log view was filled for."""
-        self._seen: set[str | None] = set()
-        self._clear("Log", "Loading…")
+        self._known_logs, self._has_listed = set[str](), False
         yield from (self.findings, self.remarks, self.history, self.log_view)
 
     def hints(self) -> Iterator[str]:
@@ -101,155 +115,119 @@ class BuildPane(Pane):
 
     @flow
     async def action_start(self, trial: frozenset[Arch] | None = None) -> None:
-        project, name = self.session.project, self.session.target_name
-        if not name:
-            self.app.tell(self.no_target)
-        elif not self._refuse_if_building():
-            self.jobs.cancel(_READING)
-            with on_failure(self._show_refusal):
-                await self._build(
-                    await self.jobs.run(BUILD, plan_build, project, name, trial or None)
-                )
+        project, name = self.session.project, require(self.session.target_name, self.no_target)
+        self._require_idle()
+        self.jobs.cancel(_READING)
+        self.session.log, self._loaded = None, name
+        with on_failure(lambda why: self._show(_Log("Cannot build", empty=marked("error", why)))):
+            plan = await self.jobs.run(BUILD, plan_build, project, name, trial or None)
+            index = LogIndex(plan.log)
+            self._known_logs.add(plan.log.name)
+            self.history.move_to(0)
+            self._show(_Log(f"Building {name}: {plan.command}", index, empty="Waiting for output…"))
+            with on_failure(self._show_crash):
+                result = await self.jobs.run(BUILD, build_and_check, project, plan)
+                self._show(_finished(result, result.summary, index))
+                if not self.display:
+                    self.app.tell(result.summary, result.verdict)
+            self.session.reload()
 
     @flow
     async def action_trial(self) -> None:
         async def start(codes: str) -> None:
             self.action_start(parse_codes(codes))
 
-        await prompt_until(
-            self.app, "Build these archs, and edit nothing", start, "", "80,90,compute_90"
-        )
+        require(self.session.target_name, self.no_target)
+        title = "Build these archs, and edit nothing"
+        await prompt_until(self.app, title, start, example="80,90,compute_90")
 
     def action_cancel(self) -> None:
-        if self.jobs.cancel(BUILD):
-            title = f"Cancelled; {self.app.keys['app.build']} builds again"
-            self.log_view.border_title = marked("warning", title)
-        else:
-            self.app.tell("No build is running.")
+        require(self.jobs.cancel(BUILD), "No build is running.")
+        title = f"Cancelled; {self.app.keys['app.build']} builds again"
+        self.log_view.border_title = marked("warning", title)
 
     def action_follow(self) -> None:
         self.log_view.action_follow()
 
     def action_cause(self, by: int) -> None:
-        if self._causes and self.findings.items:
-            self.findings.move_to((self.findings.cursor + by) % len(self.findings.items))
-        else:
-            self.app.tell("This log shows no cause.")
+        require(self._causes and self.findings.items, "This log shows no cause.")
+        self.findings.move_to((self.findings.cursor + by) % len(self.findings.items))
 
-    def _refuse_if_building(self) -> bool:
-        if running := self.jobs.is_running(BUILD):
-            self.app.tell(f"A build is running. Press {self.app.keys['build.cancel']} to stop it.")
-        return running
-
-    def _show_refusal(self, why: str) -> None:
-        self._loaded = self.session.target_name
-        self._clear("Cannot build", marked("error", why))
-
-    async def _build(self, plan: BuildPlan) -> None:
-        index = LogIndex(plan.log)
-        self._seen.add(plan.log.name)
-        self.history.move_to(0)
-        self.session.log, self._loaded = None, plan.name
-        self._clear(f"Building {plan.name}: {plan.command}", "Waiting for output…", index)
-        with on_failure(self._show_crash):
-            result = await self.jobs.run(BUILD, build_and_check, self.session.project, plan)
-            findings = result.checked.findings
-            self._show(_Log(result.summary, index, result.causes, findings, result.changes))
-            if not self.display:
-                self.app.tell(result.summary, result.verdict)
-        self.session.reload()
+    def _require_idle(self) -> None:
+        stop = self.app.keys["build.cancel"]
+        require(not self.jobs.is_running(BUILD), f"A build is running. Press {stop} to stop it.")
 
     def _show_crash(self, why: str) -> None:
         self.log_view.border_title = marked("error", why)
         self.app.tell(why, "error")
 
     def _show_history(self, builds: Sequence[Build]) -> None:
-        name = self.session.target_name
-        newest = builds[0].log if builds else None
-        # Show a build from another terminal, unless the user is looking at an earlier one.
-        is_new = bool(self._seen) and newest not in self._seen and self.history.cursor == 0
-        self._seen |= {build.log for build in builds} | {None}
-        self.history.show(builds, cursor=0 if self.history.cursor == 0 else None)
-        if self.session.log or self.jobs.is_running(BUILD):
+        """List the builds. Show the newest one's log if the target or that build is new."""
+        name, at_top = self.session.target_name or "", self.history.cursor == 0
+        # It may come from another terminal. A user who looks at an earlier one is left alone.
+        has_new = self._has_listed and at_top and builds and builds[0].log not in self._known_logs
+        self._has_listed = True
+        self._known_logs |= {build.log for build in builds}
+        self.history.show(builds, cursor=0 if at_top else None)
+        if self.jobs.is_running(BUILD) or (self._loaded == name and not has_new):
             return
-        if self._loaded == (name or "") and not is_new:
-            return
-        self._loaded = name or ""
+        self._loaded = name
         self.history.move_to(0)
         if builds:
-            self._read(partial(_past_build, self.session.project, builds[0]))
-        elif name:
-            build, trial = self.app.keys["app.build"], self.app.keys["build.trial"]
-            self._clear("Log", f"Press {build} to build {name}, or {trial} to try another list.")
+            self._open(builds[0])
         else:
-            self._clear("Log", self.no_target)
+            build, trial = self.app.keys["app.build"], self.app.keys["build.trial"]
+            advice = f"Press {build} to build {name}, or {trial} to try another list."
+            self._show(_Log(empty=advice if name else self.no_target))
 
     def _open(self, build: Build) -> None:
-        if not self._refuse_if_building():
-            self._read(partial(_past_build, self.session.project, build))
+        self._require_idle()
+        self._read(partial(_past_build, self.session.project, build))
 
-    @on(Rows.Moved, "#findings")
+    @on(Rows.Moved, "FindingRows")
     def _go_to_cause(self) -> None:
         cause = self.findings.current and self._causes.get(self.findings.current)
         if cause and self.log_view.log_index is not None:
             self.log_view.seek(self.log_view.log_index.row_of(cause))
-            self._remark(cause.summary, f"Fix: {cause.fix}")
+            self._remark([cause.summary, f"Fix: {cause.fix}"])
 
     @flow
     async def _read(self, job: Callable[[], _Log]) -> None:
-        self._clear("Log", "Reading…")
-        with on_failure(lambda why: self._clear("Log", marked("error", why))):
+        self._show(_Log(empty="Reading…"))
+        with on_failure(lambda why: self._show(_Log(empty=marked("error", why)))):
             self._show(await self.jobs.run(_READING, job))
 
-    def _clear(self, title: str, empty: str | Content, index: LogIndex | None = None) -> None:
-        self.log_view.border_title = plain(title)
-        self.log_view.show(index, empty)
-        self._remark()
-        self.findings.show(())
-        self.refresh_bindings()
-        self._causes = {}
-
-    def _show(self, shown: _Log) -> None:
-        bad = shown.causes or any(finding.severity == "error" for finding in shown.findings)
-        self.log_view.border_title = marked("error" if bad else "good", shown.title)
-        self.log_view.show(shown.index, "The command printed nothing.")
-        self.log_view.mark({shown.index.row_of(cause) for cause in shown.causes})
-        self._causes = {finding_of(self.session.project, cause): cause for cause in shown.causes}
-        self._remark(*shown.changes)
-        rows = [*self._causes, *shown.findings]
-        self.findings.border_title = plain(
-            counted(len(rows), "cause" if shown.causes else "finding")
-        )
+    def _show(self, log: _Log) -> None:
+        self.log_view.border_title = plain(log.title)
+        self.log_view.show(log.index, log.empty, log.causes)
+        self._causes = {finding_of(self.session.project, cause): cause for cause in log.causes}
+        self._remark(log.remarks)
+        rows = [*self._causes, *log.findings]
+        self.findings.border_title = counted(len(rows), "cause" if log.causes else "finding")
         self.findings.show(rows, cursor=0)
 
-    def _remark(self, *parts: str) -> None:
-        self.remarks.update(lines(parts))
-        self.remarks.display = any(parts)
+    def _remark(self, parts: Sequence[str]) -> None:
+        self.remarks.show(filter(None, parts))
+        self.remarks.set_class(not any(parts), "unused")
 
 
 def _opened_log(project: Project, log: Path) -> _Log:
     causes = latest_causes(project, None, log)
-    title = f"{log.name} {'failed' if causes else 'shows no failure'}"
-    return _Log(title, LogIndex.unpacked(log), causes)
+    tone, verdict = ("error", "failed") if causes else ("good", "shows no failure")
+    return _Log(marked(tone, f"{log.name} {verdict}"), LogIndex.unpacked(log), causes)
 
 
 def _past_build(project: Project, build: Build) -> _Log:
     result = result_of(project, build)
-    title = f"{build.target} {'failed' if build.status else 'was built'} on {_started(build)}"
-    index = LogIndex(history.log_of(project, build))
-    return _Log(title, index, result.causes, changes=result.changes)
+    title = f"{build.target} {'was built' if result.ok else 'failed'} on {_started(build)}"
+    return _finished(result, title, LogIndex(history.log_of(project, build)))
 
 
-def _cells(build: Build) -> Sequence[str | Content]:
-    return [
-        marked("error" if build.status else "good", build.result),
-        _started(build),
-        (build.commit or "")[:7],
-        format_size(build.size) if build.size else "",
-        format_size(build.predicted_size, estimate=True) if build.predicted_size else "",
-        build.toolkit,
-        (build.archs or "?").replace("sm_", "").replace(",", " "),
-    ]
+def _finished(result: BuildResult, title: str, index: LogIndex) -> _Log:
+    remarks = [result.checked.why_incomplete, *result.changes]
+    return _Log(
+        marked(result.verdict, title), index, result.causes, result.checked.findings, remarks
+    )
 
 
 def _started(build: Build) -> str:

@@ -5,31 +5,57 @@ from functools import partial
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import Static
 
 from relcon.backport.model import QueueItem
 from relcon.releasing.blockers import DOUBTS, TO_PICK, Blocker
 from relcon.releasing.notes import release_notes
 from relcon.releasing.status import Fact, Readiness, ReleaseStatus, release_status
 from relcon_screens import releasing
-from relcon_screens.base_app import flow, on_failure
-from relcon_screens.content import (
-    Markdown,
-    Paragraph,
-    finding_details,
-    lines,
-    marked,
-    plain,
-    section,
-)
+from relcon_screens.base_app import flow, on_failure, require
+from relcon_screens.content import Markdown, Paragraph, finding_details, marked, plain, section
 from relcon_screens.dialogs.basic import Notice
 from relcon_screens.keys import bind
 from relcon_screens.panes.base import Pane, PicksWanted
+from relcon_screens.widgets.reader import Caption
 from relcon_screens.widgets.rows import Column, Rows
 
 _STATUS = "Judge release"
+_NO_VERDICT = "There is no verdict."
 _POLL_SECONDS = 60
 _TONES: dict[Readiness, str] = {"ready": "good", "not ready": "error", "unknown": "muted"}
+
+
+class BlockerRows(Rows[Blocker]):
+    BORDER_TITLE = "Blockers"
+    DEFAULT_CLASSES = "main"
+    # A change's standing has a column of its own, or a long title would hide it.
+    columns = (Column(width=11, fit=True), Column(), Column(width=28, fit=True))
+
+    def cells(self, item: Blocker) -> list[str | Content]:
+        is_waiting, change = item.kind in ("in-flight", "open"), item.item
+        tone = "muted" if item.kind in DOUBTS else "warning" if is_waiting else "error"
+        what = f"{change.name}  {change.bare_title}" if isinstance(change, QueueItem) else ""
+        return [marked(tone, item.kind), what or item.message, plain(item.standing, "muted")]
+
+    def words(self, item: Blocker) -> str:
+        return f"{item.kind}  {item.message}"
+
+    def details(self, item: Blocker) -> Iterator[Paragraph]:
+        yield from finding_details(item.finding) if item.finding else [item.message]
+        yield plain(f"$ {item.remedy}", "muted")
+        if isinstance(item.item, QueueItem) and (description := item.item.description.strip()):
+            yield from section("Description", [Markdown(description)])
+
+
+class FactRows(Rows[Fact]):
+    BORDER_TITLE = "Summary"
+    columns = (Column(width=8, fit=True), Column())
+
+    def cells(self, item: Fact) -> list[str | Content]:
+        return [plain(item.name, "muted"), item.summary]
+
+    def details(self, item: Fact) -> list[Paragraph]:
+        return [plain(f"{item.name}: {item.summary}", "bold"), *item.details]
 
 
 class ReleasePane(Pane):
@@ -49,27 +75,10 @@ class ReleasePane(Pane):
         bind("release.branch", "B", "Choose the release branch", "Branch"),
     ]
 
-    def panels(self) -> ComposeResult:
+    def compose(self) -> ComposeResult:
         self.status: ReleaseStatus | None = None
-        self.verdict = Static(id="verdict")
-        self.blockers = Rows[Blocker](
-            "Blockers",
-            [Column(width=11, fit=True), Column(), Column(width=28, fit=True)],
-            _cells,
-            words=lambda blocker: f"{blocker.kind}  {blocker.message}",
-            details=_blocker_details,
-            on_open=self._remedy,
-            id="blockers",
-            classes="main",
-        )
-        self.facts = Rows[Fact](
-            "Summary",
-            [Column(width=8, fit=True), Column()],
-            lambda fact: [plain(fact.name, "muted"), fact.summary],
-            details=lambda fact: [plain(f"{fact.name}: {fact.summary}", "bold"), *fact.details],
-            id="facts",
-        )
-        yield from (self.verdict, self.blockers, self.facts)
+        self.verdict, self.blockers, self.facts = Caption(), BlockerRows(self._remedy), FactRows()
+        yield from (self.verdict, self.blockers, self.facts, self.detail)
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self._poll)
@@ -94,7 +103,7 @@ class ReleasePane(Pane):
 
     @flow
     async def load(self, fetch: bool = False) -> None:
-        self.verdict.update(lines([marked("muted", "Judging the release…"), ""]))
+        self.verdict.show([marked("muted", "Judging the release…"), ""])
         with on_failure(self._show_failure):
             onto = await releasing.find_branch(self.session, _STATUS)
             job = partial(release_status, self.session.project, onto, fetch=fetch)
@@ -110,17 +119,13 @@ class ReleasePane(Pane):
         self.load()
 
     def action_pick(self) -> None:
-        if self.status and (items := self.status.to_pick):
-            self.post_message(PicksWanted(items, picks=True))
-        else:
-            self.app.tell("No change is left to pick.")
+        items = require(require(self.status, _NO_VERDICT).to_pick, "No change is left to pick.")
+        self.post_message(PicksWanted(items, picks=True))
 
     @flow
     async def action_decline(self) -> None:
-        if (blocker := self.blockers.current) and blocker.item:
-            await releasing.decline(self.session, [blocker.item])
-        else:
-            self.app.tell("First select a change among the blockers.")
+        item = require(self.blockers.selected.item, "First select a change among the blockers.")
+        await releasing.decline(self.session, [item])
 
     @flow
     async def action_notes(self) -> None:
@@ -129,8 +134,10 @@ class ReleasePane(Pane):
         await self.app.ask(Notice(f"Notes for {onto}", [Markdown(notes.markdown)]))
 
     def action_copy(self) -> None:
-        if self.status and (command := self.status.next_command):
-            self.app.copy_to_clipboard(command)
+        command = require(
+            require(self.status, _NO_VERDICT).next_command, "There is no next command."
+        )
+        self.app.copy_to_clipboard(command)
 
     @flow
     async def _remedy(self, blocker: Blocker) -> None:
@@ -155,9 +162,7 @@ class ReleasePane(Pane):
 
     def _show(self, status: ReleaseStatus) -> None:
         was_clear, self.status = not self.blockers.display, status
-        self.verdict.update(
-            lines([marked(_TONES[status.verdict], status.headline), status.next_step])
-        )
+        self.verdict.show([marked(_TONES[status.verdict], status.headline), status.next_step])
         unseen = [Fact("Not seen", what, []) for what in status.unseen]
         self.facts.show([*status.facts(), *unseen])
         self.blockers.border_title = plain(f"Blockers · {status.source}")
@@ -167,21 +172,6 @@ class ReleasePane(Pane):
 
     def _show_failure(self, why: str) -> None:
         self.status = None
-        self.verdict.update(marked("muted", "There is no verdict."))
+        self.verdict.show([marked("muted", _NO_VERDICT)])
         self.facts.show(())
         self.blockers.show_failure(why)
-
-
-def _cells(blocker: Blocker) -> list[str | Content]:
-    """Return a blocker's row. A change's standing has a column, or a long title would hide it."""
-    is_waiting, item = blocker.kind in ("in-flight", "open"), blocker.item
-    tone = "muted" if blocker.kind in DOUBTS else "warning" if is_waiting else "error"
-    what = f"{item.name}  {item.bare_title}" if isinstance(item, QueueItem) else blocker.message
-    return [marked(tone, blocker.kind), what, plain(blocker.standing, "muted")]
-
-
-def _blocker_details(blocker: Blocker) -> list[Paragraph]:
-    about = finding_details(blocker.finding) if blocker.finding else [blocker.message]
-    told = blocker.item.description.strip() if isinstance(blocker.item, QueueItem) else ""
-    described = section("Description", [told and Markdown(told)])
-    return [*about, plain(f"$ {blocker.remedy}", "muted"), *described]

@@ -8,33 +8,79 @@ from typing import Any, TypeVar, get_args
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import Static
 
 from relcon.artifacts.breakdown import By
 from relcon.artifacts.model import Inspection
-from relcon.errors import RelconError
 from relcon.release.model import Release
 from relcon.shrink.browsing import Page, SortOrder, View, turn_to, weight
 from relcon.shrink.comparison import Delta
 from relcon.shrink.flag import FLAG, plan_flag
 from relcon.shrink.steps import ShrinkOptions
 from relcon.shrink.waterfall import Waterfall
-from relcon.text import counted, tail
+from relcon.text import counted
 from relcon.units import format_size
 from relcon_screens import editing
-from relcon_screens.base_app import flow, on_failure
-from relcon_screens.content import against_limit, bar, gauge, lines, plain
+from relcon_screens.base_app import flow, on_failure, require
+from relcon_screens.content import against_limit, bar, gauge, joined, plain, short_path
 from relcon_screens.dialogs.basic import Choose, Prompt
 from relcon_screens.keys import bind
 from relcon_screens.panes.base import Pane
+from relcon_screens.widgets.reader import Caption
 from relcon_screens.widgets.rows import Column, Rows
 from relcon_screens.widgets.waterfall import WaterfallRows
 
 T = TypeVar("T")
 
 _GROUPS: tuple[By, ...] = ("file", "arch", "section", "kernel")
-_BAR = 12
+_FIGURE, _BAR = 11, 8
 _STEPS = "Working out the steps"
+
+
+class SizeRows(Rows[Delta]):
+    """One level of the artifact: its files, or the parts of the row that was opened."""
+
+    BORDER_TITLE = "Sizes"
+    DEFAULT_CLASSES = "main"
+    page: Page
+
+    def fill(self, page: Page, cursor: int | None) -> None:
+        def title(column: str) -> str:
+            return f"{column} ▾" if page.view.order == column else column
+
+        figures = ["size", "packed", "change"] if page.comparison else ["size", "packed"]
+        self.columns = [Column(title(name), _FIGURE, right=True) for name in figures]
+        self.columns += [Column("share", _BAR + 5), Column(title("name"))]
+        trail = [short_path(name.rpartition("/")[2], 32) for name in page.view.trail]
+        self.page, self.border_title = page, plain(" ▸ ".join([f"By {page.view.by}", *trail]))
+        empty = f"Nothing here. Press {self.app.keys['sizes.group']} to group in another way."
+        self.show(page.rows, empty, cursor)
+
+    def cells(self, item: Delta) -> list[str | Content]:
+        page, share = self.page, weight(item) / (self.page.total or 1)
+        figures = _sizes(item, estimate=page.is_estimate)
+        if page.comparison:
+            figures.append(_change(item, estimate=page.is_estimate))
+        room = self.size.width - (_FIGURE + 2) * len(figures) - _BAR - 10
+        name = short_path(item.name, room) if "/" in item.name else page.label(item, room)
+        return [*figures, plain(f"{share:4.0%} ") + bar(share, _BAR), name]
+
+    def words(self, item: Delta) -> str:
+        return item.name
+
+    def details(self, item: Delta) -> list[Content]:
+        new, old = item.new, item.old
+        facts = [
+            f"{new.size:,} bytes" if new else "gone",
+            new and new.entries and counted(new.entries, "entry", "entries"),
+            new and new.repeated and f"{format_size(new.repeated)} repeated in other sources",
+            old and f"{old.size:,} bytes in the baseline",
+            self.has_parts(item) and f"{self.app.keys['rows.open']} opens it",
+        ]
+        return [plain(item.name, "bold"), plain(joined(facts), "muted")]
+
+    def has_parts(self, row: Delta) -> bool:
+        """Return whether a row can be opened. Device code has kernels before they are read."""
+        return row.opens or bool(row.new and row.new.entries and not self.page.view.kernels)
 
 
 class SizesPane(Pane):
@@ -57,41 +103,31 @@ class SizesPane(Pane):
         bind("sizes.artifact", "a", "Show another of the target's artifacts"),
     ]
 
-    page: Page | None = None
+    _page: Page | None = None
     _artifacts: Sequence[Path] = ()
     _waterfall: Waterfall | None = None
     _forecast_for: object = None
     _why_no_steps = "There is no artifact to shrink."
     _choice = ShrinkOptions()
 
-    def panels(self) -> ComposeResult:
-        self.summary = Static(id="summary")
-        self.rows = Rows[Delta](
-            "Sizes",
-            [],
-            self._cells,
-            words=lambda row: row.name,
-            details=self._details,
-            on_open=self._open,
-            id="bytes",
-            classes="main",
-        )
-        self.steps = WaterfallRows()
-        yield from (self.summary, self.rows, self.steps)
+    def compose(self) -> ComposeResult:
+        self.summary, self.rows, self.steps = Caption(), SizeRows(self._open), WaterfallRows()
+        yield from (self.summary, self.rows, self.steps, self.detail)
 
     def hints(self) -> Iterator[str]:
-        if self.page:
+        if self._page:
             yield from ("sizes.step", "sizes.write", "sizes.group", "sizes.sort", "sizes.baseline")
+
+    @property
+    def page(self) -> Page:
+        return require(self._page, "There is no artifact in view.")
 
     @flow
     async def load(self) -> None:
-        before = self.page and self.page.view
+        before, no_artifact = self._page and self._page.view, self.no_artifact
 
         def read(release: Release) -> tuple[list[Path], Page]:
-            if not (paths := self.session.artifacts()):
-                raise RelconError(
-                    "no artifact to show", "Set `artifacts` in a target, or run `relcon ARTIFACT`."
-                )
+            paths = require(self.session.artifacts(), no_artifact)
             view = before if before and before.artifact in paths else View(paths[0])
             return paths, turn_to(release.project, view)
 
@@ -101,36 +137,91 @@ class SizesPane(Pane):
 
     @flow
     async def action_step(self) -> None:
-        if not (waterfall := self._ready()):
-            return
-        stage = self.steps.current
+        waterfall = require(self._waterfall, self._why_no_steps)
         if not self.steps.has_focus:
             self.screen.set_focus(self.steps)  # At once, so that the next key finds it there.
-        elif stage and stage.name != "today" and stage.name != "result":
-            self._choice = waterfall.toggle(self._choice, stage.name)
+        elif (name := self.steps.selected.name) == "today" or name == "result":
+            self.app.tell(f"Only a row with a box can be taken or left, and {name} has none.")
+        else:
+            self._choice = waterfall.toggle(self._choice, name)
             descent = await self.jobs.run(_STEPS, waterfall.descent, self._choice)
             self.steps.fill(descent, waterfall.limit)
 
     @flow
     async def action_write(self) -> None:
-        if waterfall := self._ready():
-            descent = await self.jobs.run("Plan the copy", waterfall.descent, self._choice)
-            await editing.write_shrunk(self.session, waterfall, descent.plan)
+        waterfall = require(self._waterfall, self._why_no_steps)
+        plan = (await self.jobs.run("Plan the copy", waterfall.descent, self._choice)).plan
+        await editing.write_copy(
+            self.session,
+            waterfall.inspection.path,
+            plan.consequences,
+            lambda path: waterfall.write(plan.choice, path).outcome,
+        )
 
     @flow
     async def action_flag(self) -> None:
         target = self.session.target
         change = await self.session.read("Plan the edit", lambda now: plan_flag(target.within(now)))
-        if change:
-            await editing.write(self.session, change)
-        else:
-            self.app.tell(f"The build has {FLAG} already.")
+        await editing.write(self.session, require(change, f"The build has {FLAG} already."))
 
-    def _ready(self) -> Waterfall | None:
-        """Return the waterfall, or say why there is none."""
-        if not self._waterfall:
-            self.app.tell(self._why_no_steps)
-        return self._waterfall
+    def action_back(self) -> None:
+        if self._page and (trail := self._page.view.trail):
+            self._change_view(trail=trail[:-1], onto=trail[-1])
+
+    def action_group(self) -> None:
+        by = _next_in(self.page.view.by, _GROUPS)
+        self._change_view(by=by, trail=(), kernels=self.page.view.kernels or by == "kernel")
+
+    def action_sort(self) -> None:
+        orders = [one for one in get_args(SortOrder) if one != "change" or self.page.comparison]
+        self._change_view(order=_next_in(self.page.view.order, orders))
+
+    @flow
+    async def action_baseline(self) -> None:
+        path = ""
+        if not self.page.comparison:
+            example = "an earlier wheel, or the JSON of `relcon inspect`"
+            configured = self.session.target.config.baseline or ""
+            path = await self.app.ask(Prompt("Compare with", configured, example))
+        self._change_view(baseline=path, order="change" if path else "packed")
+
+    @flow
+    async def action_artifact(self) -> None:
+        require(self.page and self._artifacts[1:], "There is no other artifact.")
+        paths = {self.session.project.relative(path): path for path in self._artifacts}
+        name = await self.app.ask(Choose("Artifact", list(paths)))
+        self._change_view(artifact=paths[name], trail=())
+
+    def _open(self, row: Delta) -> None:
+        view, comparison = self.page.view, self.page.comparison
+        why = "This row has no parts."
+        if comparison and not comparison.old.has_kernels and row.new and row.new.entries:
+            key = self.app.keys["sizes.baseline"]
+            why = f"The baseline was saved without kernels. Press {key} to stop comparing."
+        require(self.rows.has_parts(row), why)
+        self._change_view(trail=(*view.trail, row.name), kernels=view.kernels or not row.opens)
+
+    @flow
+    async def _change_view(self, /, onto: str | None = None, **changes: Any) -> None:
+        """Change the view, with the cursor on the row `onto`. A failure leaves the old view."""
+        shown = self.page
+        view = replace(shown.view, **changes)
+        page = await self.jobs.run("Sizes", turn_to, self.session.project, view, shown)
+        if (page.view.trail, page.view.by) != (shown.view.trail, shown.view.by):
+            self.rows.filter("")
+        self._show(page, next((i for i, row in enumerate(page.rows) if row.name == onto), 0))
+
+    def _show(self, page: Page, cursor: int | None = None) -> None:
+        self._page = page
+        self.rows.fill(page, cursor)
+        self.summary.show(_summary(page, self.session.target.config.limit))
+        self._forecast(page.inspection)
+
+    def _show_failure(self, message: str) -> None:
+        self._page = None
+        self._forget_steps(message)
+        self.summary.show(())
+        self.rows.show_failure(message)
 
     @flow
     async def _forecast(self, found: Inspection) -> None:
@@ -143,8 +234,7 @@ class SizesPane(Pane):
         self._forecast_for = subject
         with on_failure(partial(setattr, self, "_why_no_steps")):
             waterfall = await self.jobs.run(_STEPS, Waterfall, self.session.project, target, found)
-            if not waterfall.has_steps:
-                raise RelconError("no step would make it smaller")
+            require(waterfall.has_steps, "No step would make it smaller.")
             self._waterfall, self._choice = waterfall, waterfall.usual.plan.choice
             self.steps.fill(waterfall.usual, waterfall.limit)
 
@@ -153,114 +243,18 @@ class SizesPane(Pane):
         self._waterfall, self._forecast_for, self._why_no_steps = None, None, why
         self.steps.show(())
 
-    def action_back(self) -> None:
-        if self.page and (trail := self.page.view.trail):
-            self._change_view(trail=trail[:-1], onto=trail[-1])
 
-    def action_group(self) -> None:
-        if self.page:
-            by = _next_in(self.page.view.by, _GROUPS)
-            self._change_view(by=by, trail=(), kernels=self.page.view.kernels or by == "kernel")
-
-    def action_sort(self) -> None:
-        if self.page:
-            orders = [o for o in get_args(SortOrder) if o != "change" or self.page.comparison]
-            self._change_view(order=_next_in(self.page.view.order, orders))
-
-    @flow
-    async def action_baseline(self) -> None:
-        path = ""
-        if self.page and not self.page.comparison:
-            example = "an earlier wheel, or the JSON of `relcon inspect`"
-            configured = self.session.target.config.baseline or ""
-            path = await self.app.ask(Prompt("Compare with", configured, example))
-        self._change_view(baseline=path, order="change" if path else "packed")
-
-    @flow
-    async def action_artifact(self) -> None:
-        if self.page:
-            paths = {self.session.project.relative(path): path for path in self._artifacts}
-            name = await self.app.ask(Choose("Artifact", list(paths)))
-            self._change_view(artifact=paths[name], trail=())
-
-    def _open(self, row: Delta) -> None:
-        assert self.page
-        view = self.page.view
-        if self._opens(row):
-            self._change_view(trail=(*view.trail, row.name), kernels=view.kernels or not row.opens)
-        elif self.page.comparison and not self.page.comparison.old.has_kernels and _has_code(row):
-            key = self.app.keys["sizes.baseline"]
-            self.app.tell(f"The baseline was saved without kernels. Press {key} to stop comparing.")
-
-    def _details(self, row: Delta) -> list[str | Content]:
-        hint = [f"{self.app.keys['rows.open']} opens it"] if self._opens(row) else []
-        return [plain(row.name, "bold"), plain(" · ".join(_facts(row) + hint), "muted")]
-
-    def _opens(self, row: Delta) -> bool:
-        """Return whether a row has parts. Device code has kernels, even before they are read."""
-        assert self.page
-        return row.opens or (_has_code(row) and not self.page.view.kernels)
-
-    @flow
-    async def _change_view(self, /, onto: str | None = None, **changes: Any) -> None:
-        """Change the view, with the cursor on the row `onto`. A failure leaves the old view."""
-        if not (shown := self.page):
-            return
-        view = replace(shown.view, **changes)
-        page = await self.jobs.run("Sizes", turn_to, self.session.project, view, shown)
-        if (page.view.trail, page.view.by) != (shown.view.trail, shown.view.by):
-            self.rows.filter("")
-        self._show(page, next((i for i, row in enumerate(page.rows) if row.name == onto), 0))
-
-    def _show(self, page: Page, cursor: int | None = None) -> None:
-        self.page, view = page, page.view
-        figures = ["size", "packed", "change"] if page.comparison else ["size", "packed"]
-        self.rows.columns = [
-            *(Column(_title(name, view), 11, right=True) for name in figures),
-            Column("share", _BAR + 5),
-            Column(_title("name", view)),
-        ]
-        trail = [tail(name.rpartition("/")[2], 32) for name in view.trail]
-        self.rows.border_title = plain(" ▸ ".join([f"By {view.by}", *trail]))
-        empty = f"Nothing here. Press {self.app.keys['sizes.group']} to group in another way."
-        self.rows.show(page.rows, empty, cursor)
-        self.summary.update(self._summary(page))
-        self._forecast(page.inspection)
-
-    def _show_failure(self, message: str) -> None:
-        self.page = None
-        self._forget_steps(message)
-        self.summary.update("")
-        self.rows.show_failure(message)
-
-    def _summary(self, page: Page) -> Content:
-        size, limit = page.inspection.size, self.session.target.config.limit
-        parts = [plain(format_size(size), "bold")]
-        if not limit and page.inspection.is_archive:
-            parts.append(plain(f"{format_size(page.inspection.expanded_size)} unpacked", "muted"))
-        if limit:
-            parts += [gauge(size, limit, max(size, limit) * 1.05, 20), against_limit(size, limit)]
-        title = plain(page.view.artifact.name)
-        if not (both := page.comparison):
-            return lines([title, Content("  ").join(parts)])
-        change = f"{format_size(both.size_change, signed=True)} ({both.growth:+.1%})"
-        return lines([title, Content("  ").join(parts), f"{change} since {both.old.path.name}"])
-
-    def _cells(self, row: Delta) -> list[str | Content]:
-        assert self.page
-        page = self.page
-        estimate = page.is_estimate
-        share = weight(row) / (page.total or 1)
-        figures = _sizes(row, estimate=estimate)
-        if page.comparison:
-            figures.append(_change(row, estimate=estimate))
-        room = self.rows.size.width - 13 * len(figures) - _BAR - 12
-        name = tail(row.name, room) if "/" in row.name else page.label(row, room)
-        return [*figures, plain(f"{share:4.0%} ") + bar(share, _BAR), name]
-
-
-def _title(column: str, view: View) -> str:
-    return f"{column} ▾" if view.order == column else column
+def _summary(page: Page, limit: int | None) -> Iterator[str | Content]:
+    size = page.inspection.size
+    parts = [plain(format_size(size), "bold")]
+    if limit:
+        parts += [gauge(size, limit, max(size, limit) * 1.05, 20), against_limit(size, limit)]
+    elif page.inspection.is_archive:
+        parts.append(plain(f"{format_size(page.inspection.expanded_size)} unpacked", "muted"))
+    yield from (page.view.artifact.name, Content("  ").join(parts))
+    if both := page.comparison:
+        change = format_size(both.size_change, signed=True)
+        yield f"{change} ({both.growth:+.1%}) since {both.old.path.name}"
 
 
 def _sizes(row: Delta, *, estimate: bool) -> list[str]:
@@ -278,21 +272,6 @@ def _change(row: Delta, *, estimate: bool) -> str:
     if not row.change and (estimate or not row.packed_change):
         return ""
     return format_size(row.packed_change, signed=True, estimate=estimate)
-
-
-def _has_code(row: Delta) -> bool:
-    return bool(row.new and row.new.entries)
-
-
-def _facts(row: Delta) -> list[str]:
-    facts = [f"{row.new.size:,} bytes"] if row.new else ["gone"]
-    if row.new and row.new.entries:
-        facts.append(counted(row.new.entries, "entry", "entries"))
-    if row.new and row.new.repeated:
-        facts.append(f"{format_size(row.new.repeated)} repeated in other sources")
-    if row.old:
-        facts.append(f"{row.old.size:,} bytes in the baseline")
-    return facts
 
 
 def _next_in(current: T, cycle: Sequence[T]) -> T:

@@ -12,7 +12,7 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
-from relcon_screens.base_app import BaseApp, StatusMessage
+from relcon_screens.base_app import BaseApp
 from relcon_screens.content import lines, marked, plain
 from relcon_screens.keys import Keymap, declared_bindings
 from relcon_screens.widgets.rows import Column, Rows
@@ -29,14 +29,15 @@ class Hinting(Protocol):
 
 
 class CommandLog(Rows[tuple[str, str]]):
-    def __init__(self) -> None:
-        super().__init__(
-            "Commands",
-            [Column(width=16), Column()],
-            lambda entry: [plain(entry[0], "muted"), entry[1]],
-            words=lambda entry: entry[1],
-        )
-        self._shown: list[tuple[str, str]] | None = None
+    BORDER_TITLE = "Commands"
+    columns = (Column(width=16), Column())
+    _shown: list[tuple[str, str]] | None = None
+
+    def cells(self, item: tuple[str, str]) -> list[str | Content]:
+        return [plain(item[0], "muted"), item[1]]
+
+    def words(self, item: tuple[str, str]) -> str:
+        return item[1]
 
     def on_mount(self) -> None:
         self.app.tick.subscribe(self, self._follow)
@@ -60,15 +61,14 @@ class Messages(Static):
     app = getters.app(BaseApp)
 
     def on_mount(self) -> None:
-        self._shown: list[StatusMessage] = []
         self.app.tick.subscribe(self, self._follow)
         self._follow(None)
 
     def _follow(self, _: None) -> None:
-        if (messages := self.app.messages) != self._shown:
-            self._shown = messages
-            self.update(lines(marked(message.tone, message.text) for message in messages))
-        self.set_class(not messages, "empty")
+        shown = lines(marked(message.tone, message.text) for message in self.app.messages)
+        if shown != self.content:
+            self.update(shown)
+        self.set_class(not shown, "empty")
 
 
 class KeyBar(Widget):

@@ -1,11 +1,12 @@
 """A log of any length. Only the lines in view are ever read."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
 from textual.content import Content
 from textual.geometry import Size
 
 from relcon.logs.index import LogIndex
+from relcon.logs.model import Cause
 from relcon_screens.content import marked, plain
 from relcon_screens.keys import bind
 from relcon_screens.widgets.panel import Panel
@@ -16,6 +17,8 @@ _COLUMNS_A_STEP = 40
 
 
 class LogView(Panel):
+    BORDER_TITLE = "Log"
+    DEFAULT_CLASSES = "main"
     BINDINGS = [
         bind("log.down", "j,down", "Scroll down", action="scroll_down"),
         bind("log.up", "k,up", "Scroll up", action="scroll_up"),
@@ -25,28 +28,23 @@ class LogView(Panel):
         bind("log.last", "G,end", "Last line", action="follow"),
     ]
 
-    def __init__(self, *, classes: str = "") -> None:
-        super().__init__("Log", classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.log_index: LogIndex | None = None
         self.following = True
-        self._when_empty = Content()
-        self._marks: Collection[int] = ()
+        self._when_empty = self.empty = plain("Loading…", "muted")
+        self._marks: set[int] = set()
         self._wanted_row: int | None = None
         self._rows = self._column = 0
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.catch_up)
 
-    def show(self, index: LogIndex | None, empty: str | Content = "") -> None:
-        """Show a log and follow its end. `empty` is shown while it has no lines."""
-        self.log_index = index
-        self._when_empty = plain(empty, "muted") if isinstance(empty, str) else empty
-        self._marks, self._column = (), 0
+    def show(self, index: LogIndex | None, empty: str | Content, causes: Iterable[Cause]) -> None:
+        """Show a log with its causes marked, and follow its end. `empty` stands in for no lines."""
+        self.log_index, self._when_empty, self._column = index, plain(empty, "muted"), 0
         self.action_follow()
-
-    def mark(self, rows: Collection[int]) -> None:
-        self._marks = rows
-        self.refresh()
+        self._marks = set() if index is None else set(map(index.row_of, causes))
 
     def seek(self, row: int) -> None:
         """Bring a row into view, as soon as the index has reached it."""

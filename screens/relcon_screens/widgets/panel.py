@@ -8,16 +8,16 @@ from textual.strip import Strip
 from textual.visual import Visual
 
 from relcon_screens.base_app import BaseApp
-from relcon_screens.content import plain, wrap
+from relcon_screens.content import wrap
 
 
 class Panel(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     app = getters.app(BaseApp)
 
-    def __init__(self, title: str, *, id: str | None = None, classes: str = "") -> None:
-        super().__init__(id=id, classes=f"{'framed' if title else ''} {classes}")
-        self.border_title = plain(title)
+    def __init__(self, *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
+        self.set_class(bool(self.BORDER_TITLE), "framed")
         self.empty: Content | None = None
         """A message that is shown in place of the lines."""
 

@@ -1,9 +1,12 @@
-"""A panel of text to read and scroll."""
+"""Text: a panel to read and scroll, and a caption between panels."""
+
+from collections.abc import Iterable
 
 from textual.content import Content
 from textual.geometry import Size
+from textual.widgets import Static
 
-from relcon_screens.content import Displayable, blocks, wrap
+from relcon_screens.content import Displayable, blocks, lines, wrap
 from relcon_screens.keys import bind
 from relcon_screens.widgets.panel import Panel
 
@@ -17,13 +20,13 @@ class Reader(Panel):
         bind("reader.copy", "y", "Copy the text", "Copy"),
     ]
 
-    def __init__(self, title: str = "", text: Displayable = "", *, id: str | None = None) -> None:
-        super().__init__(title, id=id)
+    def __init__(self, text: Displayable = "", *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
         self._blocks = blocks(text)
         self._wrapped: dict[int, list[Content]] = {}
 
     def show(self, text: Displayable) -> None:
-        """Replace the text. The view goes back to the top only if the first line is another."""
+        """Replace the text. The view goes back to the top only if the first line differs."""
         earlier, self._blocks, self._wrapped = self._blocks, blocks(text), {}
         if earlier[:1] != self._blocks[:1]:
             self.scroll_to(y=0, animate=False)
@@ -48,3 +51,13 @@ class Reader(Panel):
         if width not in self._wrapped:  # One column is kept for the scrollbar.
             self._wrapped[width] = [row for one in self._blocks for row in wrap(one, width - 1)]
         return self._wrapped[width]
+
+
+class Caption(Static):
+    """A few lines between a pane's lists. With none, it takes no room."""
+
+    DEFAULT_CLASSES = "unused"
+
+    def show(self, text: Iterable[str | Content]) -> None:
+        self.update(shown := lines(text))
+        self.set_class(not shown, "unused")

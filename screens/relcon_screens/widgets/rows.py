@@ -1,6 +1,6 @@
 """A table that draws only the rows in view, so 100,000 cost no more than 30."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -11,7 +11,8 @@ from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
 
-from relcon_screens.content import Displayable, as_content, marked, plain, spinner
+from relcon_screens.base_app import require
+from relcon_screens.content import Displayable, marked, plain, spinner
 from relcon_screens.keys import bind, bindings_of
 from relcon_screens.widgets.panel import Panel
 
@@ -33,11 +34,11 @@ class Column:
     needs: int = 0
     """The column is left out of a table that is narrower than this."""
 
-
-@dataclass
-class EditorRequested(Message):
-    path: str
-    line: int | None
+    def width_for(self, cells: Iterable[Sized]) -> int | None:
+        if not (self.fit and self.width):
+            return self.width
+        widest = max(map(len, cells), default=0)
+        return widest and min(max(widest, len(self.title)), self.width)
 
 
 @dataclass
@@ -46,6 +47,11 @@ class _RowsMessage(Message):
 
 
 class Rows(Panel, Generic[T]):
+    """A table of items. A subclass sets `columns`, and draws an item in `cells`.
+
+    It is hidden until it is filled, unless it has the class `main`.
+    """
+
     BINDINGS = [
         bind("rows.down", "j,down", "Down", action="move(1)"),
         bind("rows.up", "k,up", "Up", action="move(-1)"),
@@ -54,7 +60,7 @@ class Rows(Panel, Generic[T]):
         bind("rows.first", "g,home", "First row", action="jump(0)"),
         bind("rows.last", "G,end", "Last row", action="jump(-1)"),
         bind("rows.open", "enter", "Open the row", "Open", action="select"),
-        bind("rows.filter", "slash", "Filter the rows", "Filter"),
+        bind("rows.filter", "slash", "Filter the rows", "Filter", action="screen.filter"),
         bind("rows.unfilter", "escape", "Clear the filter"),
         bind("rows.copy", "y", "Copy the row"),
     ]
@@ -65,37 +71,38 @@ class Rows(Panel, Generic[T]):
     class Selected(_RowsMessage):
         """The user opened the current item."""
 
-    class FilterRequested(_RowsMessage):
-        """The user wants to type a filter."""
+    columns: Sequence[Column] = (Column(),)
 
     def __init__(
-        self,
-        title: str,
-        columns: Sequence[Column],
-        cells: Callable[[T], Sequence[str | Content]],
-        *,
-        words: Callable[[T], str] | None = None,
-        details: Callable[[T], Displayable] | None = None,
-        on_open: Callable[[T], object] | None = None,
-        id: str | None = None,
-        classes: str = "",
+        self, on_open: Callable[[T], object] | None = None, *, classes: str | None = None
     ) -> None:
-        """Make an empty table, which is hidden until it is filled unless it is a pane's `main` one.
-
-        `cells` draws an item, and `words` is its text to filter or copy. `details` describes it
-        for the pane's detail panel, on a thread. Without `on_open`, enter goes to that panel.
-        """
-        super().__init__(title, id=id, classes=classes)
-        self.columns, self.cells, self.details, self._on_open = columns, cells, details, on_open
-        self.words = words or (lambda item: "  ".join(map(str, self.cells(item))))
+        """Make an empty table. Enter calls `on_open`, or without it, posts `Selected`."""
+        super().__init__(classes=classes)
         self.items: Sequence[T] = ()
         """The items that pass the filter."""
-        self.cursor, self.filter_text = 0, ""
+        self.cursor, self.filter_text, self._on_open = 0, "", on_open
         self._all: Sequence[T] = ()
         self._widths: list[int | None] = []
         self._busy: list[str] = []
         self._when_empty = self.empty = plain("Loading…", "muted")
         self.set_class(not self.has_class("main"), "unused")
+
+    def cells(self, item: T) -> Sequence[str | Content]:
+        """Return the text of each column."""
+        raise NotImplementedError
+
+    def words(self, item: T) -> str:
+        """Return the text that identifies an item, and that is filtered and copied."""
+        return "  ".join(map(str, self.cells(item)))
+
+    def details(self, item: T) -> Displayable:
+        """Describe an item for the pane's detail panel. This runs on a thread, and may be slow."""
+        return self.words(item)
+
+    @property
+    def selected(self) -> T:
+        """The item under the cursor, for an action that cannot do without one."""
+        return require(self.current, "There is no row to act on.")
 
     @property
     def current(self) -> T | None:
@@ -110,14 +117,14 @@ class Rows(Panel, Generic[T]):
         """
         earlier = self.current
         self._all = items
-        self._when_empty = plain(empty, "muted") if isinstance(empty, str) else empty
+        self._when_empty = plain(empty, "muted")
         self.set_class(not (items or empty), "unused")
         self._apply_filter()
         self.move_to(self._index_of(earlier) if cursor is None else cursor)
 
     def hints(self) -> Iterator[str]:
         """Yield the labelled keys of this kind of table, while it has a row to use them on."""
-        if self.items and type(self) is not Rows:
+        if self.items:
             yield from (str(key.id) for key in bindings_of(type(self)) if key.show)
 
     def show_failure(self, message: str) -> None:
@@ -137,8 +144,11 @@ class Rows(Panel, Generic[T]):
 
     def move_to(self, index: int) -> None:
         self.cursor = max(min(index, len(self.items) - 1), 0)
-        self.scroll_to_region(Region(0, self.cursor, 1, 1 + self._heading), animate=False)
-        self.border_subtitle = plain(self._position)
+        count = f"{self.cursor + 1:,} of {len(self.items):,}" if len(self.items) > 1 else ""
+        self.border_subtitle = plain(
+            f"{self.filter_text and '/'}{self.filter_text} {count}".strip()
+        )
+        self.on_resize()
         self.refresh()
         self.post_message(self.Moved(self))
 
@@ -152,20 +162,17 @@ class Rows(Panel, Generic[T]):
         self.move_to(index % max(len(self.items), 1))
 
     def action_select(self) -> None:
-        if self.items and self._on_open:
-            self._on_open(self.items[self.cursor])
-        elif self.items:
+        item = self.selected
+        if self._on_open:
+            self._on_open(item)
+        else:
             self.post_message(self.Selected(self))
-
-    def action_filter(self) -> None:
-        self.post_message(self.FilterRequested(self))
 
     def action_unfilter(self) -> None:
         self.filter("")
 
     def action_copy(self) -> None:
-        if self.items:
-            self.app.copy_to_clipboard(self.words(self.items[self.cursor]))
+        self.app.copy_to_clipboard(self.words(self.selected))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # With no filter to clear, escape belongs to the pane.
@@ -176,11 +183,11 @@ class Rows(Panel, Generic[T]):
         self._apply_filter()
         self.move_to(0)
 
-    def on_click(self, event: events.Click) -> None:
+    async def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
             self.move_to(self.scroll_offset.y + offset.y - self._heading)
             if event.chain == 2:
-                self.action_select()
+                await self.app.run_action("select", self)
 
     def on_resize(self) -> None:
         self.scroll_to_region(Region(0, self.cursor, 1, 1 + self._heading), animate=False)
@@ -188,9 +195,8 @@ class Rows(Panel, Generic[T]):
     def line(self, y: int, width: int) -> Content:
         index = self.scroll_offset.y + y - self._heading
         if y < self._heading:
-            return "  " + self._fit(
-                [plain(column.title, "muted") for column in self.columns], width
-            )
+            titles = [plain(column.title, "muted") for column in self.columns]
+            return "  " + self._fit(titles, width)
         if index >= len(self.items):
             return Content()
         item, is_current = self.items[index], index == self.cursor
@@ -200,11 +206,6 @@ class Rows(Panel, Generic[T]):
         if is_current and self.has_focus:
             return line.truncate(width, pad=True).stylize_before(_CURSOR)
         return line
-
-    @property
-    def _position(self) -> str:
-        count = f"{self.cursor + 1:,} of {len(self.items):,}" if len(self.items) > 1 else ""
-        return f"/{self.filter_text} {count}".strip() if self.filter_text else count
 
     @property
     def _heading(self) -> int:
@@ -219,20 +220,12 @@ class Rows(Panel, Generic[T]):
 
     def _apply_filter(self) -> None:
         wanted = self.filter_text.lower()
-        self.items = (
-            [i for i in self._all if wanted in self.words(i).lower()] if wanted else self._all
-        )
+        self.items = [i for i in self._all if not wanted or wanted in self.words(i).lower()]
         no_match = f"No row matches; {self.app.keys['rows.unfilter']} clears the filter."
         self.empty = None if self.items else plain(no_match) if self._all else self._when_empty
-        self._widths = [column.width for column in self.columns]
-        if any(column.fit for column in self.columns):
-            rows = [self.cells(item) for item in self._all[:_ROWS_MEASURED]]
-            for at, column in enumerate(self.columns):
-                if column.fit:
-                    widest = max((len(row[at]) for row in rows), default=0)
-                    self._widths[at] = widest and min(
-                        max(widest, len(column.title)), column.width or widest
-                    )
+        is_measured = any(column.fit for column in self.columns)
+        rows = [self.cells(item) for item in self._all[:_ROWS_MEASURED]] if is_measured else []
+        self._widths = [c.width_for(row[at] for row in rows) for at, c in enumerate(self.columns)]
         self.virtual_size = Size(0, len(self.items) + self._heading)
         self.refresh(layout=True)
 
@@ -248,10 +241,7 @@ class Rows(Panel, Generic[T]):
         share = max(room // max(sizes.count(None), 1), 4)
         fitted = []
         for column, size, cell in shown:
-            text = as_content(cell).first_line.truncate(size or share, ellipsis=True)
-            fitted.append(
-                text.right(size or share)
-                if column.right
-                else text.truncate(size or share, pad=True)
-            )
+            text = plain(cell).first_line.truncate(size or share, ellipsis=True)
+            padding = Content(" " * ((size or share) - text.cell_length))
+            fitted.append(padding + text if column.right else text + padding)
         return Content(" " * _GAP).join(fitted)

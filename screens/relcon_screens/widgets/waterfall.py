@@ -12,17 +12,10 @@ _NAME, _FIGURE = 21, 11
 
 
 class WaterfallRows(Rows[StepEstimate]):
-    def __init__(self) -> None:
-        super().__init__(
-            "Shrink",
-            [Column(width=_NAME), *[Column(width=_FIGURE, right=True)] * 2, Column()],
-            self._cells,
-            words=lambda stage: stage.name,
-            details=_details,
-            id="steps",
-        )
-        self._limit: int | None = None
-        self._scale = 1
+    BORDER_TITLE = "Shrink"
+    columns = (Column(width=_NAME), *[Column(width=_FIGURE, right=True)] * 2, Column())
+    _limit: int | None = None
+    _scale = 1
 
     def fill(self, descent: Descent, limit: int | None) -> None:
         self._limit, self._scale = limit, max(stage.size for stage in descent.stages) or 1
@@ -31,14 +24,21 @@ class WaterfallRows(Rows[StepEstimate]):
         self.border_title = title + ": " + against_limit(size, limit) if limit else title
         self.show(descent.stages, cursor=None if self.items else 1)
 
-    def _cells(self, stage: StepEstimate) -> list[str | Content]:
-        tone = "muted" if stage.is_taken is False else ""
-        saving = "?" if stage.name == "best" else ""
-        if stage.saving is not None:
-            saving = format_size(-stage.saving, signed=True, estimate=True)
-        size = format_size(stage.size, estimate=stage.name != "today")
-        texts = [_BOXES[stage.is_taken] + stage.name, saving, "" if tone else size]
-        return [*(plain(text, tone) for text in texts), self._bar(stage)]
+    def cells(self, item: StepEstimate) -> list[str | Content]:
+        tone = "muted" if item.is_taken is False else ""
+        saving = "?" if item.name == "best" else ""
+        if item.saving is not None:
+            saving = format_size(-item.saving, signed=True, estimate=True)
+        size = format_size(item.size, estimate=item.name != "today")
+        texts = [_BOXES[item.is_taken] + item.name, saving, "" if tone else size]
+        return [*(plain(text, tone) for text in texts), self._bar(item)]
+
+    def words(self, item: StepEstimate) -> str:
+        return item.name
+
+    def details(self, item: StepEstimate) -> list[Paragraph]:
+        about = {"needs": item.need, "in a rebuild": item.rebuild}
+        return [plain(item.what[0].upper() + item.what[1:], "bold"), *fields(about)]
 
     def _bar(self, stage: StepEstimate) -> Content:
         """Draw the bytes that a step takes away, or at either end, the whole size."""
@@ -59,8 +59,3 @@ class WaterfallRows(Rows[StepEstimate]):
         if not self._limit or self._limit > self._scale:
             return drawn
         return drawn[: column(self._limit)] + "┃" + drawn[column(self._limit) :]
-
-
-def _details(stage: StepEstimate) -> list[Paragraph]:
-    about = {"needs": stage.need, "in a rebuild": stage.rebuild}
-    return [plain(stage.what[0].upper() + stage.what[1:], "bold"), *fields(about)]

@@ -38,7 +38,7 @@ async def test_a_build_says_what_changed_and_an_earlier_one_can_be_opened(tmp_pa
         user.sees("Press b to build lib")
         await user.press("b", "b")
         user.sees("size 8", "size: 4 B → 8 B (+4 B)", "no-device-code")
-        user.app.screen.query_one("#history").focus()
+        user.app.screen.query_one("HistoryRows").focus()
         await user.press("j", "enter")
         user.sees("size 4")
     async with console(tmp_path) as user:

@@ -49,7 +49,7 @@ async def test_the_causes_of_an_opened_log_come_with_their_fixes(tmp_path):
     write(tmp_path, {"ci.log": "/usr/bin/ld: cannot find -lcufft_static_nocallback\n"})
     async with console(tmp_path, tmp_path / "ci.log") as user:
         await user.press("4")
-        user.sees("library-not-found", "Fix", "Press b to build")
+        user.sees("library-not-found", "Fix", "There is no artifact")
 
 
 async def test_an_unbuilt_target_says_what_to_do(tmp_path):

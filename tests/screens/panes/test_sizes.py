@@ -5,7 +5,7 @@ import pytest
 from support.console import console
 from support.fatbins import container, cubin, entry, library, noise, tarred, text, wheel
 
-ROW = re.compile(r"^[┃│].*\d% .{12}  (\S+)", re.MULTILINE)
+ROW = re.compile(r"^[┃│].*\d% .{8}  (\S+)", re.MULTILINE)
 
 
 def kernels(number, **sizes):

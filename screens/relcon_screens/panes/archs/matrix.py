@@ -12,11 +12,12 @@ from relcon.matrix.row import Row
 from relcon.matrix.scan import again
 from relcon.release.model import Release
 from relcon_screens.base_app import flow
-from relcon_screens.content import Paragraph, excerpt, fields, marked, plain, section
+from relcon_screens.content import Paragraph, excerpt, fields, joined, marked, plain, section
 from relcon_screens.dialogs.basic import Choose, prompt_until
 from relcon_screens.keys import bind
-from relcon_screens.session import Session
-from relcon_screens.widgets.rows import Column, EditorRequested, Rows
+from relcon_screens.panes.base import SessionRows
+from relcon_screens.terminal import open_in_editor
+from relcon_screens.widgets.rows import Column
 
 _TITLES = {
     "cuda": "CUDA",
@@ -34,7 +35,9 @@ _SETTERS: dict[str, Callable[[str], Settings]] = {
 }
 
 
-class MatrixRows(Rows[Row]):
+class MatrixRows(SessionRows[Row]):
+    BORDER_TITLE = "Matrix"
+    DEFAULT_CLASSES = "half"
     BINDINGS = [
         bind("matrix.open", "enter", "Look at this row's list", "Narrow", action="select"),
         bind("matrix.set", "s", "Set a version or the runner", "Set"),
@@ -42,77 +45,56 @@ class MatrixRows(Rows[Row]):
         bind("matrix.remove", "d", "Remove the row", "Remove"),
         bind("matrix.edit", "e", "Open $EDITOR at the row"),
     ]
-
-    def __init__(self, session: Session, narrow: Callable[[Row], object]) -> None:
-        columns = [*(Column(title, 20, fit=True) for title in _TITLES.values()), Column("row")]
-        super().__init__(
-            "Matrix",
-            columns,
-            self._cells,
-            words=_words,
-            details=_details,
-            on_open=narrow,
-            id="matrix",
-            classes="half",
-        )
-        self._session = session
-        self._marks: Marks = {}
+    columns = (*(Column(title, 20, fit=True) for title in _TITLES.values()), Column("row"))
+    _marks: Marks = {}
 
     def fill(self, rows: Sequence[Row], marks: Marks) -> None:
         self._marks = marks
         self.show(rows)
 
+    def cells(self, item: Row) -> list[str | Content]:
+        def cell(field: str) -> str | Content:
+            text = getattr(item, field) or ""
+            return marked(tone, text) if (tone := self._marks.get((item, field))) else text
+
+        return [*map(cell, _TITLES), item.name]
+
+    def words(self, item: Row) -> str:
+        return joined([*(getattr(item, field) for field in _TITLES), item.name], "  ")
+
+    def details(self, item: Row) -> Iterator[Paragraph]:
+        yield plain(item.name, "bold")
+        yield from fields({title: getattr(item, field) for field, title in _TITLES.items()})
+        yield from section(item.place, excerpt(item.source.text, item.line))
+
     @flow
     async def action_set(self) -> None:
-        if row := self.current:
-            named = {_TITLES[field]: field for field in _SETTERS}
-            title = await self.app.ask(Choose("Set", list(named)))
-            field = named[title]
-            await prompt_until(
-                self.app,
-                f"Set {title}",
-                lambda text: self._stage(plan_set, row, _SETTERS[field](text)),
-                getattr(row, field) or "",
-            )
+        row, named = self.selected, {_TITLES[field]: field for field in _SETTERS}
+        field = named[await self.app.ask(Choose("Set", list(named)))]
+
+        async def stage(text: str) -> None:
+            await self._stage(plan_set, row, _SETTERS[field](text))
+
+        await prompt_until(self.app, f"Set {_TITLES[field]}", stage, getattr(row, field) or "")
 
     @flow
     async def action_add(self) -> None:
-        if row := self.current:
-            await prompt_until(
-                self.app,
-                "Copy the row for CUDA",
-                lambda text: self._stage(plan_add, row, _SETTERS["cuda"](text)),
-                example="13.0",
-            )
+        row = self.selected
+
+        async def stage(text: str) -> None:
+            await self._stage(plan_add, row, _SETTERS["cuda"](text))
+
+        await prompt_until(self.app, "Copy the row for CUDA", stage, example="13.0")
 
     @flow
     async def action_remove(self) -> None:
-        if row := self.current:
-            await self._stage(plan_remove, row)
+        await self._stage(plan_remove, self.selected)
 
     def action_edit(self) -> None:
-        if self.current:
-            self.post_message(EditorRequested(self.current.path, self.current.line))
+        open_in_editor(self.session, self.selected.path, self.selected.line)
 
     async def _stage(self, plan: Callable[..., Change], row: Row, *settings: Settings) -> None:
         def edit(now: Release) -> Change:
             return plan(now.project, now.tree, again(now.project, now.tree, row), *settings)
 
-        await self._session.stage(edit)
-
-    def _cells(self, row: Row) -> Sequence[str | Content]:
-        return [*(self._cell(row, field) for field in _TITLES), row.name]
-
-    def _cell(self, row: Row, field: str) -> str | Content:
-        text = getattr(row, field) or ""
-        return marked(tone, text) if (tone := self._marks.get((row, field))) else text
-
-
-def _details(row: Row) -> Iterator[Paragraph]:
-    yield plain(row.name, "bold")
-    yield from fields({title: getattr(row, field) for field, title in _TITLES.items()})
-    yield from section(row.place, excerpt(row.source.text, row.line))
-
-
-def _words(row: Row) -> str:
-    return "  ".join(filter(None, [*(getattr(row, field) for field in _TITLES), row.name]))
+        await self.session.stage(edit)

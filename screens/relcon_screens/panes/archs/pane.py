@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 from textual.app import ComposeResult
 
@@ -18,23 +19,26 @@ from relcon.matrix.row import Row
 from relcon.release.model import Release, TargetState
 from relcon.release.starter import propose_config
 from relcon.shrink.fitting import ListFitter
+from relcon.shrink.pruning import plan_pruning
+from relcon.shrink.source import InputArtifact
+from relcon.shrink.writing import WriteResult
 from relcon.units import parse_size
 from relcon_screens import editing
-from relcon_screens.base_app import flow
+from relcon_screens.base_app import flow, require
 from relcon_screens.content import plain
 from relcon_screens.dialogs.basic import Confirm, prompt_until
 from relcon_screens.keys import bind
-from relcon_screens.panes.archs.lists import Budget, OptionRows, SiteRows, TargetRows
+from relcon_screens.panes.archs.lists import OptionRows, SiteRows, TargetRows, budget
 from relcon_screens.panes.archs.matrix import MatrixRows
-from relcon_screens.panes.base import Pane
-from relcon_screens.widgets.findings import FindingRows
+from relcon_screens.panes.base import FindingRows, Pane
+from relcon_screens.widgets.reader import Caption
 
 
 class ArchsPane(Pane):
     HELP = (
         "The selected target's arch list, where it is written, and the build matrix. An edit moves "
         "the size bar and names the GPUs lost. Nothing is written until you review it. "
-        "On a site or a matrix row, {keys[sites.open]} narrows the view to that list or toolkit."
+        "On a list or a matrix row, {keys[sites.open]} narrows the view to that list or toolkit."
     )
     DETAIL_ROWS = 0
     PARTS = (SiteRows, MatrixRows)
@@ -48,16 +52,19 @@ class ArchsPane(Pane):
         bind("archs.write", "w", "Write a copy of the artifact without the dropped archs", "Write"),
     ]
 
-    def panels(self) -> ComposeResult:
-        self.outlook: Outlook | None = None
-        self._trial_drop: frozenset[Arch] = frozenset()
-        """The archs toggled off in an artifact that has no list to edit."""
-        self.targets = TargetRows(lambda target: self.session.select(target.name))
-        self.options, self.budget = OptionRows(self.session), Budget()
-        self.sites = SiteRows(self._select_site)
-        self.matrix = MatrixRows(self.session, self._select_row)
-        self.findings = FindingRows(id="findings")
-        yield from (self.targets, self.options, self.budget, self.sites, self.matrix, self.findings)
+    outlook: Outlook | None = None
+    _trial_drop: frozenset[Arch] = frozenset()
+    """The archs toggled off in an artifact that has no list to edit."""
+
+    def compose(self) -> ComposeResult:
+        session = self.session
+        self.targets = TargetRows(lambda target: session.select(target.name))
+        self.options, self.budget = OptionRows(session), Caption()
+        self.sites = SiteRows(session, self._narrow_to_site)
+        self.matrix = MatrixRows(session, self._narrow_to_row)
+        self.findings = FindingRows(session)
+        yield from (self.targets, self.options, self.budget, self.sites, self.matrix)
+        yield from (self.findings, self.detail)
 
     def hints(self) -> Iterator[str]:
         if self.options.has_focus and (found := self.outlook) and found.options:
@@ -93,9 +100,7 @@ class ArchsPane(Pane):
             return release.rows, unsupported_pins(release)
 
         def findings(release: Release) -> Checked:
-            if release.tree.pending:
-                return review(release)
-            return session.check(release)
+            return review(release) if release.tree.pending else session.check(release)
 
         self.fill(self.options, archs, self._show)
         self.fill(self.targets, targets, partial(self.targets.fill, selected=target.name))
@@ -106,7 +111,7 @@ class ArchsPane(Pane):
     def _show(self, found: Outlook) -> None:
         self.outlook = found
         self.options.fill(found, self.session.target_name, self._why_empty(found))
-        self.budget.fill(found)
+        self.budget.show(budget(found, self.app.keys))
         self.sites.mark(found.now.sites)
 
     def _why_empty(self, found: Outlook) -> str:
@@ -114,7 +119,8 @@ class ArchsPane(Pane):
         if not found.now.why:
             return f"The list is empty. Press {keys['archs.add']} to add archs."
         if found.has_sites:
-            advice = f"On a list below, {keys['sites.open']} looks at that one alone."
+            enter = keys["sites.open"]
+            advice = f"Below, {enter} on a matrix row takes its toolkit, and on a list, that list."
         else:
             advice = "Start relcon in a CUDA project, or open an artifact or a log: relcon FILE."
         if not self.session.target_name:
@@ -131,9 +137,8 @@ class ArchsPane(Pane):
 
     @flow
     async def action_flip(self, ptx: bool = False) -> None:
-        if not self.outlook or not (option := self.options.current):
-            return
-        if self.outlook.has_list:
+        option = require(self.options.current, "There is no arch to drop or restore.")
+        if self.outlook and self.outlook.has_list:
             await self._edit(toggle, option=option, ptx=ptx)
         else:
             archs = {option.sass.as_kind(PTX)} if ptx else option.now or option.before
@@ -141,53 +146,56 @@ class ArchsPane(Pane):
 
     @flow
     async def action_add(self) -> None:
-        example = "sm_100, compute_120, 12.0+PTX"
-        await prompt_until(
-            self.app, "Add archs", lambda codes: self._edit(addition, codes=codes), "", example
-        )
+        async def add(codes: str) -> None:
+            await self._edit(addition, codes=codes)
+
+        require(self.outlook and self.outlook.has_list, "An arch can be added only to a list.")
+        await prompt_until(self.app, "Add archs", add, example="sm_100, compute_120, 12.0+PTX")
 
     @flow
     async def action_fit(self) -> None:
-        session, found = self.session, self.outlook
-        if not found or not found.artifact:
-            self.app.tell(
-                f"There is no artifact to fit. Build one with {self.app.keys['app.build']}."
-            )
-            return
+        async def set_limit(text: str) -> None:
+            self._narrow(self.session.overrides | {"limit": parse_size(text)})
+
+        session, found = self.session, require(self.outlook, self.no_artifact)
+        artifact = require(found.artifact, self.no_artifact)
         if session.target.config.limit is None:
-            await prompt_until(self.app, "Fit this limit", self._set_limit, example="300MiB")
+            await prompt_until(self.app, "Fit this limit", set_limit, example="300MiB")
         if found.has_list:
-            await self._edit(fitting_edit, artifact=found.artifact)
+            await self._edit(fitting_edit, artifact=artifact)
         else:
-            fitter = ListFitter(session.project, None, session.target.config, found.artifact)
-            plan = await self.jobs.run("Fit", fitter.best_plan)
-            self._try_without(frozenset(plan.drop))
+            fitter = ListFitter(session.project, None, session.target.config, artifact)
+            self._try_without(frozenset((await self.jobs.run("Fit", fitter.best_plan)).drop))
 
     @flow
     async def action_init(self) -> None:
-        proposed = await self.jobs.run(
-            "Propose targets", propose_config, self.session.release.saved
-        )
+        saved = self.session.release.saved
+        proposed = await self.jobs.run("Propose targets", propose_config, saved)
         await editing.write(self.session, proposed.change)
 
     @flow
     async def action_write(self) -> None:
-        if self.outlook and self.outlook.artifact:
-            await editing.write_pruned(self.session, self.outlook.artifact, self._trial_drop)
+        session = self.session
+        artifact = require(self.outlook.artifact if self.outlook else None, self.no_artifact)
+        plan = partial(plan_pruning, session.project, session.target.config, artifact)
+        pruning = await self.jobs.run("Plan the copy", plan, self._trial_drop)
+
+        def write(path: Path) -> WriteResult:
+            with InputArtifact(artifact.path) as source:
+                return pruning.write(source, path, force=True)  # The user has confirmed it.
+
+        await editing.write_copy(session, artifact.path, pruning.consequences, write)
 
     def action_widen(self) -> None:
-        self._narrow()
+        self._narrow({})
 
-    async def _set_limit(self, text: str) -> None:
-        self._narrow(**self.session.overrides | {"limit": parse_size(text)})
+    def _narrow_to_site(self, site: Site) -> None:
+        self._narrow(self.session.overrides | {"sites": (site.place,)})
 
-    def _select_site(self, site: Site) -> None:
-        self._narrow(**self.session.overrides | {"sites": (site.place,)})
+    def _narrow_to_row(self, row: Row) -> None:
+        self._narrow({"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform})
 
-    def _select_row(self, row: Row) -> None:
-        self._narrow(cuda=row.toolkit, cpu=row.cpu, os=row.platform)
-
-    def _narrow(self, **overrides: object) -> None:
+    def _narrow(self, overrides: dict[str, object]) -> None:
         self.session.narrow(overrides)
         self.options.focus()
 

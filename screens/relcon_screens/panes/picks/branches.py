@@ -1,6 +1,6 @@
 """Picks and reverts in progress: in conflict, ready to push, or open and being checked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,20 +10,16 @@ from textual.message import Message
 from relcon.backport.branches import BranchPair
 from relcon.backport.model import PickOutcome, QueueItem
 from relcon.backport.overview import branch_diff, pick_branches
-from relcon.findings import Skipped
 from relcon.git.repository import Repository
 from relcon.github.model import CheckState
-from relcon.logs.model import Cause
-from relcon.project import Project
 from relcon.pulls.ci import PullChecks, open_checks
 from relcon.pulls.publishing import Published
 from relcon.text import age, listing
 from relcon_screens.base_app import flow, on_failure
-from relcon_screens.content import Markdown, Paragraph, finding_details, marked, plain
+from relcon_screens.content import Markdown, Paragraph, joined, marked, plain
 from relcon_screens.diffs import diff
-from relcon_screens.keys import Keymap
-from relcon_screens.session import Session
-from relcon_screens.widgets.rows import Column, Rows
+from relcon_screens.panes.base import SessionRows
+from relcon_screens.widgets.rows import Column
 
 READ_CI = "Read CI"
 _TONES: dict[CheckState, str] = {"passed": "good", "failed": "error", "pending": "warning"}
@@ -73,7 +69,7 @@ class BranchRow:
 
     @property
     def standing(self) -> Content:
-        """The state of a change that it carries."""
+        """What the queue shows as the state of a change on this branch."""
         if self.is_conflict:
             return marked("warning", "stopped")
         if self.is_unpublished or not self.pull:
@@ -87,33 +83,53 @@ class BranchRow:
         return str(self.outcome and self.outcome.branch)
 
 
-class BranchRows(Rows[BranchRow]):
+class BranchRows(SessionRows[BranchRow]):
+    BORDER_TITLE = "Branches and pull requests"
+    columns = (
+        Column(width=12, fit=True),
+        Column(),
+        Column(width=17, fit=True),
+        Column(width=14, fit=True, needs=84),
+    )
+
     class Changed(Message):
         """The rows were replaced."""
 
     class Closed(Message):
         """A pull request has left the list by itself, so it may have landed."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(
-            "Branches and pull requests",
-            [
-                Column(width=12, fit=True),
-                Column(),
-                Column(width=17, fit=True),
-                Column(width=14, fit=True, needs=84),
-            ],
-            _cells,
-            words=lambda row: row.url or row.title,
-            details=lambda row: branch_details(session.project, row, session.app.keys),
-            id="branches",
-        )
-        self._session = session
-        self._rows: Sequence[BranchRow] = ()
-        self._outcomes: Sequence[PickOutcome] = ()
-        self._published: dict[str | None, tuple[str | None, Published]] = {}
-        """By branch, the commit that was pushed from here and what came of it."""
-        self._pulls: Sequence[PullChecks] = ()
+    _rows: Sequence[BranchRow] = ()
+    _outcomes: Sequence[PickOutcome] = ()
+    _pulls: Sequence[PullChecks] = ()
+    _published: Mapping[tuple[str | None, str | None], Published] = {}
+    """What came of each push from here, by its branch and commit."""
+
+    def cells(self, item: BranchRow) -> list[str | Content]:
+        if not (pull := item.pull):
+            return [item.state, item.title, "", ""]
+        review = pull.review or ("draft" if pull.draft else "")
+        return [item.state, item.title, review, plain(pull.author or "", "muted")]
+
+    def words(self, item: BranchRow) -> str:
+        return item.url or item.title
+
+    def details(self, item: BranchRow) -> Iterator[Paragraph]:
+        yield plain(item.title, "bold")
+        if pull := item.pull:
+            facts = [pull.author, age(pull.created), pull.standing, listing(pull.labels)]
+            yield from (plain(joined(facts), "muted"), pull.url)
+            if item.has_failed:
+                yield plain(f"Press {self.app.keys['picks.log']} for the causes.", "muted")
+            yield from (_check_state(c.state, f"{c.name}: {c.result}") for c in pull.checks)
+            yield from ("", Markdown(pull.body))
+        elif item.published:
+            yield item.published.summary
+        if outcome := item.outcome:
+            yield from (f"  {one.name}  {one.bare_title}" for one in outcome.items if not pull)
+            if item.is_conflict:
+                yield marked("error", f"It waits at a conflict in {outcome.stopped_at}")
+            else:
+                yield from ("", *diff(branch_diff(Repository.of(self.session.project), outcome)))
 
     def hints(self) -> Iterator[str]:
         if row := self.current:
@@ -138,14 +154,14 @@ class BranchRows(Rows[BranchRow]):
         return None
 
     def add_published(self, outcome: PickOutcome, published: Published) -> None:
-        self._published[outcome.branch] = outcome.commit, published
+        self._published = {**self._published, (outcome.branch, outcome.commit): published}
         # The checks that were read belong to the commit that this push replaced.
         self._pulls = [pull for pull in self._pulls if pull.branch != outcome.branch]
         self._redraw()
 
     async def load(self, cursor_on: str | None) -> None:
         """Read the branches from git, where another run may have added or resolved some."""
-        project, onto = self._session.project, self._session.onto
+        project, onto = self.session.project, self.session.onto
         self._outcomes = await self.app.jobs.run(
             "Read branches", lambda: pick_branches(BranchPair(project, onto))
         )
@@ -154,24 +170,16 @@ class BranchRows(Rows[BranchRow]):
             self.move_to(names.index(cursor_on))
 
     @flow
-    async def load_checks(self) -> None:
+    async def load_checks(self, *, polling: bool = False) -> None:
+        """Read the pull requests and their checks; when `polling`, only those that may change."""
+        session, jobs, known = self.session, self.app.jobs, self._pulls if polling else ()
+        ours = [each.number for each in self._published.values() if each.number]
+        job = partial(open_checks, session.project, [*dict.fromkeys(ours)], session.onto, known)
         with on_failure(self._show_unknown):
-            self._pulls = await self.app.jobs.run(READ_CI, self._reader(known=()))
+            self._pulls = await (jobs.run_quietly if polling else jobs.run)(READ_CI, job)
             self._redraw()
-
-    @flow
-    async def poll_checks(self) -> None:
-        """Read the list of pull requests again, and the checks that may have changed."""
-        earlier = {pull.number for pull in self._pulls}
-        with on_failure(self._show_unknown):
-            self._pulls = await self.app.jobs.run_quietly(READ_CI, self._reader(self._pulls))
-            self._redraw()
-        if earlier - {pull.number for pull in self._pulls}:
+        if {pull.number for pull in known} - {pull.number for pull in self._pulls}:
             self.post_message(self.Closed())
-
-    def _reader(self, known: Sequence[PullChecks]) -> Callable[[], list[PullChecks]]:
-        ours = [each.number for _, each in self._published.values() if each.number]
-        return partial(open_checks, self._session.project, ours, self._session.onto, known)
 
     def _show_unknown(self, why: str) -> None:
         self._pulls = ()  # An old pass must not stay in view.
@@ -180,49 +188,15 @@ class BranchRows(Rows[BranchRow]):
 
     def _redraw(self) -> None:
         """List the newest branches first, each with its pull request; then the other requests."""
-        pulls, rows = {pull.branch: pull for pull in self._pulls}, []
-        for outcome in self._outcomes:
-            commit, published = self._published.get(outcome.branch, (None, None))
-            is_current = commit == outcome.commit
-            rows.append(
-                BranchRow(outcome, published if is_current else None, pulls.get(outcome.branch))
-            )
+        pulls = {pull.branch: pull for pull in self._pulls}
+        rows = [
+            BranchRow(one, self._published.get((one.branch, one.commit)), pulls.get(one.branch))
+            for one in self._outcomes
+        ]
         own = {outcome.branch for outcome in self._outcomes}
         self._rows = rows + [BranchRow(pull=pull) for pull in self._pulls if pull.branch not in own]
         self.show(self._rows)
         self.post_message(self.Changed())
-
-
-def _cells(row: BranchRow) -> Sequence[str | Content]:
-    if not (pull := row.pull):
-        return [row.state, row.title, "", ""]
-    review = pull.review or ("draft" if pull.draft else "")
-    return [row.state, row.title, review, plain(pull.author or "", "muted")]
-
-
-def branch_details(project: Project, row: BranchRow, keys: Keymap) -> list[Paragraph]:
-    parts: list[Paragraph] = [plain(row.title, "bold")]
-    if pull := row.pull:
-        facts = filter(None, [pull.author, age(pull.created), pull.standing, listing(pull.labels)])
-        parts += [plain(" · ".join(facts), "muted"), pull.url]
-        if row.has_failed:
-            parts.append(plain(f"Press {keys['picks.log']} for the causes.", "muted"))
-        parts += [_check_state(c.state, f"{c.name}: {c.result}") for c in pull.checks]
-        parts += ["", Markdown(pull.body)]
-    elif row.published:
-        parts.append(row.published.summary)
-    if outcome := row.outcome:
-        parts += [] if pull else [f"  {item.name}  {item.bare_title}" for item in outcome.items]
-        if row.is_conflict:
-            parts.append(marked("error", f"It waits at a conflict in {outcome.stopped_at}"))
-        else:
-            parts += ["", *diff(branch_diff(Repository.of(project), outcome))]
-    return parts
-
-
-def causes_details(causes: Sequence[Cause], unread: Sequence[Skipped]) -> list[Paragraph]:
-    parts = [block for cause in causes for block in (*finding_details(cause.as_finding()), "")]
-    return [*parts, *(marked("muted", f"{job.rule}: {job.why}") for job in unread)]
 
 
 def _check_state(state: CheckState, text: str) -> Content:

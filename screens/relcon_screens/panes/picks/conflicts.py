@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from textual.content import Content
@@ -13,46 +14,56 @@ from relcon.backport.prerequisites import Prerequisites
 from relcon.git.checkouts import Checkout
 from relcon.git.repository import Repository
 from relcon.project import Project
-from relcon_screens.base_app import flow, on_failure
+from relcon_screens.base_app import flow, on_failure, require
 from relcon_screens.content import CodeLine, Paragraph, marked, plain
 from relcon_screens.diffs import diff, mark_words
 from relcon_screens.keys import bind
+from relcon_screens.panes.base import SessionRows
 from relcon_screens.session import Session
 from relcon_screens.terminal import open_in_editor, run_in_terminal
-from relcon_screens.widgets.rows import Column, Rows
 
 T = TypeVar("T")
 
 _RESOLVED = "Every conflict is resolved, so you can continue."
 
 
-class HunkRows(Rows[ConflictHunk | str]):
+class HunkRows(SessionRows[ConflictHunk | str]):
     """Lists the hunks that are left. With none, its one item is the diff of the result."""
 
+    BORDER_TITLE = "Conflict"
+    DEFAULT_CLASSES = "alone"
     BINDINGS = [
         bind("hunks.ours", "o", "Keep the branch's side", "Ours", action="take('ours')"),
         bind("hunks.theirs", "t", "Take the change's side", "Theirs", action="take('theirs')"),
-        bind(
-            "hunks.both", "b", "Keep both sides, the branch's first", "Both", action="take('both')"
-        ),
+        bind("hunks.both", "b", "Keep ours, then theirs", "Both", action="take('both')"),
         bind("hunks.undo", "u", "Take back the last choice of a side", "Undo"),
     ]
 
     def __init__(self, session: Session) -> None:
-        super().__init__(
-            "Conflict", [Column()], _cells, details=self._details, id="hunks", classes="alone"
-        )
+        super().__init__(session)
         self.stopped: PickOutcome | None = None
         self.needs: Prerequisites | None = None
         self.turn = asyncio.Lock()
         """Held while the files are read or changed, so that quick keys take a hunk each."""
-        self._session = session
+
+    def cells(self, item: ConflictHunk | str) -> list[Content]:
+        if isinstance(item, str):
+            return [marked("good", "Resolved: look at the result, and continue")]
+        return [marked("error", f"{item.path}:{item.line}" if item.line else item.path)]
+
+    def details(self, item: ConflictHunk | str) -> list[Paragraph]:
+        if isinstance(item, str):
+            return [marked("good", _RESOLVED), *(diff(item) or ["The commit changes nothing."])]
+        notes = [marked("note", self.needs)] if self.needs else []
+        place = plain(f"Its worktree is {self.stopped and self.stopped.worktree}", "muted")
+        whole = [] if item.line else ["Ours keeps the branch's file. Theirs takes the change's."]
+        return [*(_sides(item) if item.markers else [item.text, *whole]), "", *notes, place]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return bool(self.stopped) and super().check_action(action, parameters)
 
     def hints(self) -> Iterator[str]:
-        if isinstance(hunk := self.current, ConflictHunk):
+        if hunk := self._hunk:
             yield from (f"hunks.{side}" for side in hunk.choices)
         else:
             yield "picks.continue"
@@ -64,7 +75,7 @@ class HunkRows(Rows[ConflictHunk | str]):
     async def follow(self, stopped: PickOutcome | None) -> None:
         """Show the conflict of this pick, or hide the list."""
         async with self.turn:
-            earlier, self.stopped, project = self.stopped, stopped, self._session.project
+            earlier, self.stopped, project = self.stopped, stopped, self.session.project
             if not stopped:
                 self.show(())
                 return
@@ -72,74 +83,60 @@ class HunkRows(Rows[ConflictHunk | str]):
             with on_failure(self.show_failure):
                 if stopped != earlier:
                     self.needs = await self._run(lambda conflict: conflict.prerequisites(project))
-                await self._change(lambda conflict: None)
+                await self._reload()
 
     @flow
     async def action_take(self, side: Side) -> None:
         async with self.turn:
-            if isinstance(hunk := self.current, ConflictHunk):
-                await self._change(lambda conflict: conflict.resolve(hunk, side))
-            else:
-                self.app.tell(_RESOLVED)
+            hunk = require(self._hunk, _RESOLVED)
+            await self._run(lambda conflict: conflict.resolve(hunk, side))
+            await self._reload()
 
     @flow
     async def action_undo(self) -> None:
         async with self.turn:
-            await self._change(Conflict.undo)
+            await self._run(Conflict.undo)
+            await self._reload()
 
     def edit(self) -> None:
         """Open the editor at the hunk or, once all are resolved, at the first file that had one."""
-        if (stopped := self.stopped) and stopped.worktree:
-            if isinstance(hunk := self.current, ConflictHunk):
-                open_in_editor(self._session, stopped.worktree / hunk.path, hunk.line)
-            elif stopped.conflicts:
-                open_in_editor(self._session, stopped.worktree / stopped.conflicts[0], None)
-            else:
-                self.app.tell(_RESOLVED)
+        stopped, hunk = require(self.stopped, _RESOLVED), self._hunk
+        path = hunk.path if hunk else require(stopped.conflicts, _RESOLVED)[0]
+        open_in_editor(self.session, self._worktree / path, hunk.line if hunk else None)
 
+    @flow
     async def merge(self) -> None:
         """Run git's merge tool on the unresolved files. It would start over on a resolved one."""
-        if self.stopped and self.stopped.worktree:
-            checkout = Checkout(self.stopped.worktree)
-            async with self.turn:
-                paths = await self._run(Conflict.unresolved)
-            if paths:
-                run_in_terminal(self._session, checkout.merge_tool_command(paths))
-            else:
-                self.app.tell(_RESOLVED)
+        checkout = Checkout(self._worktree)
+        async with self.turn:
+            paths = require(await self._run(Conflict.unresolved), _RESOLVED)
+        run_in_terminal(self.session, checkout.merge_tool_command(paths))
 
-    async def _change(self, action: Callable[[Conflict], object]) -> None:
-        def act(conflict: Conflict) -> Sequence[ConflictHunk | str]:
-            action(conflict)
+    @property
+    def _hunk(self) -> ConflictHunk | None:
+        return self.current if isinstance(self.current, ConflictHunk) else None
+
+    @property
+    def _worktree(self) -> Path:
+        return require(require(self.stopped, _RESOLVED).worktree, _RESOLVED)
+
+    async def _reload(self) -> None:
+        def read(conflict: Conflict) -> Sequence[ConflictHunk | str]:
             return conflict.hunks() or [conflict.diff() or "\n"]
 
-        self.show(await self._run(act), cursor=self.cursor)
+        self.show(await self._run(read), cursor=self.cursor)
 
     async def _run(self, action: Callable[[Conflict], T]) -> T:
-        project, branch = self._session.project, str(self.stopped and self.stopped.branch)
+        project, branch = self.session.project, str(self.stopped and self.stopped.branch)
         return await self.app.jobs.run("Conflict", lambda: action(conflict_of(project, branch)))
-
-    def _details(self, item: ConflictHunk | str) -> list[Paragraph]:
-        if isinstance(item, str):
-            return [marked("good", _RESOLVED), *(diff(item) or ["The commit changes nothing."])]
-        notes = [marked("note", self.needs)] if self.needs else []
-        place = plain(f"Its worktree is {self.stopped and self.stopped.worktree}", "muted")
-        whole = [] if item.line else ["Ours keeps the branch's file. Theirs takes the change's."]
-        return [*(_sides(item) if item.markers else [item.text, *whole]), "", *notes, place]
 
 
 def conflict_of(project: Project, branch: str) -> Conflict:
     return Conflict.of(Repository.of(project), branch)
 
 
-def _cells(item: ConflictHunk | str) -> list[Content]:
-    if isinstance(item, str):
-        return [marked("good", "Resolved: look at the result, and continue")]
-    return [marked("error", f"{item.path}:{item.line}" if item.line else item.path)]
-
-
 def _sides(hunk: ConflictHunk) -> Iterator[CodeLine]:
-    """Yield both sides between their context, with the words in which they differ marked."""
+    """Yield both sides amid their context lines, and mark the words in which they differ."""
     ours = [plain(f"-{line}", "error") for line in hunk.ours.splitlines()]
     theirs = [plain(f"+{line}", "good") for line in hunk.theirs.splitlines()]
     for at, pair in enumerate(zip(ours, theirs, strict=False)):

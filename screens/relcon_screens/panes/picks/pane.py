@@ -10,17 +10,18 @@ from relcon.backport import overview
 from relcon.backport.branches import BranchPair
 from relcon.backport.conflicts import Conflict
 from relcon.backport.declining import Candidate
-from relcon.backport.model import QueueItem
 from relcon.builds.causes import explain_pull
 from relcon.git.repository import Repository
+from relcon.pulls.ci import PullChecks
 from relcon.pulls.publishing import edit_pull
 from relcon.text import listing
 from relcon_screens import releasing
-from relcon_screens.base_app import flow, on_failure
-from relcon_screens.dialogs.basic import Choose, Compose, Notice, Prompt, prompt_until
+from relcon_screens.base_app import flow, on_failure, require
+from relcon_screens.content import finding_details, marked
+from relcon_screens.dialogs.basic import Compose, Notice, Prompt, choose, prompt_until
 from relcon_screens.keys import bind
 from relcon_screens.panes.base import Pane
-from relcon_screens.panes.picks.branches import READ_CI, BranchRows, causes_details
+from relcon_screens.panes.picks.branches import READ_CI, BranchRow, BranchRows
 from relcon_screens.panes.picks.conflicts import HunkRows
 from relcon_screens.panes.picks.picker import PICK, PLAN, Picker
 from relcon_screens.panes.picks.queue import QUEUE, QueueRows
@@ -30,7 +31,6 @@ from relcon_screens.widgets.rows import Rows
 
 _FETCH = "Fetch"
 _CI_SECONDS = 30
-_NO_FAILURE = "No pull request here has a failed check."
 _AT_A_CONFLICT = ("edit", "merge", "continue", "prerequisites", "skip", "abort")
 
 
@@ -45,12 +45,7 @@ class PicksPane(Pane):
     PARTS = (QueueRows, HunkRows)
     BINDINGS = [
         bind("picks.pick", "C", "Cherry-pick the marked changes as one branch", "Pick"),
-        bind(
-            "picks.each",
-            "E",
-            "Cherry-pick the marked changes, one branch each",
-            action="pick(True)",
-        ),
+        bind("picks.each", "E", "Cherry-pick the marked changes, one branch each"),
         bind("picks.join", "I", "Add the marked changes to a branch or pull request", "Join"),
         bind("picks.decline", "D", "Decline the marked changes, or take that back", "Decline"),
         bind("picks.revert", "t", "Revert the change, wholly or in part", "Revert"),
@@ -75,12 +70,12 @@ class PicksPane(Pane):
         bind("picks.abort", "A", "Abort the pick that conflicts", "Abort"),
     ]
 
-    def panels(self) -> ComposeResult:
+    def compose(self) -> ComposeResult:
         self.hunks, self.branches = HunkRows(self.session), BranchRows(self.session)
         self.queue = QueueRows(self.session, self.branches)
         self._deleted: list[overview.DeletedBranch] = []
         self._picker = Picker(self.session, self.queue, self.branches, self.hunks)
-        yield from (self.hunks, self.queue, self.queue.warnings, self.branches)
+        yield from (self.hunks, self.queue, self.queue.warnings, self.branches, self.detail)
 
     def on_mount(self) -> None:
         self.set_interval(_CI_SECONDS, self._poll)
@@ -98,7 +93,7 @@ class PicksPane(Pane):
         yield from ("picks.fetch", "picks.branch")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Leave the keys that have no use now to the screen, where some write and undo edits."""
+        """Turn off the keys that have no use now, so that the screen's `w` and `u` get through."""
         if action in _AT_A_CONFLICT:
             return bool(self.hunks.stopped)
         if action == "restore":
@@ -123,28 +118,25 @@ class PicksPane(Pane):
         if picks:
             self._picker.pick(items)
 
-    def action_pick(self, each: bool = False) -> None:
-        self._picker.pick(self.queue.chosen, each=each)
+    def action_pick(self) -> None:
+        self._picker.pick(self.queue.chosen)
+
+    def action_each(self) -> None:
+        self._picker.pick(self.queue.chosen, each=True)
 
     @flow
     async def action_join(self) -> None:
-        items, batches = self.queue.chosen, self._batches
-        if not batches:
-            self.app.tell(f"There is no branch to add to. {self.app.keys['picks.pick']} makes one.")
-            return
-        titles = list(batches)
-        title = await self.app.ask(Choose("Add to", titles)) if titles[1:] else titles[0]
-        self._picker.pick(items, into=batches[title])
+        items, pick = self.queue.chosen, self.app.keys["picks.pick"]
+        batches = require(self._batches, f"There is no branch to add to. {pick} makes one.")
+        self._picker.pick(items, into=batches[await choose(self.app, "Add to", list(batches))])
 
     @flow
     async def action_decline(self) -> None:
-        if items := self.queue.chosen:
-            await releasing.decline(self.session, items)
-            self.queue.unmark()
+        await releasing.decline(self.session, self.queue.chosen)
+        self.queue.unmark()
 
     def action_revert(self) -> None:
-        if isinstance(item := self.queue.current, QueueItem):
-            self._picker.revert(item)
+        self._picker.revert(self.queue.landed)
 
     def action_publish(self) -> None:
         self._picker.publish(then=self.load)
@@ -176,33 +168,26 @@ class PicksPane(Pane):
 
     @flow
     async def action_delete(self) -> None:
-        if not ((row := self.branches.current) and row.outcome and self.branches.has_focus):
-            self.app.tell("First select a branch that was made here.")
-        elif row.is_conflict:
+        row = self.branches.current if self.branches.has_focus else None
+        outcome = require(row.outcome if row else None, "First select a branch that was made here.")
+        if outcome.status == "conflict":
             self.action_abort()
-        else:
-            project, name = self.session.project, str(row.branch)
-            deleted = await self.jobs.run(
-                "Delete", lambda: overview.delete_branch(Repository.of(project), name)
-            )
-            self._deleted.append(deleted)
-            self.app.tell(
-                f"Deleted the local {name}. {self.app.keys['picks.restore']} restores it."
-            )
-            await self._picker.list_branches()
+            return
+        project, name = self.session.project, str(outcome.branch)
+        job = partial(overview.delete_branch, Repository.of(project), name)
+        self._deleted.append(await self.jobs.run("Delete", job))
+        self.app.tell(f"Deleted the local {name}. {self.app.keys['picks.restore']} restores it.")
+        await self._picker.list_branches()
 
     @flow
     async def action_restore(self) -> None:
-        if self._deleted:
-            await self.jobs.run("Restore", (deleted := self._deleted.pop()).restore)
-            self.app.tell(f"Restored {deleted.branch.name}.", "good")
-            await self._picker.list_branches()
+        await self.jobs.run("Restore", (deleted := self._deleted.pop()).restore)
+        self.app.tell(f"Restored {deleted.branch.name}.", "good")
+        await self._picker.list_branches()
 
     @flow
     async def action_reword(self) -> None:
-        if not ((row := self.branches.current) and (pull := row.pull)):
-            self.app.tell("First select an open pull request.")
-            return
+        pull = require(self.branches.selected.pull, "First select an open pull request.")
         title = await self.app.ask(Prompt(f"Title of #{pull.number}", pull.title)) or pull.title
         body = await self.app.ask(Compose(f"Description of #{pull.number}", pull.body))
         await self.jobs.run("Reword", edit_pull, self.session.project, pull.number, title, body)
@@ -210,28 +195,26 @@ class PicksPane(Pane):
 
     @flow
     async def action_log(self) -> None:
-        if (row := self.branches.nearest(lambda row: row.has_failed)) and row.pull:
-            name = f"#{row.pull.number}"
-            with self.branches.busy([row]):
-                found = await self.jobs.run(READ_LOGS, explain_pull, self.session.project, name)
-            await self.app.ask(Notice(f"Why {name} failed", causes_details(*found)))
-        else:
-            self.app.tell(_NO_FAILURE)
+        row, pull = self._failed_pull()
+        project, name = self.session.project, f"#{pull.number}"
+        with self.branches.busy([row]):
+            causes, unread = await self.jobs.run(READ_LOGS, explain_pull, project, name)
+        text = [part for cause in causes for part in (*finding_details(cause.as_finding()), "")]
+        text += [marked("muted", f"{job.rule}: {job.why}") for job in unread]
+        await self.app.ask(Notice(f"Why {name} failed", text))
 
     @flow
     async def action_rerun(self) -> None:
-        if (row := self.branches.nearest(lambda row: row.has_failed)) and row.pull:
-            with self.branches.busy([row]):
-                await releasing.rerun_ci(self.session, row.pull)
-            self.branches.load_checks()
-        else:
-            self.app.tell(_NO_FAILURE)
+        row, pull = self._failed_pull()
+        with self.branches.busy([row]):
+            await releasing.rerun_ci(self.session, pull)
+        self.branches.load_checks()
 
     def action_open(self) -> None:
-        if (row := self.branches.nearest(lambda row: row.url)) and row.url:
-            self.app.open_url(row.url)
-        else:
-            self.app.tell("There is no pull request to open yet.")
+        row = self.branches.nearest(lambda row: row.url)
+        self.app.open_url(
+            require(row.url if row else None, "There is no pull request to open yet.")
+        )
 
     def action_cancel(self) -> None:
         labels = (QUEUE, PLAN, PICK, PUBLISH, READ_CI, _FETCH, READ_LOGS)
@@ -243,19 +226,17 @@ class PicksPane(Pane):
     def action_edit(self) -> None:
         self.hunks.edit()
 
-    @flow
-    async def action_merge(self) -> None:
-        await self.hunks.merge()
+    def action_merge(self) -> None:
+        self.hunks.merge()
 
     def action_continue(self) -> None:
         self._picker.end_conflict(Conflict.resume)
 
     def action_prerequisites(self) -> None:
-        if (needs := self.hunks.needs) and needs.items:
-            add = partial(Conflict.add_prerequisites, project=self.session.project)
-            self._picker.end_conflict(add, "Pick", f"{needs} They are picked first.")
-        else:
-            self.app.tell("relcon knows of no commit that this one needs first.")
+        needs = self.hunks.needs
+        require(needs and needs.items, "relcon knows of no commit that this one needs first.")
+        add = partial(Conflict.add_prerequisites, project=self.session.project)
+        self._picker.end_conflict(add, "Pick", f"{needs} They are picked first.")
 
     def action_skip(self) -> None:
         self._picker.end_conflict(Conflict.skip, "Skip", "This commit is left out.")
@@ -269,9 +250,14 @@ class PicksPane(Pane):
         rows = (r for r in self.branches.items if not r.outcome or r.outcome.kind == "pick")
         return {row.title: row.branch for row in rows if row.branch and not row.is_conflict}
 
+    def _failed_pull(self) -> tuple[BranchRow, PullChecks]:
+        why = "No pull request here has a failed check."
+        row = require(self.branches.nearest(lambda row: row.has_failed), why)
+        return row, require(row.pull, why)
+
     def _poll(self) -> None:
         if self.display and self.queue.onto and not self.jobs.is_running():
-            self.branches.poll_checks()
+            self.branches.load_checks(polling=True)
 
     def on_branch_rows_changed(self) -> None:
         self.queue.redraw()
@@ -283,7 +269,7 @@ class PicksPane(Pane):
     async def on_queue_rows_loaded(self) -> None:
         await self._picker.list_branches()
 
-    @on(Rows.Moved, "#branches")
+    @on(Rows.Moved, "BranchRows")
     @flow
     async def _follow_branch(self, _: Rows.Moved) -> None:
         row = self.branches.current

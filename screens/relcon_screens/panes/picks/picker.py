@@ -16,11 +16,10 @@ from relcon.git.repository import Repository
 from relcon.pulls.publishing import Proposal
 from relcon.releasing.gate import judge_pick
 from relcon.text import listing
-from relcon_screens.base_app import flow
+from relcon_screens.base_app import flow, require
 from relcon_screens.content import Paragraph, marked, plain
-from relcon_screens.dialogs.basic import Choose, Confirm
+from relcon_screens.dialogs.basic import Confirm, choose
 from relcon_screens.dialogs.revert import RevertDialog
-from relcon_screens.dialogs.review import ReviewDialog
 from relcon_screens.diffs import diff
 from relcon_screens.panes.picks.branches import BranchRows
 from relcon_screens.panes.picks.conflicts import HunkRows, conflict_of
@@ -53,33 +52,28 @@ class Picker:
             pair, batches = BranchPair(project, onto), [[i] for i in items] if each else [items]
             return [plan_pick(pair, batch, into) for batch in batches]
 
-        if items:
-            await self._preview_and_run(f"Pick onto {onto}", "Pick", items, plan)
-        elif chosen:
-            self.app.tell(f"{chosen[0].why}.")
+        require(items, f"{chosen[0].why}.")
+        await self._preview_and_run(f"Pick onto {onto}", "Pick", items, plan)
 
     @flow
     async def revert(self, item: QueueItem) -> None:
         project = self.session.project
         bases = await self.jobs.run(PLAN, overview.revert_bases, project, item, self.queue.onto)
-        title = f"Revert {item.name} on"
-        base = await self.app.ask(Choose(title, bases)) if len(bases) > 1 else bases[0]
+        base = await choose(self.app, f"Revert {item.name} on", bases)
+        title = f"Revert {item.name} on {base}"
         revert = await self.jobs.run(PLAN, lambda: Revert(BranchPair(project, base), item))
         files = await self.jobs.run(PLAN, lambda: revert.files)
-        selection = await self.app.ask(RevertDialog(f"{title} {base}", files))
-        await self._preview_and_run(
-            f"{title} {base}", "Revert", [item], lambda: [revert.plan(selection)]
-        )
+        selection = await self.app.ask(RevertDialog(title, files))
+        await self._preview_and_run(title, "Revert", [item], lambda: [revert.plan(selection)])
 
     @flow
     async def end_conflict(
         self, action: Callable[[Conflict], PickOutcome], verb: str = "", effect: str = ""
     ) -> None:
-        """Go on from the conflict. With a `verb`, ask first, since the resolution is lost."""
+        """Continue, skip or abort. With a `verb`, ask first, since the resolution is lost."""
         async with self._turn:
             async with self.hunks.turn:
-                if not (stopped := self.hunks.stopped):
-                    return
+                stopped = require(self.hunks.stopped, "No pick waits at a conflict.")
             project, branch = self.session.project, str(stopped.branch)
             if verb:
                 text = [stopped.stopped_at, f"{effect} Your edits to its conflict are lost."]
@@ -89,9 +83,9 @@ class Picker:
 
     @flow
     async def update(self) -> None:
-        if not ((row := self.branches.current) and (branch := row.branch)) or row.is_conflict:
-            self.app.tell("First select a branch, or a pull request whose branch you push to.")
-            return
+        why = "First select a branch, or a pull request whose branch you push to."
+        row = require(self.branches.current, why)
+        branch = require(None if row.is_conflict else row.branch, why)
         project, base = self.session.project, row.outcome.onto if row.outcome else self.queue.onto
 
         def rebuild() -> list[PickOutcome]:
@@ -108,28 +102,28 @@ class Picker:
         """Push the nearest branch that is ready. `then` is called once that is done."""
         async with self._turn:
             row = self.branches.nearest(lambda row: row.is_unpublished or row.is_conflict)
-        if row and row.is_conflict:
-            self.app.tell(f"First resolve the conflict on {row.branch}.")
-        elif row and row.outcome:
-            project, outcome = self.session.project, row.outcome
+        row = require(row, self._why_nothing_to_push)
+        require(not row.is_conflict, f"First resolve the conflict on {row.branch}.")
+        project, outcome = self.session.project, require(row.outcome, self._why_nothing_to_push)
 
-            def prepare() -> tuple[Proposal, str, list[str]]:
-                changes = overview.branch_diff(Repository.of(project), outcome)
-                return propose(project, outcome), changes, overview.bases(project)
+        def prepare() -> tuple[Proposal, str, list[str]]:
+            patch = overview.branch_diff(Repository.of(project), outcome)
+            return propose(project, outcome), patch, overview.bases(project)
 
-            with self.branches.busy([row]):
-                if (checked := await self.jobs.run(PLAN, judge_pick, project, outcome)).failed():
-                    title = f"{outcome.branch} brings errors to {outcome.onto}"
-                    await self.app.ask(Confirm(title, _findings(checked), "Go on"))
-                review = ReviewDialog(*await self.jobs.run(PLAN, prepare))
-                published = await review_and_publish(self.session, review)
-            self.branches.add_published(outcome, published)
-            then()
-        elif row := self.branches.nearest(lambda row: row.outcome):
-            self.app.tell(f"Nothing is new since {row.url or row.title}")
-        else:
-            pick, revert = self.app.keys["picks.pick"], self.app.keys["picks.revert"]
-            self.app.tell(f"There is nothing to push. Pick with {pick}, or revert with {revert}.")
+        with self.branches.busy([row]):
+            if (checked := await self.jobs.run(PLAN, judge_pick, project, outcome)).failed():
+                title = f"{outcome.branch} brings errors to {outcome.onto}"
+                await self.app.ask(Confirm(title, _findings(checked), "Go on"))
+            published = await review_and_publish(self.session, *await self.jobs.run(PLAN, prepare))
+        self.branches.add_published(outcome, published)
+        then()
+
+    @property
+    def _why_nothing_to_push(self) -> str:
+        if row := self.branches.nearest(lambda row: row.outcome):
+            return f"Nothing is new since {row.url or row.title}"
+        pick, revert = self.app.keys["picks.pick"], self.app.keys["picks.revert"]
+        return f"There is nothing to push. Pick with {pick}, or revert with {revert}."
 
     async def list_branches(self) -> None:
         async with self._turn:
@@ -160,10 +154,9 @@ class Picker:
         async with self._turn:
             with self.queue.busy(items):
                 previews = await self.jobs.run(PLAN, lambda: list(map(preview, make_plans())))
-                if not (plans := [p for p, one, _ in previews if p.steps and one.branch]):
-                    notes = [note for _, outcome, _ in previews for note in outcome.notes]
-                    self.app.tell("\n".join([f"Nothing to {verb.lower()}.", *notes]))
-                    return
+                plans = [plan for plan, outcome, _ in previews if plan.steps and outcome.branch]
+                notes = [note for _, outcome, _ in previews for note in outcome.notes]
+                require(plans, "\n".join([f"Nothing to {verb.lower()}.", *notes]))
                 await self.app.ask(Confirm(title, [b for *_, text in previews for b in text], verb))
                 await self._run_picks(
                     lambda: [picking.run(Repository.of(project), plan) for plan in plans]

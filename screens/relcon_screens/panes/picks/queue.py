@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Static
 
 from relcon.backport.branches import BranchPair
 from relcon.backport.declining import Candidate
@@ -15,14 +14,16 @@ from relcon.backport.prerequisites import prerequisites
 from relcon.backport.references import find_items
 from relcon.git.repository import Repository
 from relcon.text import age, listing
-from relcon_screens.base_app import flow, on_failure
-from relcon_screens.content import Markdown, Paragraph, lines, marked, plain
+from relcon_screens.base_app import Unavailable, flow, on_failure
+from relcon_screens.content import Markdown, Paragraph, joined, marked, plain
 from relcon_screens.dialogs.basic import Notice
 from relcon_screens.diffs import diff
 from relcon_screens.keys import bind
+from relcon_screens.panes.base import SessionRows
 from relcon_screens.panes.picks.branches import BranchRows
 from relcon_screens.session import Session
-from relcon_screens.widgets.rows import Column, Rows
+from relcon_screens.widgets.reader import Caption
+from relcon_screens.widgets.rows import Column
 
 QUEUE = "Queue"
 
@@ -30,7 +31,9 @@ _WARNINGS_SHOWN = 2
 _TONES: dict[State, str] = {"clean": "good", "conflict": "error", "reverted": "warning"}
 
 
-class QueueRows(Rows[Candidate]):
+class QueueRows(SessionRows[Candidate]):
+    BORDER_TITLE = QUEUE
+    DEFAULT_CLASSES = "main"
     BINDINGS = [
         bind("picks.mark", "space", "Mark the change for a pick", "Mark"),
         bind("queue.range", "V", "Mark from the last marked change to this one"),
@@ -38,44 +41,35 @@ class QueueRows(Rows[Candidate]):
         bind("queue.hide", "h", "Hide or show what needs no pick", "Hide done"),
         bind("queue.warnings", "W", "List all the warnings"),
     ]
+    columns = (
+        Column(width=3),
+        Column("change", 10, fit=True),
+        Column("state", 22, fit=True),
+        Column("title"),
+        Column("author", 10, fit=True, needs=84),
+        Column("age", 7, right=True, fit=True, needs=70),
+        Column("lines", 12, right=True, fit=True, needs=110),
+    )
 
     class Loaded(Message):
         """The queue was read, for which it may have fetched."""
 
     def __init__(self, session: Session, branches: BranchRows) -> None:
-        columns = [
-            Column(width=3),
-            Column("change", 10, fit=True),
-            Column("state", 22, fit=True),
-            Column("title"),
-            Column("author", 10, fit=True, needs=84),
-            Column("age", 7, right=True, fit=True, needs=70),
-            Column("lines", 12, right=True, fit=True, needs=110),
-        ]
-        super().__init__(
-            QUEUE,
-            columns,
-            self._cells,
-            words=_words,
-            details=self._details,
-            id="queue",
-            classes="main",
-        )
-        self.onto = ""
-        self.shows_history = False
-        self.warnings = Static(id="warnings")
-        self.warnings.display = False
-        self._session, self._branches = session, branches
+        super().__init__(session)
+        self.onto, self.shows_history, self.warnings = "", False, Caption()
+        self._branches, self._hides_done = branches, False
         self._marks: dict[str, QueueItem] = {}
         self._references: list[str] = []
-        self._resolved: list[Candidate] = []
+        """What the user added to the list."""
+        self._judged: list[Candidate] = []
+        """Filled by the job's thread, and shown as it grows."""
         self._overview: Overview | None = None
+        """Set once the whole list is read."""
         self._warnings: Sequence[str] = ()
-        self._wanted = ""
-        self._shown, self._hides_done, self._seen = 0, False, set[str]()
+        self._shown, self._wanted, self._seen = 0, "", set[str]()
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self._show_resolved)
+        self.set_interval(0.1, self._show_progress)
 
     def hints(self) -> Iterator[str]:
         if self.items:
@@ -84,24 +78,31 @@ class QueueRows(Rows[Candidate]):
     @property
     def chosen(self) -> list[Candidate]:
         """The marked items, or else the one under the cursor."""
-        return [*self._marks.values()] or [item for item in [self.current] if item]
+        return [*self._marks.values()] or [self.selected]
+
+    @property
+    def landed(self) -> QueueItem:
+        """The change under the cursor, for an action that needs its commits."""
+        if isinstance(item := self.selected, Unlanded):
+            raise Unavailable(f"{item.why}.")
+        return item
 
     @flow
     async def load(self) -> None:
-        if self.onto != self._session.onto:
-            self.onto, self._marks = self._session.onto, {}
+        if self.onto != self.session.onto:
+            self.onto, self._marks = self.session.onto, {}
             self.show((), "Reading…")
-        project, onto = self._session.project, self.onto
+        project, onto = self.session.project, self.onto
         references, history = self._references, self.shows_history
-        resolved = self._resolved = []
+        judged = self._judged = []
         self._shown, self._overview = 0, None
         if not self.items:
             self._seen.clear()
 
         def read() -> tuple[Overview, list[str]]:
             overview = Overview(BranchPair(project, onto), references, history=history)
-            resolved.extend(overview)
-            resolved.extend(overview.unlanded)
+            judged.extend(overview)
+            judged.extend(overview.unlanded)
             return overview, overview.warnings
 
         self.border_title = plain(f"Onto {onto} · reading…")
@@ -119,18 +120,17 @@ class QueueRows(Rows[Candidate]):
     def redraw(self) -> None:
         """Show the list as it was read, with what has since become of its changes."""
         if overview := self._overview:
-            keys, fetched = self.app.keys, overview.fetched_at
-            about = [f"fetched {age(fetched)}"] if fetched else []
-            about += ["done hidden"] if self._hides_done else []
-            advice = (
-                f"Press {keys['picks.view']} for trunk's commits, or {keys['picks.add']} to add"
+            fetched = overview.fetched_at and f"fetched {age(overview.fetched_at)}"
+            view, add = self.app.keys["picks.view"], self.app.keys["picks.add"]
+            empty = "Nothing is left to pick." if self._judged else "The queue is empty."
+            self._show_all(
+                joined([fetched, self._hides_done and "done hidden", overview.source]),
+                f"{empty} Press {view} for trunk's commits, or {add} to add one.",
             )
-            empty = "Nothing is left to pick." if self._resolved else "The queue is empty."
-            self._show_all(" · ".join([*about, overview.source]), f"{empty} {advice} one.")
 
     async def add(self, references: list[str]) -> None:
         """Put the changes that `references` name at the top of the list, marked."""
-        project, onto = self._session.project, self.onto
+        project, onto = self.session.project, self.onto
         items = await self.app.jobs.run(
             "Find", lambda: find_items(BranchPair(project, onto), references)
         )
@@ -144,10 +144,10 @@ class QueueRows(Rows[Candidate]):
         self.restart()
 
     def action_mark(self) -> None:
-        if isinstance(item := self.current, QueueItem):
-            if not self._marks.pop(item.name, None):
-                self._mark([item])
-            self._move_to_unpicked(self.cursor + 1)
+        if not self._marks.pop(self.landed.name, None):
+            self._mark([self.landed])
+        rest = range(self.cursor + 1, len(self.items))
+        self.move_to(next((at for at in rest if self._unpicked([self.items[at]])), self.cursor))
 
     def action_range(self) -> None:
         last = next(reversed(self._marks), None)
@@ -177,7 +177,7 @@ class QueueRows(Rows[Candidate]):
         self._show_all("stopped", f"Stopped. Press {self.app.keys['app.reopen']} to read it again.")
 
     def show_failure(self, message: str) -> None:
-        self._resolved = []
+        self._judged = []
         self.border_title = plain(QUEUE)
         super().show_failure(f"{message}\nPress {self.app.keys['app.reopen']} to try again.")
 
@@ -189,24 +189,24 @@ class QueueRows(Rows[Candidate]):
         missing = (item for item in items if isinstance(item, QueueItem) and item.needs_pick)
         return [item for item in missing if not self._branches.carrying(item)]
 
-    def _show_resolved(self) -> None:
+    def _show_progress(self) -> None:
         """Show the items read so far. On a reload, wait until they have reached the cursor."""
-        if len(self._resolved) > max(self._shown, self.cursor):
+        if len(self._judged) > max(self._shown, self.cursor):
             self._show_all("reading…")
 
     def _show_all(self, source: str, empty: str = "Reading…") -> None:
-        self._shown = len(self._resolved)
-        items = self._resolved[: self._shown]
+        self._shown = len(self._judged)
+        items = self._judged[: self._shown]
         self.border_title = plain(f"Onto {self.onto} · {source}")
         self.show([each for each in items if each.is_missing or not self._hides_done], empty)
 
     def _finish(self) -> None:
+        """Show the whole list and its warnings, and move to the change that needs attention."""
         self.redraw()
         shown = [marked("warning", each) for each in self._warnings[:_WARNINGS_SHOWN]]
         if more := len(self._warnings) - len(shown):
             shown.append(plain(f"+{more} more; {self.app.keys['queue.warnings']} lists them"))
-        self.warnings.update(lines(shown))
-        self.warnings.display = bool(shown)
+        self.warnings.show(shown)
         names = [item.name for item in self.items]
         new = [item for item in self._unpicked(self.items) if item.name not in self._seen]
         if self._wanted in names:
@@ -216,11 +216,7 @@ class QueueRows(Rows[Candidate]):
         self._wanted, self._seen = "", {*names}
         self.post_message(self.Loaded())
 
-    def _move_to_unpicked(self, start: int) -> None:
-        rest = range(start, len(self.items))
-        self.move_to(next((at for at in rest if self._unpicked([self.items[at]])), self.cursor))
-
-    def _cells(self, item: Candidate) -> Sequence[str | Content]:
+    def cells(self, item: Candidate) -> list[str | Content]:
         if isinstance(item, Unlanded):
             return ["", item.name, _state(item), item.title, "", "", ""]
         box = plain("[x]", "accent") if item.name in self._marks else plain("[ ]", "muted")
@@ -229,27 +225,28 @@ class QueueRows(Rows[Candidate]):
         when = age(item.date).removesuffix(" ago").removeprefix("just ") if item.date else ""
         facts = (plain(fact, "muted") for fact in (item.author, when, _size(item)))
         carrier = self._branches.carrying(item) if item.is_missing else None
-        return [
-            box,
-            item.name,
-            carrier.standing if carrier else _state(item),
-            warning + title,
-            *facts,
-        ]
+        state = carrier.standing if carrier else _state(item)
+        return [box, item.name, state, warning + title, *facts]
 
-    def _details(self, item: Candidate) -> list[Paragraph]:
-        heading = [plain(item.title, "bold"), _state(item) + plain(f": {item.why}")]
+    def words(self, item: Candidate) -> str:
+        more = [item.standing, item.author, *item.labels] if isinstance(item, QueueItem) else []
+        return "  ".join([item.name, item.title, *more])
+
+    def details(self, item: Candidate) -> Iterator[Paragraph]:
+        yield from (plain(item.title, "bold"), _state(item) + plain(f": {item.why}"))
         if isinstance(item, Unlanded):
-            return [*heading]
-        project = self._session.project
+            return
+        project = self.session.project
         facts = [item.author, item.date and age(item.date), _size(item), listing(item.labels)]
-        notes: list[Paragraph] = [plain(" · ".join(map(str, filter(None, facts))), "muted")]
-        notes += [marked("warning", item.warning)] if item.warning else []
+        yield plain(joined(facts), "muted")
+        if item.warning:
+            yield marked("warning", item.warning)
         if item.conflicts:
             needs = prerequisites(BranchPair(project, self.onto), item.commits)
-            notes += [marked("note", needs)] if needs.items else []
-        notes += ["", Markdown(item.description)] if item.description.strip() else []
-        return [*heading, *notes, "", *diff(item_diff(Repository.of(project), item))]
+            yield from [marked("note", needs)] if needs.items else []
+        if item.description.strip():
+            yield from ("", Markdown(item.description))
+        yield from ("", *diff(item_diff(Repository.of(project), item)))
 
 
 def _state(item: Candidate) -> Content:
@@ -264,8 +261,3 @@ def _state(item: Candidate) -> Content:
 
 def _size(item: QueueItem) -> str:
     return f"+{item.size[0]} -{item.size[1]}" if item.size else ""
-
-
-def _words(item: Candidate) -> str:
-    more = [item.standing, item.author, *item.labels] if isinstance(item, QueueItem) else []
-    return "  ".join([item.name, item.title, *more])
