@@ -12,6 +12,7 @@ _CUT_SHORT = b"\n\nThe rest is in the step's log.\n"
 
 
 def annotation(finding: Finding) -> str:
+    """Return the workflow command that shows a finding at its line."""
     title = f"relcon {finding.rule}".strip()
     fields = {"file": _from_checkout(finding.path), "line": finding.line, "title": title}
     properties = ",".join(
@@ -35,7 +36,7 @@ def summarize(markdown: str) -> None:
 
 
 def _from_checkout(path: str | None) -> str | None:
-    """Restate a path from the repository's root, which in a monorepo is not the project's."""
+    """Make a path relative to the repository's root, which in a monorepo is not the project's."""
     if not path:
         return None
     project = Project.open()

@@ -48,7 +48,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of figures align right."""
+    """A table with a header. Columns of figures are aligned right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -85,12 +85,12 @@ class Verbatim:
 
 @dataclass(frozen=True)
 class Findings:
-    """With `--format github`, these also become annotations."""
+    """Findings and skipped rules. With `--format github`, each finding is also an annotation."""
 
     findings: Sequence[Finding]
     skipped: Sequence[Skipped] = ()
     flags: Sequence[str] = ()
-    """Those that `fix` needs to come to the same findings."""
+    """The flags that `relcon fix` needs to arrive at the same findings."""
 
     def text(self) -> str:
         paragraphs = []
@@ -117,6 +117,7 @@ class Findings:
         return "\n\n".join([*paragraphs, *map(markdown, self._skips())])
 
     def _skips(self) -> list[str]:
+        """Describe the skipped rules, with those that share their reasons on one line."""
         rules: dict[str, list[str]] = {}
         for skipped in self.skipped:
             rules.setdefault(skipped.why, []).append(skipped.rule)

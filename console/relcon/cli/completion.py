@@ -1,4 +1,4 @@
-"""What the shell offers for a value."""
+"""Shell completion for the values of options and arguments."""
 
 from collections.abc import Callable, Iterable
 

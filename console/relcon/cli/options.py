@@ -34,7 +34,7 @@ target = click.option(
     "target_name",
     metavar="T",
     shell_complete=completion.targets,
-    help="A configured target.",
+    help="A target of relcon.toml.",
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done, and stop.")
 regenerate = click.option(
@@ -51,13 +51,15 @@ driver = click.option(
     type=Driver.parse,
     help="The oldest driver that must keep working, such as 535.",
 )
-limit = click.option("--limit", metavar="SIZE", type=parse_size, help="Such as 300MiB or 1.5GB.")
+limit = click.option(
+    "--limit", metavar="SIZE", type=parse_size, help="The size limit: 300MiB, 1.5GB."
+)
 top = click.option(
     "--top",
     metavar="N",
     type=click.IntRange(min=0),
     default=20,
-    help="Fold all but the N largest rows of a table into one; 0 folds none.",
+    help="Show the N largest rows and sum up the rest; 0 shows all.",
 )
 
 
@@ -67,7 +69,7 @@ def given(**flags: object) -> dict[str, object]:
 
 
 def names(values: Iterable[str]) -> list[str]:
-    """Return the names given to a repeated flag, whose values may each hold several."""
+    """Return the names given to a repeated flag. One value may hold several, with commas."""
     return [name for value in values for name in value.lower().replace(",", " ").split()]
 
 

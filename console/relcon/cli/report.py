@@ -22,7 +22,7 @@ from relcon.text import inert
 
 
 class Output(msgspec.Struct, kw_only=True):
-    """A command's JSON. Programs rely on its fields: add to them, but keep those there are."""
+    """A command's JSON. Programs rely on its fields: add new ones, and change none."""
 
     schema: int = 1
 
@@ -32,6 +32,8 @@ T = TypeVar("T", bound=Output)
 
 @dataclass(frozen=True)
 class Report(Generic[T]):
+    """A command's result: `output` for programs, and `blocks` for people."""
+
     output: T
     blocks: Sequence[ReportPart]
     failed: bool = False

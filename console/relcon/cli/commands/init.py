@@ -31,7 +31,7 @@ class InitOutput(Output):
 @options.dry_run
 @reporting
 def command(dry_run: bool) -> Report[InitOutput]:
-    """Propose a relcon.toml from the worktree's lists, rows, build files and artifacts."""
+    """Write a first relcon.toml, from the arch lists, CI matrices and artifacts found here."""
     session = EditSession.open(Project.open())
     proposal = propose_config(session.release)
     if not dry_run:
