@@ -40,7 +40,9 @@ class Replacement(Record):
     new: str
 
 
-class Scene(Record):
+class Step(Record):
+    """One of three things: a git command, a build, or a commit of `files` and `edits`."""
+
     git: tuple[str, ...] = ()
     build: Literal["works", "fails"] | None = None
     commit: str | None = None
@@ -50,7 +52,9 @@ class Scene(Record):
 
 
 class Story(Record):
-    steps: tuple[Scene, ...]
+    """How an incident comes about, as written in `demo/stories/`."""
+
+    steps: tuple[Step, ...]
     story: str = ""
     after_push: str = ""
     """A script that the origin runs after each push."""
@@ -94,7 +98,7 @@ class _DemoBuilder:
     values: dict[str, str]
     """What replaces each placeholder in the files."""
 
-    def run(self, steps: list[Scene], after_push: str) -> None:
+    def run(self, steps: list[Step], after_push: str) -> None:
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree(_ASSETS / "project", self.root, ignore=ignored, dirs_exist_ok=True)
         self._git("init", "--initial-branch=main", "--template=")
@@ -122,7 +126,7 @@ class _DemoBuilder:
             hook.write_text(after_push)
             hook.chmod(0o755)
 
-    def _commit(self, step: Scene) -> None:
+    def _commit(self, step: Step) -> None:
         for name, content in step.files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(self._expand(content))
