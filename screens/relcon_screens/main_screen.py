@@ -179,6 +179,7 @@ class MainScreen(BaseScreen[None]):
             self.maximize(self.focused, container=False)
 
     def action_commands(self) -> None:
+        self.minimize()
         self.query_one(CommandLog).toggle_class("open")
 
     @flow
@@ -208,7 +209,7 @@ class MainScreen(BaseScreen[None]):
     @flow
     async def confirm_quit(self) -> None:
         losses = []
-        if unsaved := len(self.session.release.tree.pending.edits):
+        if unsaved := len(self.session.edits.pending.edits):
             losses.append(f"Edits to {counted(unsaved, 'file')} are not written.")
         if aside := len(self.session.edits.set_aside):
             losses.append(f"{counted(aside, 'edit is', 'edits are')} set aside, and not written.")

@@ -46,7 +46,13 @@ class Header(Widget):
     def render(self) -> Content:
         width, tabs = self.size.width, Content().join(map(self._tab, self._tabs))
         room = width - tabs.cell_length - 3
-        top, bottom = self.verdict, Content()
+        # Unsaved edits are checked in the panes, and only when one of them asks.
+        top = (
+            plain("on disk: ", "muted") + self.verdict
+            if self._session.edits.staged
+            else self.verdict
+        )
+        bottom = Content()
         # Keep the end of a status, where the amount and the rate are.
         if self._status and room >= _ROOM_FOR_STATUS:
             bottom = spinner() + " " + plain(tail(self._status, room), "muted")
@@ -95,4 +101,4 @@ def _verdict(checked: Checked) -> Content:
     if not checked.judged:
         return marked("muted", "nothing was checked")
     skipped = f", {len(checked.skipped)} skipped" if checked.skipped else ""
-    return plain(f"check: no errors{skipped}", "muted")
+    return plain(f"no errors{skipped}", "muted")

@@ -12,7 +12,7 @@ from textual.geometry import Region, Size
 from textual.message import Message
 
 from relcon_screens.base_app import require
-from relcon_screens.content import Displayable, marked, plain, spinner
+from relcon_screens.content import Displayable, joined, marked, plain, spinner
 from relcon_screens.keys import bind, bindings_of
 from relcon_screens.widgets.panel import Panel
 
@@ -146,7 +146,7 @@ class Rows(Panel, Generic[T]):
         self.cursor = max(min(index, len(self.items) - 1), 0)
         count = f"{self.cursor + 1:,} of {len(self.items):,}" if len(self.items) > 1 else ""
         self.border_subtitle = plain(
-            f"{self.filter_text and '/'}{self.filter_text} {count}".strip()
+            joined([self.filter_text and f"/{self.filter_text}", count], " ")
         )
         self.on_resize()
         self.refresh()
@@ -209,9 +209,11 @@ class Rows(Panel, Generic[T]):
 
     @property
     def _heading(self) -> int:
+        """The rows that the columns' titles take: one, or none."""
         return int(any(column.title for column in self.columns))
 
     def _index_of(self, item: T | None) -> int:
+        """Find an item by its words, from the cursor on. If it is gone, return the cursor."""
         if item is None:
             return self.cursor
         wanted, count = self.words(item), len(self.items)

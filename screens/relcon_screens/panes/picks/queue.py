@@ -14,7 +14,7 @@ from relcon.backport.prerequisites import prerequisites
 from relcon.backport.references import find_items
 from relcon.git.repository import Repository
 from relcon.text import age, listing
-from relcon_screens.base_app import Unavailable, flow, on_failure
+from relcon_screens.base_app import Unavailable, flow, on_failure, require
 from relcon_screens.content import Markdown, Paragraph, joined, marked, plain
 from relcon_screens.dialogs.basic import Notice
 from relcon_screens.diffs import diff
@@ -159,6 +159,7 @@ class QueueRows(SessionRows[Candidate]):
         if items := [each for each in self._unpicked(self.items) if each.name not in self._marks]:
             self._mark(items)
         else:
+            require(self._marks, "Nothing is left to pick.")
             self.unmark()
 
     def action_hide(self) -> None:
