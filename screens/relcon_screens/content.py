@@ -158,6 +158,14 @@ def against_limit(size: int, limit: int) -> Content:
     return marked(tone, f"{format_size(abs(size - limit))} {word} {format_size(limit)}")
 
 
+def finding_lines(findings: Iterable[Finding]) -> list[Paragraph]:
+    """Return a line for each finding, and a blank one after them."""
+    shown: list[Paragraph] = [
+        marked(one.severity, f"{one.rule}: {one.message}") for one in findings
+    ]
+    return [*shown, ""] if shown else []
+
+
 def finding_details(finding: Finding) -> list[Paragraph]:
     place = joined([finding.place, finding.target and f"({finding.target})"], "  ")
     return [

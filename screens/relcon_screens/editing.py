@@ -6,34 +6,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from relcon.changes import Change
+from relcon.checks.runner import Checked
 from relcon.edits.fixing import fix_state, stage_fixes
 from relcon.edits.proposal import BaseNeeded
+from relcon.edits.session import review
 from relcon.findings import Finding
 from relcon.project import Project
 from relcon.pulls.publishing import Proposal, Published
+from relcon.release.model import Release
 from relcon.shrink.consequences import Consequences
 from relcon.shrink.writing import WriteResult, output_path
 from relcon.text import listing
 from relcon.units import format_size
 from relcon_screens.base_app import require
-from relcon_screens.content import Paragraph, marked
+from relcon_screens.content import Paragraph, finding_lines, marked
 from relcon_screens.dialogs.basic import Choose, Confirm, prompt_until
 from relcon_screens.diffs import diff
 from relcon_screens.proposing import review_and_publish
 from relcon_screens.session import Session
 
 
-async def write(session: Session, change: Change | None = None) -> bool:
+async def write(session: Session, change: Change | None = None, *, judge: bool = True) -> bool:
     """Show the unsaved edits with `change` on top, and write them once the user agrees.
 
-    Return False if there is nothing to write.
+    Return False if there is nothing to write. An edit to the configuration needs no `judge`.
     """
     async with session.editing:
         if session.edits.is_outdated:
             session.reload()
         tree = session.release.tree
     if whole := tree.pending.then(tree.rebase(change or Change())):
-        await _confirm_and_apply(session, whole, session.edits.write)
+        await _review_and_write(session, whole, judge or bool(tree.pending))
     return bool(whole)
 
 
@@ -89,7 +92,7 @@ async def fix_all(session: Session, rule: str) -> None:
     request = replace(session.request, select=[rule])
     await session.read("Plan the fixes", lambda _: stage_fixes(trial, request))
     require(trial.pending != session.edits.pending, f"relcon cannot fix {rule} by an edit.")
-    await _confirm_and_apply(session, trial.pending, session.edits.write)
+    await _review_and_write(session, trial.pending)
 
 
 async def undo(session: Session) -> None:
@@ -98,7 +101,8 @@ async def undo(session: Session) -> None:
         if session.edits.staged or session.edits.set_aside:
             session.unstage()
             return
-    await _confirm_and_apply(session, *await session.app.jobs.run("Undo", session.edits.next_undo))
+    change, apply = await session.app.jobs.run("Undo", session.edits.next_undo)
+    await _confirm_and_apply(session, change, apply, Checked())
 
 
 async def propose(session: Session) -> None:
@@ -130,18 +134,35 @@ async def propose(session: Session) -> None:
     session.reload()
 
 
+async def _review_and_write(session: Session, change: Change, judge: bool = True) -> None:
+    """Write a change, after showing the findings that it introduces as the commands do."""
+
+    def findings(now: Release) -> Checked:
+        return review(now if now.tree.pending == change else now.saved.after(change))
+
+    staged = session.edits.pending
+    introduced = await session.read("Review the edit", findings) if judge else Checked()
+    async with session.editing:  # The write would discard an edit that was made in the meantime.
+        require(session.edits.pending == staged, "The edits have changed. Review them again.")
+    await _confirm_and_apply(session, change, session.edits.write, introduced)
+
+
 async def _confirm_and_apply(
-    session: Session, change: Change, apply: Callable[[Change], None]
+    session: Session, change: Change, apply: Callable[[Change], None], introduced: Checked
 ) -> None:
     app = session.app
-    await app.ask(Confirm(change.summary, diff(change.diff), "Write"))
+    text = [*finding_lines(introduced.findings), *diff(change.diff)]
+    await app.ask(Confirm(change.summary, text, "Write"))
     try:
         async with session.editing:
             await app.jobs.run("Write", apply, change)
     finally:
         session.reload()  # A failure usually means that a file changed since the preview.
     app.jobs.log("Write", f"{listing(sorted(change.paths), 3)}: {change.summary}")
-    app.tell(f"Written: {change.summary}", "good")
+    if introduced.failed():
+        app.tell(f"Written: {change.summary}, and errors remain", "warning")
+    else:
+        app.tell(f"Written: {change.summary}", "good")
     session.reopen()
     if commands := session.edits.generators:
         question = Confirm("Regenerate the generated files?", commands, "Run")

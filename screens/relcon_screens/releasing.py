@@ -29,7 +29,7 @@ async def choose_branch(session: Session) -> None:
 
 
 async def decline(session: Session, items: Sequence[Candidate]) -> None:
-    """Record that the branch goes without these changes. If it already does, take that back."""
+    """Record that these changes stay out of the branch. If they already do, undo that."""
     app, project, onto = session.app, session.project, session.onto
 
     async def plan(why: str) -> Change:
@@ -40,7 +40,7 @@ async def decline(session: Session, items: Sequence[Candidate]) -> None:
     else:
         names = in_words(item.name for item in items)
         change = await prompt_until(app, f"Why does {onto} go without {names}?", plan)
-    await editing.write(session, change)
+    await editing.write(session, change, judge=False)
     share = f"commit it, or press {app.keys['app.propose']} in Release ({app.keys['go.release']})"
     app.tell(f"Written: {change.summary}. To share that, {share}.", "good")
 
@@ -50,11 +50,12 @@ async def rerun_ci(session: Session, checks: Checks) -> None:
     app, project = session.app, session.project
     failures = await app.jobs.run(READ_LOGS, plan_rerun, project, checks)
     if not any(each.is_rerun for each in failures):
-        await app.ask(Notice("Running CI again would not help", _told(failures, "")))
+        await app.ask(Notice("Running CI again would not help", _reasons(failures, "")))
         return
-    await app.ask(Confirm("Run CI again", _told(failures, "Rerun"), "Rerun"))
-    app.tell("\n".join(_told(await app.jobs.run("Rerun", rerun, project, failures), "Reran")))
+    await app.ask(Confirm("Run CI again", _reasons(failures, "Rerun"), "Rerun"))
+    done = await app.jobs.run("Rerun", rerun, project, failures)
+    app.tell("\n".join(_reasons(done, "Reran")))
 
 
-def _told(failures: Sequence[Failure], verb: str) -> list[str]:
+def _reasons(failures: Sequence[Failure], verb: str) -> list[str]:
     return [f"{verb if f.is_rerun else 'Not rerun:'} {f.check.name}: {f.why}" for f in failures]

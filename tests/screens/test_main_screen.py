@@ -36,6 +36,31 @@ async def test_every_pane_opens_with_help_outside_any_repository(tmp_path):
             await user.press("escape")
 
 
+@pytest.mark.parametrize(
+    ("keys", "why"),
+    [
+        ("1 p", "There is no arch to drop or restore"),
+        ("1 F", "There is no artifact. Set `artifacts`"),
+        ("2 t", "No target is configured"),
+        ("3 v", "There is no artifact in view"),
+        ("5 C", "There is no row to act on"),
+        ("7 c", "There is no verdict"),
+    ],
+)
+async def test_a_key_that_can_do_nothing_says_why(tmp_path, keys, why):
+    async with console(tmp_path) as user:
+        await user.press(*keys.split())
+        [message] = user.app.messages
+        assert (message.text[: len(why)], message.tone) == (why, "note")
+
+
+async def test_a_click_on_a_tab_shows_its_pane(tmp_path):
+    async with console(tmp_path) as user:
+        await user.pilot.click(offset=(user.screen.splitlines()[1].index("Link"), 1))
+        await user.settle()
+        user.sees("[4 Link]")
+
+
 async def test_broken_configuration_is_a_notice_until_it_is_mended(tmp_path):
     write(tmp_path, {"relcon.toml": "[targets.wheel]\nlimt = 1"})
     async with console(tmp_path) as user:

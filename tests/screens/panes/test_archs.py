@@ -56,6 +56,17 @@ async def test_no_key_is_lost_however_fast_they_come(tmp_path):
     assert (root / "build.sh").read_text() == 'export CUDAARCHS="80-real;90"\n'
 
 
+async def test_an_edit_made_during_the_review_is_not_lost(tmp_path):
+    root = kernels(tmp_path)
+    async with console(root) as user:
+        await user.press("space", "j")
+        user.burst("w", "space")
+        await user.settle()
+        user.sees("The edits have changed", "2 unsaved edits")
+        await user.press("w", "y")
+    assert (root / "build.sh").read_text() == 'export CUDAARCHS="86;90"\n'
+
+
 async def test_archs_are_added_and_a_mistake_is_a_notice(tmp_path):
     async with console(kernels(tmp_path)) as user:
         await user.press("a")
@@ -86,6 +97,32 @@ async def test_with_no_configuration_one_list_is_chosen_and_targets_are_proposed
         user.sees("[x]  sm_90")
         await user.press("i", "y")
     assert "[targets." in (tmp_path / "relcon.toml").read_text()
+
+
+async def test_a_matrix_row_leads_to_the_list_that_it_builds(tmp_path):
+    job = "  {0}:\n    container: nvidia/cuda:{1}-devel\n    steps:\n      - run: sh {0}.sh\n"
+    jobs = job.format("old", "12.6.0") + job.format("new", "12.8.0")
+    files = {
+        ".github/workflows/ci.yml": f"jobs:\n{jobs}",
+        "old.sh": "export CUDAARCHS=75\n",
+        "new.sh": "export CUDAARCHS=90\n",
+    }
+    commit(tmp_path, "Start", files)
+    async with console(tmp_path) as user:
+        await user.press("space")
+        user.sees("Tab to a matrix row", "There is no arch to drop")
+        await user.press("tab", "tab", "j", "enter")
+        user.sees("[x]  sm_90", "CUDA 12.8")
+
+
+async def test_an_edit_that_brings_an_error_is_not_written_as_a_pass(relcon, tmp_path):
+    root = kernels(tmp_path)
+    assert "and errors remain" in relcon("-C", root, "arch", "remove", "75", "--dry-run").out
+    async with console(root, size=(80, 24)) as user:
+        await user.press("space", "3", "w")
+        user.sees("✗ runner-gpu-unsupported: Runner linux.g4dn.xlarge")
+        await user.press("y")
+        user.sees("▲ Written: Drop sm_75", "and errors remain")
 
 
 async def test_a_long_path_keeps_its_file_and_line(tmp_path):

@@ -46,6 +46,14 @@ async def test_a_build_says_what_changed_and_an_earlier_one_can_be_opened(tmp_pa
         user.sees("lib was built on", "size 8")
 
 
+async def test_a_build_that_could_not_be_checked_is_not_shown_as_a_pass(relcon, tmp_path):
+    project(tmp_path, build="true")
+    assert relcon("build").status == 2
+    async with console(tmp_path) as user:
+        await user.press("b")
+        user.sees("▲ lib was built", "could not check artifact-not-built")
+
+
 async def test_x_cancels_and_t_tries_another_list(tmp_path):
     project(tmp_path, build='echo "for $CUDAARCHS"; [ -n "$CUDAARCHS" ] || sleep 600')
     async with console(tmp_path) as user:

@@ -52,6 +52,13 @@ async def test_drill_from_a_file_to_its_kernels_and_back(project, size):
         assert rows(user)[0] == "demo/libdemo.so"
 
 
+async def test_files_that_end_alike_are_told_apart_in_a_narrow_terminal(tmp_path):
+    names = [f"demo/{name}.cpython-312-x86_64-linux-gnu.so" for name in ("ffi_sort", "ffi_tree")]
+    built = wheel(tmp_path, dict.fromkeys(names, library("sm_90")))
+    async with console(tmp_path, built, size=(80, 24)) as user:
+        assert sorted(name[:8] for name in rows(user)[:2]) == ["ffi_sort", "ffi_tree"]
+
+
 async def test_group_sort_and_filter(project):
     async with console(project) as user:
         await user.press("3", "s")
@@ -88,7 +95,7 @@ async def test_with_nothing_built_it_says_what_to_do(project):
 
     async with console(project) as user:
         await user.press("3", "v", "s", "d", "a", "enter", "escape")
-        user.sees("dist/*.whl matches nothing")
+        user.sees("dist/*.whl matches nothing", "There is no row to act on")
         assert "W Shrink" not in user.screen
 
 

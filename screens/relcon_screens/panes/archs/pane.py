@@ -16,6 +16,7 @@ from relcon.edits.session import review
 from relcon.edits.toggles import addition, fitting_edit, toggle
 from relcon.gpu.arch import PTX, Arch
 from relcon.matrix.row import Row
+from relcon.release.lists.rows import rows_by_list
 from relcon.release.model import Release, TargetState
 from relcon.release.starter import propose_config
 from relcon.shrink.fitting import ListFitter
@@ -119,8 +120,9 @@ class ArchsPane(Pane):
         if not found.now.why:
             return f"The list is empty. Press {keys['archs.add']} to add archs."
         if found.has_sites:
-            enter = keys["sites.open"]
-            advice = f"Below, {enter} on a matrix row takes its toolkit, and on a list, that list."
+            advice = (
+                f"Tab to a matrix row or a list, and press {keys['sites.open']} to see that one."
+            )
         else:
             advice = "Start relcon in a CUDA project, or open an artifact or a log: relcon FILE."
         if not self.session.target_name:
@@ -171,7 +173,7 @@ class ArchsPane(Pane):
     async def action_init(self) -> None:
         saved = self.session.release.saved
         proposed = await self.jobs.run("Propose targets", propose_config, saved)
-        await editing.write(self.session, proposed.change)
+        await editing.write(self.session, proposed.change, judge=False)
 
     @flow
     async def action_write(self) -> None:
@@ -192,8 +194,13 @@ class ArchsPane(Pane):
     def _narrow_to_site(self, site: Site) -> None:
         self._narrow(self.session.overrides | {"sites": (site.place,)})
 
-    def _narrow_to_row(self, row: Row) -> None:
-        self._narrow({"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform})
+    @flow
+    async def _narrow_to_row(self, row: Row) -> None:
+        """Take the row's toolkit and platform, and its own lists where they are known."""
+        reach = await self.session.read("Narrow", lambda now: rows_by_list(now.project, now.tree))
+        sites = tuple(each.place for each, rows in reach.items() if row in rows)
+        sites = sites or self.session.project.target(self.session.target_name).sites
+        self._narrow({"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform, "sites": sites})
 
     def _narrow(self, overrides: dict[str, object]) -> None:
         self.session.narrow(overrides)

@@ -92,9 +92,6 @@ class BranchRows(SessionRows[BranchRow]):
         Column(width=14, fit=True, needs=84),
     )
 
-    class Changed(Message):
-        """The rows were replaced."""
-
     class Closed(Message):
         """A pull request has left the list by itself, so it may have landed."""
 
@@ -196,7 +193,6 @@ class BranchRows(SessionRows[BranchRow]):
         own = {outcome.branch for outcome in self._outcomes}
         self._rows = rows + [BranchRow(pull=pull) for pull in self._pulls if pull.branch not in own]
         self.show(self._rows)
-        self.post_message(self.Changed())
 
 
 def _check_state(state: CheckState, text: str) -> Content:

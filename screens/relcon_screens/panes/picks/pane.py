@@ -259,9 +259,6 @@ class PicksPane(Pane):
         if self.display and self.queue.onto and not self.jobs.is_running():
             self.branches.load_checks(polling=True)
 
-    def on_branch_rows_changed(self) -> None:
-        self.queue.redraw()
-
     def on_branch_rows_closed(self) -> None:
         self.queue.load()
 
@@ -272,6 +269,7 @@ class PicksPane(Pane):
     @on(Rows.Moved, "BranchRows")
     @flow
     async def _follow_branch(self, _: Rows.Moved) -> None:
+        self.queue.redraw()  # A change's state there depends on its branch.
         row = self.branches.current
         if row and row.is_conflict and self.branches.has_focus:
             await self.hunks.follow(row.outcome)

@@ -17,7 +17,7 @@ from relcon.pulls.publishing import Proposal
 from relcon.releasing.gate import judge_pick
 from relcon.text import listing
 from relcon_screens.base_app import flow, require
-from relcon_screens.content import Paragraph, marked, plain
+from relcon_screens.content import Paragraph, finding_lines, marked, plain
 from relcon_screens.dialogs.basic import Confirm, choose
 from relcon_screens.dialogs.revert import RevertDialog
 from relcon_screens.diffs import diff
@@ -113,7 +113,7 @@ class Picker:
         with self.branches.busy([row]):
             if (checked := await self.jobs.run(PLAN, judge_pick, project, outcome)).failed():
                 title = f"{outcome.branch} brings errors to {outcome.onto}"
-                await self.app.ask(Confirm(title, _findings(checked), "Go on"))
+                await self.app.ask(Confirm(title, finding_lines(checked.findings), "Go on"))
             published = await review_and_publish(self.session, *await self.jobs.run(PLAN, prepare))
         self.branches.add_published(outcome, published)
         then()
@@ -180,15 +180,11 @@ class Picker:
             self.queue.restart()  # The revert can now be picked.
 
 
-def _findings(checked: Checked) -> list[Paragraph]:
-    return [marked(each.severity, f"{each.rule}: {each.message}") for each in checked.findings]
-
-
 def _outcome_details(outcome: PickOutcome, checked: Checked, changes: str) -> list[Paragraph]:
     parts = [plain(f"As the local branch {outcome.branch}", "bold")] if outcome.branch else []
     parts += [plain(f"  {item.name}  {item.bare_title}") for item in outcome.items]
     parts += [marked("note", note) for note in outcome.notes]
     if outcome.status == "conflict":
         parts.append(marked("error", f"It will stop at a conflict in {listing(outcome.conflicts)}"))
-    message = ["", outcome.message.rstrip()] if outcome.message else []
-    return [*parts, *_findings(checked), *message, "", *diff(changes), ""]
+    message = [outcome.message.rstrip(), ""] if outcome.message else []
+    return [*parts, "", *finding_lines(checked.findings), *message, *diff(changes), ""]
