@@ -22,7 +22,7 @@ from relcon_screens.keys import Keymap
 T = TypeVar("T")
 
 Changed = Literal["selection", "files", "everything"]
-"""The selection is the target and the unsaved edits. Everything includes commits and branches."""
+"""What changed: the target or the unsaved edits; also the files; or also commits and branches."""
 
 
 class Session:
@@ -36,7 +36,7 @@ class Session:
         self.onto = ""
         """The release branch that Picks and Release are about."""
         self.overrides: dict[str, object] = {}
-        """Keys that replace the target's own, to look at one list or toolkit."""
+        """Settings that replace the target's own, to look at one list or toolkit."""
         self.published: Published | None = None
         """The last pull request that was opened for the edits."""
         self.editing = asyncio.Lock()
@@ -57,7 +57,7 @@ class Session:
 
     @property
     def target(self) -> TargetState:
-        """The selected target. An opened artifact replaces its own."""
+        """The selected target, with an opened artifact in place of its own artifacts."""
         named = [self.artifact] if self.artifact else []
         return self.release.target(self.target_name, named, **self.overrides)
 
@@ -135,6 +135,7 @@ class Session:
         self.reload(project, changed)
 
     def _snapshot(self, project: Project) -> Release:
+        """Return a fresh release. If the selected target is gone, select the likeliest one."""
         if self.target_name not in project.config.targets:
             owners = by_target(project, [self.artifact]) if self.artifact else ()
             self.target_name = next(filter(None, [*owners, *project.config.targets]), None)

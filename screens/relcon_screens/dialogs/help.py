@@ -19,7 +19,7 @@ _LAST_GROUPS = {"rows": "Move", "reader": "Move", "log": "Move", "app": "Anywher
 
 class KeyRows(Rows[ActiveBinding]):
     DEFAULT_CLASSES = "main"
-    columns = (Column(width=8), Column(width=12, fit=True), Column())
+    columns = (Column(width=8, needs=80), Column(width=12, fit=True), Column())
 
     def cells(self, item: ActiveBinding) -> list[str | Content]:
         keys = " ".join(self.app.keys.names(str(item.binding.id)))

@@ -237,8 +237,9 @@ class FindingRows(SessionRows[Finding]):
         await editing.fix_all(self.session, self.selected.rule)
 
     def action_edit(self) -> None:
-        path = require(self.selected.path, "This finding is not about a file.")
-        open_in_editor(self.session, path, self.selected.line)
+        finding = self.selected
+        require(finding.line, "This finding points at no line to edit.")
+        open_in_editor(self.session, str(finding.path), finding.line)
 
 
 class EvidenceDialog(Notice):

@@ -102,12 +102,14 @@ class ReleasePane(Pane):
         self.screen.set_focus(self.blockers if self.blockers.display else self.facts)
 
     @flow
-    async def load(self, fetch: bool = False) -> None:
-        self.verdict.show([marked("muted", "Judging the release…"), ""])
+    async def load(self, *, fetch: bool = False, polling: bool = False) -> None:
+        session, run = self.session, self.jobs.run_quietly if polling else self.jobs.run
         with on_failure(self._show_failure):
-            onto = await releasing.find_branch(self.session, _STATUS)
-            job = partial(release_status, self.session.project, onto, fetch=fetch)
-            self._show(await self.jobs.run(_STATUS, job))
+            if not polling:
+                self.verdict.show([marked("muted", "Judging the release…"), ""])
+                await releasing.find_branch(session, _STATUS)
+            job = partial(release_status, session.project, session.onto, fetch=fetch)
+            self._show(await run(_STATUS, job))
 
     def action_fetch(self) -> None:
         self.load(fetch=True)
@@ -119,8 +121,8 @@ class ReleasePane(Pane):
         self.load()
 
     def action_pick(self) -> None:
-        items = require(require(self.status, _NO_VERDICT).to_pick, "No change is left to pick.")
-        self.post_message(PicksWanted(items, picks=True))
+        items = require(self.status, _NO_VERDICT).to_pick
+        self.post_message(PicksWanted(require(items, "No change is left to pick."), picks=True))
 
     @flow
     async def action_decline(self) -> None:
@@ -134,10 +136,8 @@ class ReleasePane(Pane):
         await self.app.ask(Notice(f"Notes for {onto}", [Markdown(notes.markdown)]))
 
     def action_copy(self) -> None:
-        command = require(
-            require(self.status, _NO_VERDICT).next_command, "There is no next command."
-        )
-        self.app.copy_to_clipboard(command)
+        command = require(self.status, _NO_VERDICT).next_command
+        self.app.copy_to_clipboard(require(command, "There is no next command."))
 
     @flow
     async def _remedy(self, blocker: Blocker) -> None:
@@ -153,12 +153,9 @@ class ReleasePane(Pane):
         else:
             self.detail.focus()
 
-    @flow
-    async def _poll(self) -> None:
+    def _poll(self) -> None:
         if self.status and self.display and self.screen.is_active and not self.jobs.is_running():
-            with on_failure(self._show_failure):
-                job = partial(release_status, self.session.project, self.session.onto)
-                self._show(await self.jobs.run_quietly(_STATUS, job))
+            self.load(polling=True)
 
     def _show(self, status: ReleaseStatus) -> None:
         was_clear, self.status = not self.blockers.display, status

@@ -46,13 +46,9 @@ class Header(Widget):
     def render(self) -> Content:
         width, tabs = self.size.width, Content().join(map(self._tab, self._tabs))
         room = width - tabs.cell_length - 3
-        # Unsaved edits are checked in the panes, and only when one of them asks.
-        top = (
-            plain("on disk: ", "muted") + self.verdict
-            if self._session.edits.staged
-            else self.verdict
-        )
-        bottom = Content()
+        # The check says nothing of CI or of the release, and leaves unsaved edits to the panes.
+        subject = "files on disk: " if self._session.edits.staged else "files: "
+        top, bottom = plain(subject if self.verdict else "", "muted") + self.verdict, Content()
         # Keep the end of a status, where the amount and the rate are.
         if self._status and room >= _ROOM_FOR_STATUS:
             bottom = spinner() + " " + plain(tail(self._status, room), "muted")
@@ -91,7 +87,7 @@ def _spread(left: Content, right: Content, width: int) -> Content:
 
 
 def _verdict(checked: Checked) -> Content:
-    """Sum up the check. It knows nothing of CI or of the release, so a pass is never green."""
+    """Sum up the check. A pass is not green, lest it be taken for a verdict on the release."""
     counts = [(tone, checked.count(tone)) for tone in ("error", "warning")]
     marks = [marked(tone, counted(count, tone)) for tone, count in counts if count]
     if checked.unjudged:

@@ -18,10 +18,12 @@ _SMALLEST = 4
 class ListsAndDetail(Layout):
     """Gives each list the rows that it needs. If they do not all fit, the focused one gets most.
 
-    The last child is the tall panel. A log, which needs the width, goes below the lists, and so
-    does a reader in a narrow pane: it gets the rows that are left and at least `least`, or all of
-    them while it has the focus. In a short pane, lists with the class `half` stand side by side,
-    and one with the class `alone` hides the others while it has the focus.
+    The last child is the tall panel. In a wide pane, a reader stands beside the lists. Otherwise
+    the panel goes below them, with the rows that are left and at least `least`; a reader that has
+    the focus then fills the pane.
+
+    In a short pane, lists with the class `half` stand side by side, and a list with the class
+    `alone` hides the others while it has the focus.
     """
 
     name = "lists-and-detail"
@@ -43,22 +45,18 @@ class ListsAndDetail(Layout):
     ) -> Iterator[tuple[Widget, Region]]:
         *lists, detail = children
         is_reader = isinstance(detail, Reader)
-        is_wide = is_reader and size.width >= _WIDE
+        is_wide, is_short = is_reader and size.width >= _WIDE, size.height < _SHORT
         if not lists or (is_reader and not is_wide and detail is focused):
             yield detail, size.region
             return
-        if size.height < _SHORT and focused and focused in lists and focused.has_class("alone"):
+        if is_short and focused and focused in lists and focused.has_class("alone"):
             lists = [focused]
         width = round(size.width * _LISTS_SHARE) if is_wide else size.width
-        bands = [
-            list(band)
-            for _, band in groupby(
-                lists, lambda w: (size.height < _SHORT and w.has_class("half")) or w
-            )
-        ]
-        heights = _heights(
-            bands, Size(width, size.height - (0 if is_wide else self._least)), focused
-        )
+        # A band is the lists that share the same rows.
+        in_bands = groupby(lists, lambda one: (is_short and one.has_class("half")) or one)
+        bands = [list(band) for _, band in in_bands]
+        room = Size(width, size.height if is_wide else size.height - self._least)
+        heights = _heights(bands, room, focused)
         if is_wide or size.height - sum(heights) < _SMALLEST:
             heights[-1] += size.height - sum(heights)
         y = 0
@@ -81,6 +79,7 @@ def _heights(bands: list[list[Widget]], room: Size, focused: Widget | None) -> l
         min(need, _SMALLEST if band[0].can_focus else room.height // 3)
         for band, need in zip(bands, needs, strict=True)
     ]
+    # In each round, the focused band gets two more rows than the others, and the main one, one.
     turns = [
         at
         for at, band in enumerate(bands)
@@ -92,5 +91,6 @@ def _heights(bands: list[list[Widget]], room: Size, focused: Widget | None) -> l
 
 
 def _need(widget: Widget, room: Size) -> int:
+    """Return the rows in which a widget shows all that it holds."""
     frame = widget.styles.gutter
     return widget.get_content_height(room, room, room.width - frame.width) + frame.height

@@ -140,6 +140,8 @@ async def test_an_artifact_alone_is_toggled_and_fitted_with_no_list_to_edit(tmp_
         user.sees("✗ T4, RTX 2080", "copy without sm_75, compute_75")
         assert "unrelated.sh" not in user.screen
         assert "Matrix" not in user.screen
+        await user.press("a")
+        user.sees("An arch can be added only to a list")
         await user.press("F")
         await user.type("20 kittens")
         assert user.app.focused.value == "20 kittens"  # The prompt stays, to be corrected.
@@ -180,5 +182,7 @@ async def test_a_toggle_names_the_gpus_that_prune_names(relcon, tmp_path):
     pruned = relcon.json("prune", artifact, "--drop", "90", "-o", "out.whl", "--dry-run")
     assert pruned["gpus_lost"] == ["H100", "H200"]
     async with console(tmp_path, artifact) as user:
-        await user.press("1", "j", "space")
+        await user.press("1", "j", "p")
+        user.sees("The artifact holds no PTX for sm_90")
+        await user.press("space")
         user.sees("[ ]  sm_90 ", "[x]  sm_90a", "✗ H100, H200")

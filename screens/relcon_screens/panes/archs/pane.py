@@ -143,7 +143,10 @@ class ArchsPane(Pane):
         if self.outlook and self.outlook.has_list:
             await self._edit(toggle, option=option, ptx=ptx)
         else:
-            archs = {option.sass.as_kind(PTX)} if ptx else option.now or option.before
+            archs = (
+                option.before & {option.sass.as_kind(PTX)} if ptx else option.now or option.before
+            )
+            require(archs, f"The artifact holds no PTX for {option.sass}.")
             self._try_without(self._trial_drop ^ archs)
 
     @flow

@@ -212,9 +212,8 @@ class PicksPane(Pane):
 
     def action_open(self) -> None:
         row = self.branches.nearest(lambda row: row.url)
-        self.app.open_url(
-            require(row.url if row else None, "There is no pull request to open yet.")
-        )
+        url = require(row.url if row else None, "There is no pull request to open yet.")
+        self.app.open_url(url)
 
     def action_cancel(self) -> None:
         labels = (QUEUE, PLAN, PICK, PUBLISH, READ_CI, _FETCH, READ_LOGS)

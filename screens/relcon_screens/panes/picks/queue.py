@@ -1,4 +1,4 @@
-"""The changes that a branch could take. They appear as they are judged, and can be marked."""
+"""The changes that could be picked onto a branch. They appear as they are judged."""
 
 from collections.abc import Iterator, Sequence
 
@@ -52,7 +52,7 @@ class QueueRows(SessionRows[Candidate]):
     )
 
     class Loaded(Message):
-        """The queue was read, for which it may have fetched."""
+        """The queue has been read. That may have fetched new branches."""
 
     def __init__(self, session: Session, branches: BranchRows) -> None:
         super().__init__(session)
