@@ -510,7 +510,7 @@ def test_a_new_arch_goes_to_the_rows_that_can_build_it(tmp_path):
 def test_a_list_with_too_many_paths_is_not_said_to_lack_an_arch(tmp_path):
     cuts = "".join(f'if [ -n "$A{n}" ]; then F="${{F% *}}"; fi\n' for n in range(7))
     script = f'F=""\nif [ -n "$B" ]; then F="-arch=sm_$(detect)"; fi\n{cuts}'
-    with pytest.raises(RelconError, match="more than 64 ways"):
+    with pytest.raises(RelconError, match="more than 64 paths"):
         Tree(tmp_path, {"a.sh": script}).plan(remove="70")
 
 
@@ -609,7 +609,7 @@ def test_a_branch_that_computes_its_list_is_named(tmp_path):
 def test_an_arch_is_not_added_to_just_the_values_within_the_limit_of_paths(tmp_path):
     older = (50, 52, 53, 60, 61, 62, 70, 72)
     script = "".join(f"if [ -n \"$V{n}\" ]; then CUDAARCHS='{n};80'; fi\n" for n in older)
-    with pytest.raises(RelconError, match="more than 64 ways"):
+    with pytest.raises(RelconError, match="more than 64 paths"):
         Tree(tmp_path, {"a.sh": script}).plan(add="90")
 
 
