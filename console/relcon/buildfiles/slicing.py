@@ -94,8 +94,8 @@ class Slice:
                 for place in filter(self._matters, self._flow.assignments.get(variable, ())):
                     self._keep(place, place.statement, changes=place not in self._bystanders)
                     self._read(place)
-                    if place.function and variable[0] not in (s.scope for s in place.scopes[-1:]):
-                        self._keep_calls(place.function) if variable[1] else None
+                    if place.function and variable[1] and variable[0] is not place.scopes[-1].scope:
+                        self._keep_calls(place.function)
 
     def _read(self, place: Place) -> None:
         for node in place.nodes:
@@ -104,7 +104,8 @@ class Slice:
             elif isinstance(node, Name | Default):
                 self._follow(self._flow.visible(place, node.name))
                 for outer in place.ancestors if node.name == MATCH else ():
-                    self._read(outer) if isinstance(outer.statement, If) else None
+                    if isinstance(outer.statement, If):
+                        self._read(outer)
 
     def _keep_calls(self, function: Place) -> None:
         if function not in self._called:

@@ -19,7 +19,8 @@ HEAD_BYTES = 8000
 _BOM = "\ufeff"
 _ASIDE = re.compile(
     r"(?i)(^|/)(tests?|testing|examples?|samples?|bench(marks?)?|demos?|tutorials?|docs?"
-    r"|\.devcontainer|jit)(/|[._-][^/]*$)|[._-](tests?|bench(marks?)?|jit|lint|tidy)\.\w+$|\block\.\w+$"
+    r"|notebooks?|\.devcontainer|jit)(/|[._-][^/]*$)"
+    r"|[._-](tests?|bench(marks?)?|jit|lint|tidy)\.\w+$|\block\.\w+$"
 )
 _NOT_BUILT = re.compile(
     r"(^|/)(docs?|documentation|(test_?)?data|fixtures?|charts?|helm)/"

@@ -1,4 +1,4 @@
-"""A first configuration, proposed from what a worktree shows."""
+"""Targets that are guessed from what a worktree shows: for `relcon init`, and until it has run."""
 
 import re
 import shlex
@@ -22,7 +22,7 @@ from relcon.errors import RelconError
 from relcon.gpu.coverage import runs
 from relcon.gpu.gpus import known_gpus
 from relcon.gpu.installed import find_toolkits
-from relcon.gpu.toolkits import find_release
+from relcon.gpu.toolkits import find_release, known_releases
 from relcon.matrix.leftovers.history import built_toolkits
 from relcon.matrix.row import Row
 from relcon.project import Project
@@ -95,6 +95,28 @@ def propose_config(release: Release) -> ProposedConfig:
     )
 
 
+def likeliest_build(release: Release) -> dict[str, object]:
+    """Return the target keys that pick the list most likely to ship, for the newest toolkit."""
+    built = built_toolkits(release.rows)
+    newest_first = sorted(built or known_releases(release.project.facts), reverse=True)
+    for cuda in newest_first if built else (None, *newest_first):
+        lists = _shipping_lists(release, cuda)
+        if sure := {each: found for each, found in lists.items() if found.archs}:
+            its_rows = [row for row in release.rows if row.toolkit == cuda]
+            best = _likeliest(release, cuda, its_rows, sure)[0]
+            site = next(site for site in best.sites if site in sure[best].sites)
+            return {"cuda": cuda, "sites": (site.place,)}
+    return {}
+
+
+def build_of_row(release: Release, row: Row) -> dict[str, object]:
+    """Return the target keys for a row's toolkit and platform, and for its lists if known."""
+    reached = rows_by_list(release.project, release.tree)
+    sites = tuple(each.place for each, rows in reached.items() if row in rows)
+    keys: dict[str, object] = {"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform}
+    return keys | {"sites": sites} if sites else keys
+
+
 def _keys(release: Release, cuda: Version | None, tag: str) -> Iterator[ProposedKey]:
     """Propose one target's keys. `tag` tells its artifacts from those of other targets."""
     its_rows = [row for row in release.rows if row.toolkit == cuda]
@@ -138,10 +160,7 @@ def _generator(tree: Worktree) -> str | None:
 
 def _sites(release: Release, cuda: Version | None, its_rows: list[Row]) -> ProposedKey:
     """Propose all the lists if they agree, and otherwise those most likely to ship."""
-    resolved = resolved_lists(release.project, release.tree, Target(cuda))
-    lists = {each: found for each, found in resolved.items() if each.is_literal} or resolved
-    lists = {each: lists[each] for each in shipping(release.project, release.tree, list(lists))}
-    if not lists:
+    if not (lists := _shipping_lists(release, cuda)):
         return _example("archs", "sm_80,sm_90,compute_90", "No arch list was found.")
     paths = list(dict.fromkeys(each.path for each in lists))
     named = release.target(None, cuda=cuda, sites=tuple(paths)).archs
@@ -159,14 +178,20 @@ def _sites(release: Release, cuda: Version | None, its_rows: list[Row]) -> Propo
     return _guess("sites", list(sites), f"since the lists differ. It may instead be {places}.")
 
 
+def _shipping_lists(release: Release, cuda: Version | None) -> dict[ArchList, Resolution]:
+    resolved = resolved_lists(release.project, release.tree, Target(cuda))
+    lists = {each: found for each, found in resolved.items() if each.is_literal} or resolved
+    return {each: lists[each] for each in shipping(release.project, release.tree, list(lists))}
+
+
 def _likeliest(
     release: Release,
-    cuda: Version,
+    cuda: Version | None,
     its_rows: list[Row],
     lists: Mapping[ArchList, Resolution],
 ) -> list[ArchList]:
     """Return the list most likely to ship, with those as likely that agree with it."""
-    toolkit = find_release(release.project.facts, cuda)
+    toolkit = find_release(release.project.facts, cuda) if cuda else None
     reached = rows_by_list(release.project, release.tree)
     gpus = {row.columns.gpu for row in its_rows if row.columns.gpu}
     passed = {each.name for each in lists if _RELEASES.search(each.path)}

@@ -92,6 +92,8 @@ async def test_matrix_rows_are_set_copied_and_removed(tmp_path):
 async def test_with_no_configuration_one_list_is_chosen_and_targets_are_proposed(tmp_path):
     commit(tmp_path, "Start", {"a.sh": "export CUDAARCHS=75\n", "b.sh": "export CUDAARCHS=90\n"})
     async with console(tmp_path) as user:
+        user.sees("a.sh:1", "[x]  sm_75")
+        await user.press("escape")
         user.sees("Press i to propose", "differ")
         await user.press("tab", "j", "enter")
         user.sees("[x]  sm_90")
@@ -109,10 +111,11 @@ async def test_a_matrix_row_leads_to_the_list_that_it_builds(tmp_path):
     }
     commit(tmp_path, "Start", files)
     async with console(tmp_path) as user:
-        await user.press("space")
-        user.sees("Tab to a matrix row", "There is no arch to drop")
-        await user.press("tab", "tab", "j", "enter")
         user.sees("[x]  sm_90", "CUDA 12.8")
+        await user.press("escape", "space")
+        user.sees("Tab to a matrix row", "There is no arch to drop")
+        await user.press("tab", "tab", "enter")
+        user.sees("[x]  sm_75", "CUDA 12.6")
 
 
 async def test_an_edit_that_brings_an_error_is_not_written_as_a_pass(relcon, tmp_path):

@@ -67,9 +67,10 @@ def parse(text: Text) -> Sequence[Statement]:
             nesting.close(line)
         elif conditional:
             test = _condition(line, conditional) if conditional["if"] else None
-            nesting.open(If(line, test, [])) if test and not conditional[
-                "else"
-            ] else nesting.otherwise(test)
+            if test and not conditional["else"]:
+                nesting.open(If(line, test, []))
+            else:
+                nesting.otherwise(test)
         elif in_rule and whole.text.startswith("\t"):
             nesting.add([_recipe(line)])
         elif setting := _ASSIGNMENT.match(line.text):

@@ -16,9 +16,8 @@ from relcon.edits.session import review
 from relcon.edits.toggles import addition, fitting_edit, toggle
 from relcon.gpu.arch import PTX, Arch
 from relcon.matrix.row import Row
-from relcon.release.lists.rows import rows_by_list
 from relcon.release.model import Release, TargetState
-from relcon.release.starter import propose_config
+from relcon.release.starter import build_of_row, likeliest_build, propose_config
 from relcon.shrink.fitting import ListFitter
 from relcon.shrink.pruning import plan_pruning
 from relcon.shrink.source import InputArtifact
@@ -110,6 +109,9 @@ class ArchsPane(Pane):
         self.fill(self.findings, findings, self._show_findings)
 
     def _show(self, found: Outlook) -> None:
+        is_unconfigured = not (self.session.target_name or self.session.artifact)
+        if not self.outlook and is_unconfigured and found.has_sites and not found.options:
+            self._narrow_to_likeliest()  # Else a newcomer's first screen would be empty.
         self.outlook = found
         self.options.fill(found, self.session.target_name, self._why_empty(found))
         self.budget.show(budget(found, self.app.keys))
@@ -199,11 +201,13 @@ class ArchsPane(Pane):
 
     @flow
     async def _narrow_to_row(self, row: Row) -> None:
-        """Take the row's toolkit and platform, and its own lists where they are known."""
-        reach = await self.session.read("Narrow", lambda now: rows_by_list(now.project, now.tree))
-        sites = tuple(each.place for each, rows in reach.items() if row in rows)
-        sites = sites or self.session.project.target(self.session.target_name).sites
-        self._narrow({"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform, "sites": sites})
+        self._narrow(await self.session.read("Narrow", lambda now: build_of_row(now, row)))
+
+    @flow
+    async def _narrow_to_likeliest(self) -> None:
+        keys = await self.session.read("Narrow", likeliest_build)
+        if keys and not self.session.overrides:
+            self.session.narrow(keys)
 
     def _narrow(self, overrides: dict[str, object]) -> None:
         self.session.narrow(overrides)
