@@ -14,7 +14,7 @@ _NEVER_BUILDS = re.compile(
 )
 """Prose, data and compiled code. Python, whose reader sees every string, needs no net."""
 _GIVES_ARCHS = re.compile(
-    r"""arch=compute_|-arch[= ]["']?(sm|compute)_|-gpu-arch=sm_|\bcompute_[^\s,]+,sm_"""
+    r"""arch=compute_|-arch[= ]["']?(sm|compute)_|-gpu-arch=sm_|\bcompute_[^\s,]+,(sm|compute)_"""
     r"""|gencodes?\(["']"""
     r"""|(?i:cuda_architectures|cudaarchs|cuda_arch_list|cuda_compute_capabilities)"""
     r"""["'\\=: ]+(sm_|compute_)?\d\.?\d"""

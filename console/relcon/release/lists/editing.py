@@ -23,7 +23,7 @@ from relcon.changes import Change, Omission
 from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.gpu import dialects
-from relcon.gpu.arch import Arch
+from relcon.gpu.arch import Arch, family_code
 from relcon.gpu.toolkits import rejects
 from relcon.project import Project
 from relcon.release.lists.choice import (
@@ -276,7 +276,8 @@ class _Edit:
             yield Omission(site.path, site.line, message, _BY_HAND, is_doubtful=True)
         for arch_list, why in self._passed_over.items():
             archs, site = self._resolve(arch_list).possible, arch_list.sites[0]
-            if archs & self.remove or (archs and self.add - archs and not self.in_place):
+            lacking = self.add - archs - {arch.plain for arch in family_code(archs)}
+            if archs & self.remove or (archs and lacking and not self.in_place):
                 message = f"This list was left as it is, since {why}"
                 fix = f"To change it too, add `--site {site.place}`."
                 yield Omission(site.path, site.line, message, fix, is_doubtful=True)
