@@ -586,3 +586,24 @@ def test_a_list_behind_a_keyword_from_another_file_is_followed(tmp_path):
     tree = Tree(tmp_path, {"CMakeLists.txt": script})
     assert tree.effective("12.8", variables={"DEFAULT_CUDA_ARCH": "All"}) == ["70 80 /70 /80"]
     assert "it depends on `CUDA_ARCHITECTURES STREQUAL All`" in tree.effective("12.8")
+
+
+def test_both_parts_of_a_version_are_followed_through_a_tuple(tmp_path):
+    script = """
+        major, minor = torch.version.cuda.split(".")
+        major, minor = int(major), int(minor)
+        os.environ["TORCH_CUDA_ARCH_LIST"] = "8.0" if major == 12 and minor <= 6 else "12.0"
+    """
+    tree = Tree(tmp_path, {"setup.py": script})
+    assert [*tree.effective("12.4"), *tree.effective("12.8")] == ["80", "120"]
+
+
+def test_a_list_stays_one_when_its_last_entry_goes_into_another(tmp_path):
+    script = "set(CUDA_ARCH_BIN 75 80)\nset(CUDA_ARCH_PTX 90)\n"
+    script += "if(AUTO)\n  list(GET CUDA_ARCH_BIN -1 CUDA_ARCH_PTX)\nendif()\n"
+    assert Tree(tmp_path, {"a.cmake": script}).effective("12.8")[0] == "75 80"
+
+
+def test_a_bake_variable_on_one_line_is_a_list(tmp_path):
+    tree = Tree(tmp_path, {"docker-bake.hcl": 'variable "CUDAARCHS" { default = "70;86" }\n'})
+    assert tree.effective() == ["70 86 /70 /86"]

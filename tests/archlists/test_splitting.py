@@ -425,3 +425,12 @@ def test_the_86_of_a_cpu_is_no_test_for_a_gpu(tmp_path):
     tree = Tree(tmp_path, {"a.sh": f'CUDA_ARCHS="75 80"\n{script}'})
     tree.edit(add="90")
     assert tree.effective(cpu="aarch64") == ["87 88 90 /?"]
+
+
+def test_an_arm_of_a_conditional_expression_is_split(tmp_path):
+    line = (
+        'os.environ["TORCH_CUDA_ARCH_LIST"] = {}"7.0;9.0" if cuda_version >= (12, 8) else "7.0"\n'
+    )
+    tree = Tree(tmp_path, {"setup.py": line.format("")})
+    tree.edit(**DROP_70)
+    assert tree.read("setup.py") == line.format('"9.0" if cuda_version >= (13, 0) else ')

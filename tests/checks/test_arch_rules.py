@@ -459,3 +459,8 @@ def test_one_sound_list_does_not_vouch_for_another(relcon, tmp_path, script, why
     result = checked(tmp_path, {"CMakeLists.txt": script, "a.sh": "CUDAARCHS=80\n"}, "13.0")
     assert why in {each.why for each in result.skipped}
     assert "edit-incomplete  CMakeLists.txt" in relcon("arch", "add", "120", "--dry-run").out
+
+
+def test_a_renamed_arch_is_not_replaced_by_the_toolkits_oldest(tmp_path):
+    [finding] = checked(tmp_path, {"a.cmake": "set(CUDAARCHS 101a-real)\n"}, "13.0").findings
+    assert "sm_75" not in finding.fix

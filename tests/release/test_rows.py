@@ -191,3 +191,10 @@ def test_an_entry_of_a_table_keeps_its_list_to_itself(tmp_path):
     table = "builds:\n  - {cuda: '13.0'}\n  - {cuda: clang, cuda_archs: '70;80'}\n"
     (reaching,) = rows_by_list(*opened(tmp_path, "", {"ci/matrix.yaml": table})).values()
     assert reaching == []
+
+
+def test_a_default_is_not_built_by_a_script_that_passes_its_own(tmp_path):
+    default = "if(NOT CMAKE_CUDA_ARCHITECTURES)\n  set(CMAKE_CUDA_ARCHITECTURES 50)\nendif()\n"
+    files = {"CMakeLists.txt": default, "a.sh": "cmake -DCMAKE_CUDA_ARCHITECTURES=80 ."}
+    reached = rows_by_list(*opened(tmp_path, "sh a.sh", files))
+    assert [each.path for each in reached if reached[each]] == ["a.sh"]

@@ -1,5 +1,8 @@
 """Edits, `init` and a target's list go to what ships."""
 
+import pytest
+
+from relcon.errors import RelconError
 from support.lists import Tree
 
 JOB = """
@@ -60,3 +63,22 @@ def test_a_list_of_code_for_one_gpu_takes_no_other_gpus_arch(tmp_path):
     assert [(each.severity, each.path) for each in planned.findings] == [("note", *hopper)]
     assert tree.plan(add="120a", sites=list(hopper)).change.paths == set(hopper)
     assert Tree(tmp_path / "b", hopper).plan(add="120a").change.paths == set(hopper)
+
+
+@pytest.mark.parametrize(
+    ("path", "archs", "edit"),
+    [
+        ("benchmarks/a.sh", "7.0;8.0", {"remove": "70", "cuda": "13.0"}),
+        ("kernels.sh", "9.0a;10.0a", {"add": "80"}),
+    ],
+)
+def test_an_edit_that_only_a_list_passed_over_needs_is_refused(tmp_path, path, archs, edit):
+    files = {"build.sh": 'TORCH_CUDA_ARCH_LIST="8.0"', path: f'TORCH_CUDA_ARCH_LIST="{archs}"'}
+    with pytest.raises(RelconError, match=f"only the list at {path}:1 would change"):
+        Tree(tmp_path, files).plan(**edit)
+
+
+def test_an_image_gets_no_arch_that_its_toolkit_rejects(tmp_path):
+    image = "ARG CUDAARCHS=80\nFROM nvidia/cuda:12.6.3-devel-ubuntu24.04\nARG CUDAARCHS\nRUN make\n"
+    with pytest.raises(RelconError, match="a toolkit that builds sm_120"):
+        Tree(tmp_path, {"Dockerfile": image}).plan(add="120")

@@ -163,7 +163,7 @@ class _Reader:
             if keyword := not item.archs and dialects.keyword(word.text):
                 is_known = self._dialect in dialects.OF_BUILD_TOOLS or "all" not in keyword
                 cause = dialects.KEYWORDS[keyword] if is_known else "the code that reads it"
-                return f"`{word.text}` at {item.site.place} depends on {cause}"
+                return f"`{word.text.replace(BREAK, ' ')}` at {item.site.place} depends on {cause}"
         rest = self._pattern.sub(" ", self._text.text)
         if self._among_flags:
             is_odd = bool(TEMPLATE.search(rest)) or "arch=compute_" in rest

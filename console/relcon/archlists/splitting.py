@@ -13,6 +13,7 @@ from relcon.archlists.revising import Revision
 from relcon.archlists.splicing import Parts
 from relcon.buildfiles import branching, yaml
 from relcon.buildfiles.environment import Environment
+from relcon.buildfiles.respelling import respellings
 from relcon.buildfiles.sequences import with_quotes
 from relcon.buildfiles.syntax import Name
 from relcon.buildfiles.values import Text, Value, texts_in, to_text, unknowns_in
@@ -46,7 +47,8 @@ def splits(revision: Revision, site: Site, facts: Facts) -> Iterator[Split]:
     flow = revision.arch_list.flow
     for found in branching.splits(flow, site.where, groups, only_guard=goes):
         yield site.path, found
-    yield from ((site.path, [found]) for found in _as_expression(site, builds, sharers))
+    inline = (*_as_expression(site, builds, sharers), *_as_ternary(site, groups))
+    yield from ((site.path, [found]) for found in inline)
 
 
 def copies(revision: Revision, facts: Facts) -> Iterator[Split]:
@@ -127,6 +129,15 @@ def _as_expression(
             yield from (Splice(start, end, text) for text in (choice, f"({choice})"))
         quote = '"' * (start < whole.start)
         yield Splice(start, end, f"{quote}${{{{ {choice} }}}}{quote}")
+
+
+def _as_ternary(site: Site, groups: Sequence[Sequence[Version]]) -> Iterator[Splice]:
+    """Split an arm of Python's `a if test else b` in two, by that test with another version."""
+    value = site.at.as_written
+    for guard in site.term.guards[-1:] if site.path.endswith(".py") else ():
+        for test in respellings(guard.at.as_written, [group[0] for group in groups]):
+            choice = f"{value} if {test} else {value}"
+            yield from (Splice(site.at.start, site.at.end, t) for t in (choice, f"({choice})"))
 
 
 def _sees_the_matrix(value: Text) -> bool:

@@ -16,8 +16,8 @@ _NEVER_BUILDS = re.compile(
 _GIVES_ARCHS = re.compile(
     r"""arch=compute_|-arch[= ]["']?(sm|compute)_|-gpu-arch=sm_|\bcompute_[^\s,]+,(sm|compute)_"""
     r"""|gencodes?\(["']"""
-    r"""|(?i:cuda_architectures|cudaarchs|cuda_arch_list|cuda_compute_capabilities)"""
-    r"""["'\\=: ]+(sm_|compute_)?\d\.?\d"""
+    r"""|(?i:(?<!min_)(?<!max_)cuda_?arch(s|itectures|_list|_bin)?|cuda_compute_capabilities)"""
+    r"""["'\\=:{ ]+(default\W+)?(sm_|compute_)?\d\.?\d"""
 )
 _ONLY_BUILDS = re.compile(r"(?i)\.(m4|ac|gradle|pro|gypi?)$|(^|/)build\.(rs|jl|zig)$")
 """In these files, any arch is for the build."""
@@ -26,7 +26,7 @@ _ONLY_MENTIONS = re.compile(
     r"""(?ix) (^|\s)(\#|//|<!--) | ^\s*(::|--\s|[%*;]|(@?rem|dnl)\s)  # A comment.
     | ^\W*(echo|print\w*|message|log\w*|info|warn\w*|err\w*|write-\w+|die)\b(?!.*>(?![&/]))
     | ^[\s-]*name:\s | \b(e\.g|example|usage|description|default\s+is|such\s+as)\b
-    | [=!]=\s | \b(strequal|match|matches|grep)\b"""
+    | [=!]=\s | \b(strequal|match|matches|find|grep)\b"""
 )
 """Before an arch, these show a comment, a message that goes into no file, help, or a test."""
 _PRINTED_HEREDOC = re.compile(r"""(?ms)\bcat (>&2 )?<<-? *\W?(\w+)\W?( *1?>&2)?\r?$.*?^\s*\2\b""")

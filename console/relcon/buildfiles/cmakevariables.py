@@ -131,6 +131,8 @@ def _query(command: Command) -> Assign | None:
     match words:
         case ["LENGTH", _, result]:
             return Assign(at, result, Operation(at, "length", [items]))
+        case ["GET", _, position, result] if position.removeprefix("-").isdigit():
+            return Assign(at, result, Operation(at, "index", [items, constant(at, position)]))
         case ["GET" | "JOIN" as verb, _, _, result]:
             operation = "index" if verb == "GET" else "join"
             return Assign(at, result, Operation(at, operation, [items, command.string(2, 3)]))

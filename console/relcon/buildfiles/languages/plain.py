@@ -37,7 +37,9 @@ _NIX_OPTION = re.compile(
 _BRACES = re.compile(
     r"(?i)(?P<close>\})?\s*(?P<else>else)?\s*(?:if\s*\((?P<test>.*)\)|.*?)\s*(?P<open>\{)?"
 )
-_ONE_LINE = re.compile(r"(?i)((?:else)?if\s*\(.*?\)\s*\{|else\s*\{)\s*([^{}]*?)\s*\}\s*")
+_ONE_LINE = re.compile(
+    r'(?i)((?:(?:else)?if\s*\(.*?\)|\w+(?: "[\w-]+")?)\s*\{)\s*([^{}]*?)\s*\}\s*'
+)
 _LINE = re.compile(r"\S[^\r\n]*")
 _CALL = re.compile(r"\(?[a-z]\w*\.[a-z][\w.]*([ (;].*)?|[a-z]\w*[A-Z]\w*;?")
 _DECLARATION = re.compile(r'variable\s+"(\w+)"')
@@ -63,7 +65,7 @@ def parse(text: Text) -> Sequence[Statement]:
 
 
 def _lines(text: Text) -> Iterator[Text]:
-    """Yield the lines. A one-line `if` gives several."""
+    """Yield the lines. A block on one line gives several."""
     for match in _LINE.finditer(text.text):
         line = text.group(match).strip()
         while arm := _ONE_LINE.match(line.text):

@@ -285,11 +285,12 @@ def _repeated(statement: Text, item: Text) -> StatementLayout:
 
 
 def _pairs(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
-    """Take `a, b = x, y` apart, unless a value reads a variable that the statement sets."""
+    """Take `a, b = x, y` apart, unless a value reads a variable that would be set before it."""
     match target, value:
         case ast.Tuple(elts=targets), ast.Tuple(elts=values) if len(targets) == len(values):
-            read = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
-            if read.isdisjoint(map(name_of, targets)):
+            names = list(map(name_of, targets))
+            reads = ((n, node) for n, each in enumerate(values) for node in ast.walk(each))
+            if not any(getattr(node, "id", None) in names[:n] for n, node in reads):
                 return list(zip(targets, values, strict=True))
     return [(target, value)]
 

@@ -304,7 +304,7 @@ class _ListJudge:
         """Return the oldest arch that the toolkits take, for a list that would be left empty."""
         numbers = (int(name) for name in self.releases[0].archs if name.isdigit())
         oldest = min((n for n in numbers if self._is_accepted(Arch(SASS, n))), default=None)
-        return frozenset(Arch(arch.kind, oldest) for arch in archs if oldest)
+        return frozenset(Arch(a.kind, oldest) for a in archs if oldest and a.number < oldest)
 
     def _is_accepted(self, arch: Arch) -> bool:
         return all(r.accepts(arch) and not self.fault.applies(r, arch) for r in self.releases)

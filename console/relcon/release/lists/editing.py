@@ -37,6 +37,7 @@ from relcon.release.lists.sharing import Sharing
 from relcon.release.lists.shipping import shipping
 from relcon.text import listing
 
+_IS_TIED = "it has only code that is tied to a GPU"
 _BY_HAND = "If a release is built this way, see to it by hand."
 
 
@@ -131,7 +132,7 @@ class _Edit:
         why = {each: "no release seems to need it" for each in self._lists if each not in shipped}
         special = [e for e in self._lists if e in shipped and self._is_for_other_archs(e)]
         if len(special) < len(shipped):
-            why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
+            why |= dict.fromkeys(special, _IS_TIED)
         return why
 
     def _is_for_other_archs(self, arch_list: ArchList) -> bool:
@@ -224,7 +225,8 @@ class _Edit:
             outcome.archs for outcome in self._resolve(arch_list).outcomes if self._build.cuda
         ]
         has_all = all(self.add <= archs for archs in outcomes or [arch_list.written])
-        if arch_list in changed or has_all or self.in_place:
+        can_hold = dialects.sayable(self.add, arch_list.dialect)
+        if arch_list in changed or has_all or self.in_place or not can_hold:
             return [site for site in spared if site.archs & self.remove]
         wanted = [site for site in spared if self._is_asked_for(site) or not changed]
         return [site for site in spared if site.archs & self.remove] or wanted[:1]
@@ -247,6 +249,9 @@ class _Edit:
         for arch_list in self._meant:
             if (found := self._resolve(arch_list)).cut_short and not found.outcomes:
                 raise not_followed(arch_list.sites[0], found.why)
+        for each in filter(self._may_be_meant, self._passed_over):
+            message = f"only the list at {each.place} would change, and {self._passed_over[each]}"
+            raise RelconError(message, f"To change it, add `--site {each.place}`.")
         if self._has_nowhere_to_add:
             raise RelconError(f"no arch list is set{self._build.qualifier}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
@@ -256,6 +261,14 @@ class _Edit:
                         f"there is no entry to edit: {outcome.gap}",
                         "Write the archs out there, or name another list with `--site`.",
                     )
+
+    def _may_be_meant(self, passed_over: ArchList) -> bool:
+        """Tell whether a list lacks a new arch's GPUs, or keeps one that the toolkit rejects."""
+        archs, facts = self._resolve(passed_over).possible, self.project.facts
+        if any(rejects(facts, self._build.cuda, arch) for arch in archs & self.remove):
+            return True
+        is_open = self._passed_over[passed_over] == _IS_TIED and not self.in_place
+        return is_open and bool(archs and {a.number for a in self.add} - {a.number for a in archs})
 
     def _computed(self, arch_list: ArchList) -> Iterator[Omission]:
         """Yield the branches in which code computes what the others spell out."""

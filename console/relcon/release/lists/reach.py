@@ -33,17 +33,21 @@ _EDIT_IN_PLACE = re.compile(
 def builds_with(tree: Worktree, commands: Text, arch_list: ArchList, build: Environment) -> bool:
     """Tell whether these commands, or a script that they run, read a list's file.
 
-    Below the root, a list counts only if nothing else may give its variable a value.
+    A default does not count if the commands set its variable. Below the root, a list counts only
+    if nothing else may give its variable a value.
     """
     path, code = arch_list.path, _code(tree, commands)
-    if _is_named(tree, commands, path) or ("/" not in path and is_opened(code, path)):
+    names = {site.name for site in arch_list.sites if site.name}
+    is_given = any(f"{name}=" in code for name in names)
+    if _is_named(tree, commands, path):
         return True
+    if "/" not in path and is_opened(code, path):
+        return not (is_given and arch_list.is_a_default)
     if is_aside(path) or not _is_reached(tree, code, path, build):
         return False
-    names = {site.name for site in arch_list.sites if site.name}
     others = (site for site in scan(tree).sites if site.role and site.path != path)
     is_set_elsewhere = arch_list.is_a_default and any(site.name in names for site in others)
-    return not is_set_elsewhere and not any(f"{name}=" in code for name in names)
+    return not is_set_elsewhere and not is_given
 
 
 def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:

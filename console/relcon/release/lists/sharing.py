@@ -19,6 +19,7 @@ from relcon.archlists.resolution import (
 )
 from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment
+from relcon.buildfiles.languages.docker import is_dockerfile
 from relcon.buildfiles.source import is_workflow
 from relcon.buildfiles.worktree import Worktree
 from relcon.config.model import Cpu, Target
@@ -54,8 +55,8 @@ class Sharing:
     @cached_property
     def builds(self) -> list[Environment]:
         """The builds that are to change. Empty if the list is only for other builds."""
-        if self._workflow_rows:
-            meant = [row.environment for row in self._workflow_rows if self._is_meant(row)]
+        if self._only_rows:
+            meant = [row.environment for row in self._only_rows if self._is_meant(row)]
             return [replace(each, overrides=self.build.overrides) for each in meant]
         if self.build.os == "windows" and "windows" not in self._systems:
             return []
@@ -68,8 +69,8 @@ class Sharing:
         return [each for each in self._not_meant() if each.cuda not in self.along]
 
     def _not_meant(self) -> list[Environment]:
-        if self._workflow_rows:
-            others = [row.environment for row in self._workflow_rows if not self._is_meant(row)]
+        if self._only_rows:
+            others = [row.environment for row in self._only_rows if not self._is_meant(row)]
             return [each for each in others if not self.whole_branch or self._is_apart(each)]
         toolkits = self._other_toolkits() if self.build.cuda else []
         anywhere = (
@@ -107,7 +108,7 @@ class Sharing:
     @property
     def followers(self) -> list[Environment]:
         """The builds with the next toolkits, up to one that must stay as it is."""
-        if not (own := self.build.cuda) or self._workflow_rows:
+        if not (own := self.build.cuda) or self._only_rows:
             return []
         newer = {Version(f"{own.major}.{own.minor + 1}"), *known_releases(self.project.facts)}
         spared = [other.cuda for other in self.others if other.cuda and other.cuda > own]
@@ -119,8 +120,10 @@ class Sharing:
         return rows_by_list(self.project, self.tree).get(self.arch_list, [])
 
     @cached_property
-    def _workflow_rows(self) -> Sequence[Row]:
-        """The rows of a list in a workflow. Nothing else can build with it."""
+    def _only_rows(self) -> Sequence[Row]:
+        """The rows of a list in a workflow or a Dockerfile, if the edit must go by those alone."""
+        if is_dockerfile(self.arch_list.path):
+            return self._rows if self.build == Environment() and self._is_out_of_reach else []
         is_limited = (
             self.build != Environment()
             or self._is_out_of_reach
