@@ -67,6 +67,10 @@ SOURCES = {
         | {"tools/plan.py": "cuda = ['12.6']\nif new:\n    cuda.append('12.9')\n"}
     ),
     "expression": computed("true", """{cuda: "${{ fromJSON(a && '[12.6]' || '[12.9]') }}"}"""),
+    "composite action": {
+        WORKFLOW: computed("true")[WORKFLOW].replace("run: |", "uses: ./ci/plan\n        name: |"),
+        "ci/plan/action.yml": "runs:\n  steps:\n    - run: |\n        CUDA_VERSIONS=(12.6 12.9)\n",
+    },
     "configured": (
         computed("./plan")
         | {"relcon.toml": 'matrices = ["b/*.json"]', "b/a.json": '{"cuda": ["12.6", "12.9"]}'}
@@ -224,3 +228,19 @@ def test_a_row_ships_if_what_it_builds_is_published(tmp_path, trigger, name, ste
     }
     (row,) = Release.of(Project.open(write(tmp_path, files))).rows
     assert row.ships is ships
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("docker run -v $PWD:/src \\\n  nvidia/cuda:12.8.1-devel-ubi8 make", ["12.8.1"]),
+        ("podman run --rm 'pytorch/manylinux-builder:cuda12.4' ./build.sh cu118", ["12.4"]),
+        ("docker run --gpus all nvidia/cuda:12.8.1-base-ubi8 nvidia-smi; make", []),
+        ("docker run pytorch/manylinux-builder:cuda12.4 rm -rf dist", []),
+        ("# docker run nvidia/cuda:12.8.1-devel-ubi8 make", []),
+    ],
+)
+def test_a_build_container_gives_a_job_its_toolkit(relcon, tmp_path, command, expected):
+    script = textwrap.indent(command, " " * 10)
+    write(tmp_path, {WORKFLOW: f"jobs:\n  a:\n    steps:\n      - run: |\n{script}\n"})
+    assert toolkits(relcon) == expected

@@ -520,3 +520,39 @@ def test_a_label_follows_the_toolkit_and_a_reason_stays(relcon, tmp_path):
     assert relcon("matrix", "set", "12.4", "--cuda", "12.8").status == 0
     expected = f"# For CUDA 12.8\nFROM nvidia/cuda:12.8.0-devel\n{reason}"
     assert (tmp_path / "Dockerfile").read_text() == expected
+
+
+BY_NAME = """
+    jobs:
+      a:
+        strategy:
+          matrix:
+            build: [old, new]
+            include:
+              - {build: old, image: "nvidia/cuda:11.8.0-devel-ubi8"}
+              - {build: new, image: "nvidia/cuda:12.8.1-devel-ubi8"}
+      b:
+        env: {CUDA_VERSION: "11.8"}
+"""
+
+
+def test_an_item_that_only_removed_rows_use_leaves_its_axis(edit, tmp_path):
+    write(tmp_path, {WORKFLOW: BY_NAME})
+    assert edit("remove", "a,11.8") == [
+        "-build: [old, new]",
+        "+build: [new]",
+        '-- {build: old, image: "nvidia/cuda:11.8.0-devel-ubi8"}',
+    ]
+
+
+def test_a_toolkit_that_only_an_include_entry_gives_is_still_built(relcon, tmp_path):
+    write(tmp_path, {WORKFLOW: BY_NAME})
+    assert relcon.json("matrix", "set", "b", "--cuda", "12.8")["findings"] == []
+
+
+def test_an_alias_is_set_at_its_anchor(relcon, edit, tmp_path):
+    rows = "new: &new '12.8'\nrows:\n  - {cuda: *new, gcc: a}\n  - {cuda: *new, gcc: b}\n"
+    write(tmp_path, {"ci/matrix.yaml": rows})
+    refusal = relcon.refuses("matrix", "set", "ci/matrix.yaml:3", "--cuda", "12.9")
+    assert "through a shared value" in refusal
+    assert edit("set", "12.8", "--cuda", "12.9") == ["-new: &new '12.8'", "+new: &new '12.9'"]

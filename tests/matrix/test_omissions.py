@@ -172,3 +172,27 @@ def test_the_long_patch_level_of_an_old_toolkit_is_no_components(relcon, tmp_pat
     write(tmp_path, matrix("{cuda: ['10.2.89']}"))
     assert found(relcon, "set", "10.2", "--cuda", "11.8.0", status=0) == []
     assert "['11.8.0']" in (tmp_path / WORKFLOW).read_text()
+
+
+@pytest.mark.parametrize(("release", "status"), [("12.6.1", 0), ("12.6.2", 1)])
+def test_a_patch_release_that_an_install_script_lacks_is_named(relcon, tmp_path, release, status):
+    table = '$CUDA_URLS = @{\n  "12.5.1" = "a"\n  "12.6.0" = "b"\n  "12.6.1" = "c"\n}'
+    write(tmp_path, matrix("{cuda: ['12.6.0']}", "./get.ps1") | {"get.ps1": table})
+    findings = found(relcon, "set", "12.6", "--cuda", release, status=status)
+    assert findings == [("edit-incomplete", "error", "get.ps1", 3)][:status]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("remove", "12.8"),
+        ("set", "12.8", "--cuda", "12.9"),
+        ("add", "--like", "12.8", "--cuda", "12.9"),
+    ],
+)
+def test_a_pipeline_with_no_reader_is_named(relcon, tmp_path, edit):
+    circle = {".circleci/config.yml": "jobs:\n  a:\n    docker: [{image: 'nvidia/cuda:12.8.1'}]"}
+    write(tmp_path, matrix("{cuda: ['12.6', '12.8']}") | circle)
+    (why,) = relcon.json("matrix", "list")["skipped"]
+    assert why.startswith(".circleci/config.yml:3: ")
+    assert ("edit-incomplete", "error", ".circleci/config.yml", 3) in found(relcon, *edit, status=1)

@@ -14,6 +14,7 @@ CudnnSupport = Literal["supported", "outside-range", "no-build", "unknown"]
 
 class CudnnRelease(Record):
     cuda: tuple[tuple[Version, Version], ...]
+    """For each build, the oldest and the newest toolkit."""
     partial: bool = False
     oldest_gpu: Version | None = None
 
@@ -39,7 +40,7 @@ def resolve(facts: Facts, cudnn: Version) -> Version:
 
 
 def support(facts: Facts, cudnn: Version, toolkit: Version) -> CudnnSupport:
-    """Tell whether a release supports a toolkit. One not in the table goes by its neighbours."""
+    """Tell whether a release supports a toolkit. An unlisted one is judged by its neighbours."""
     releases = cudnn_releases(facts)
     older = [row for known, row in releases.items() if known <= cudnn]
     newer = [row for known, row in releases.items() if known >= cudnn]

@@ -1,6 +1,6 @@
 """Which toolkits and GPUs each release of NCCL builds for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from packaging.version import Version
@@ -25,7 +25,7 @@ class NcclRelease(Record):
 
 
 @lru_cache(maxsize=8)
-def nccl_releases(facts: Facts) -> Mapping[Version, NcclRelease]:
+def _releases(facts: Facts) -> Mapping[Version, NcclRelease]:
     """Return the known releases, oldest first."""
     rows = facts.table("nccl", NcclRelease).items()
     return dict(sorted((convert(key, Version, "facts.nccl"), row) for key, row in rows))
@@ -34,7 +34,11 @@ def nccl_releases(facts: Facts) -> Mapping[Version, NcclRelease]:
 def nccl_release(facts: Facts, nccl: Version) -> NcclRelease:
     """Return the row that applies to a release. `2.27` means the newest 2.27."""
     depth = len(nccl.release)
-    rows = [
-        row for known, row in nccl_releases(facts).items() if known.release[:depth] <= nccl.release
-    ]
+    rows = [row for known, row in _releases(facts).items() if known.release[:depth] <= nccl.release]
     return rows[-1] if rows else NcclRelease()
+
+
+def nearest_nccl(facts: Facts, old: Version, fits: Callable[[NcclRelease], bool]) -> Version | None:
+    """Return the last release of the next series that fits, since its first may have no package."""
+    later = [known for known, row in _releases(facts).items() if known > old and fits(row)]
+    return max((one for one in later if one.release[:2] == later[0].release[:2]), default=None)

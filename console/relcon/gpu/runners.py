@@ -15,7 +15,7 @@ from relcon.gpu.words import cpus_in
 
 # Cards whose names are also those of instance families.
 _AMBIGUOUS = ("A2", "L2", "M10", "P4", "T4G")
-# A label names cards and instance types, which no build file does.
+# Other vendors' cards and instance types.
 _OTHER_HARDWARE = (
     r"rocm\d*|gfx\w+|mi\d{2,3}[a-z]?|radeon|\d*[hntx]pu|gaudi\d?|habana|ascend\w*|910[a-c]\d?|310p"
     r"|neuron|(inf|trn)\d\w?|mlu\d*|musa|maca|mps|macos"

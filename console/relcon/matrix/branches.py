@@ -1,10 +1,10 @@
-"""Where a file asks which toolkit it has, and what it does on the answer.
+"""Where a file tests which toolkit it has, and the code that depends on such a test.
 
-Such text holds for whichever toolkit is asked about, so it must not move with a row.
+That text stays true whichever toolkit a row has, so an edit of the row leaves it alone.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -13,25 +13,26 @@ from packaging.version import Version
 from relcon.buildfiles import templates, yaml
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import Program, decide
-from relcon.buildfiles.languages import flow_of, statements_of
+from relcon.buildfiles.languages import statements_of
 from relcon.buildfiles.languages.yaml import condition
 from relcon.buildfiles.sequences import Span
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import (
     Call,
     Compare,
-    Compound,
     Expression,
     If,
     Keyword,
     Run,
     Statement,
     expression_of,
+    nested,
     walk,
 )
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import is_toolkit
 from relcon.gpu.words import MAJOR
+from relcon.matrix.values import all_nodes
 
 _REST_OF_COMMAND = re.compile(r"[^;\n]*")
 _LOOKUP = re.compile(r"""(?i)(["'])[\w.]+\1\s*\{.*|fromjson\('[^']*'\)(?=\s*\[)""")
@@ -39,54 +40,46 @@ _LOOKUP = re.compile(r"""(?i)(["'])[\w.]+\1\s*\{.*|fromjson\('[^']*'\)(?=\s*\[)"
 
 
 def in_branch(source: Source, offset: int) -> bool:
-    return any(start <= offset < end for start, end in branches(source))
+    return any(start <= offset < end for start, end in _branches(source))
 
 
-def has_branch_for(source: Source, toolkit: Version, *, unlike: Version) -> bool:
-    """Tell whether a file has an arm that one toolkit takes and another does not."""
-    with suppress(Unparsable):
-        for place in flow_of(source).places:
-            if isinstance(arm := place.statement, If) and _asks_toolkit(arm.test):
-                new, old = (decide(arm.test, Environment(one)) for one in (toolkit, unlike))
-                if new is True and old is False:
-                    return True
-    return False
+def has_branch_for(source: Source, new: Version, old: Version) -> bool:
+    """Tell whether a file has a branch that the new toolkit takes and the old one does not."""
+    tests = (one.test for one in _statements(source) if isinstance(one, If))
+    return any(
+        decide(test, Environment(new)) is True and decide(test, Environment(old)) is False
+        for test in filter(_tests_toolkit, tests)
+    )
 
 
 @lru_cache(maxsize=256)
-def branches(source: Source) -> list[Span]:
-    """Return each test of the toolkit, with what depends on it."""
+def _branches(source: Source) -> list[Span]:
+    """Return the span of each test of the toolkit, with what depends on it."""
     whole, spans = Text.at(source), list[Span]()
     for match in re.finditer(templates.PASTED, source.text, re.DOTALL):
-        spans += [match.span()] if _asks_toolkit(templates.pasted(whole.group(match))) else []
+        spans += [match.span()] if _tests_toolkit(templates.pasted(whole.group(match))) else []
     for match in _LOOKUP.finditer(source.text):
         spans += [match.span()] if any(map(is_toolkit, re.split("[\"']", match[0]))) else []
-    with suppress(Unparsable):  # The scan reports that file itself.
-        spans += _in_statements(statements_of(source))
-        spans += _conditional_steps(whole) if source.path.endswith((".yml", ".yaml")) else ()
+    for statement in _statements(source):
+        if isinstance(statement, If):
+            if _tests_toolkit(statement.test):
+                start = min(statement.at.start, statement.test.at.start)
+                spans.append((start, max(map(_end, nested([statement])))))
+        elif (value := expression_of(statement)) and _chooses_by_toolkit(value):
+            spans.append((statement.at.start, statement.at.end))
+    for keys, node in all_nodes(source):  # A whole step, but only the `if` of a job.
+        test = node.get("if") or node.get("condition")
+        if isinstance(test, yaml.Scalar) and _tests_toolkit(condition(whole, test)):
+            spans += [(node.start, node.end) if keys[-1:] == ("steps",) else (test.start, test.end)]
     return spans
 
 
-def _in_statements(body: Sequence[Statement]) -> Iterator[Span]:
-    for statement in body:
-        expression = expression_of(statement)
-        if isinstance(statement, If) and _asks_toolkit(statement.test):
-            yield min(statement.at.start, statement.test.at.start), _end(statement)
-        elif expression and not isinstance(statement, If) and _chooses(expression):
-            yield statement.at.start, statement.at.end
-        else:
-            yield from _in_statements(_inside(statement))
+def _statements(source: Source) -> Iterator[Statement]:
+    with suppress(Unparsable):  # The scan reports that file itself.
+        yield from nested(statements_of(source))
 
 
-def _conditional_steps(whole: Text) -> Iterator[Span]:
-    """Yield each step that runs for some toolkits only, and each such `if` of a job."""
-    for keys, node in (found for root in yaml.documents(whole.source) for found in yaml.walk(root)):
-        test = node.get("if") or node.get("condition")
-        if isinstance(test, yaml.Scalar) and _asks_toolkit(condition(whole, test)):
-            yield (node.start, node.end) if keys[-1:] == ("steps",) else (test.start, test.end)
-
-
-def _asks_toolkit(expression: Expression) -> bool:
+def _tests_toolkit(expression: Expression) -> bool:
     tests = (node for node in walk(expression) if isinstance(node, Compare | Call))
     for test in (test for test in tests if re.search(MAJOR, test.at.text)):
         asked = Program([If(test.at, test, [Run(test.at, test)])]).run(Environment()).answers
@@ -95,22 +88,16 @@ def _asks_toolkit(expression: Expression) -> bool:
     return False
 
 
-def _chooses(value: Expression) -> bool:
+def _chooses_by_toolkit(value: Expression) -> bool:
     """Tell whether a value depends on a test of the toolkit, or is a shell's table of toolkits."""
     nodes = () if value.at.path.endswith(".py") else walk(value)
     is_table = any(isinstance(node, Keyword) and is_toolkit(node.name) for node in nodes)
     tests = (node for node in walk(value) if isinstance(node, Compare))
-    return is_table or ("{{" not in value.at.text and any(map(_asks_toolkit, tests)))
-
-
-def _inside(statement: Statement) -> list[Statement]:
-    if not isinstance(statement, Compound):
-        return []
-    return [*statement.body, *getattr(statement, "otherwise", ())]
+    return is_table or ("{{" not in value.at.text and any(map(_tests_toolkit, tests)))
 
 
 def _end(statement: Statement) -> int:
     at = statement.at
     # A command that only prints has no text of its own.
     rest = None if at.text else _REST_OF_COMMAND.match(at.source.text, at.end)
-    return max([rest.end() if rest else at.end, *map(_end, _inside(statement))])
+    return rest.end() if rest else at.end

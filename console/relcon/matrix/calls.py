@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from posixpath import basename, dirname
 
-from relcon.buildfiles import versions
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
-
-MAX_DEPTH = 3
-"""Scripts that scripts call."""
 
 _PATH = re.compile(
     r"(?<![\w./-])[\w./-]*(?:\.(?:sh|bash|bat|cmd|ps1|py|js|json|ya?ml|toml|cmake|docker)"
@@ -20,16 +16,11 @@ _PATH = re.compile(
 )
 _LOCAL_ACTION = re.compile(r"""uses: *["']?\./([\w./-]+)""")
 _MODULE = re.compile(r"python[\d.]* -m ([\w.]+)")
-_NUMBERED = re.compile(r"(?<![\w./-])(?=[\w./-]*\d)[\w./-]+")
-_DIGITS = re.compile(r"\d+")
 _COMMENT = re.compile(r"(?m)(?<!\S)#.*")
 
 
 def files_reached(
-    tree: Worktree,
-    texts: Iterable[Text],
-    depth: int = MAX_DEPTH,
-    only: Callable[[str], bool] = bool,
+    tree: Worktree, texts: Iterable[Text], depth: int = 3, only: Callable[[str], bool] = bool
 ) -> list[Source]:
     """Return the files that the texts name, then those that these files name, and so on.
 
@@ -62,26 +53,8 @@ def _named(tree: Worktree, text: Text) -> list[Source]:
     return [source for source in sources if source and not source.problem and not source.vendored]
 
 
-def files_lost(tree: Worktree, before: Source, after: Source) -> Iterator[tuple[Text, str]]:
-    """Yield each path that an edit made of a file's by changing a number, if no file has it.
-
-    The file's own path comes with it. Comments and a command's outputs do not count.
-    """
-    known = dict.fromkeys(_NUMBERED.findall(before.text))
-    models = {
-        _DIGITS.sub("0", word): path
-        for word in known
-        for path in paths_meant(tree, word, before.path)
-    }
-    for word in map(Text.at(after).group, _NUMBERED.finditer(after.text)):
-        model = word.text not in known and models.get(_DIGITS.sub("0", word.text))
-        is_read = not re.search(r"(^|\s)#|(>|\s-o|--output)\W*$", versions.before(word))
-        if model and is_read and not any(paths_meant(tree, word.text, after.path)):
-            yield word, model
-
-
 def paths_meant(tree: Worktree, word: str, named_in: str) -> Iterator[str]:
-    """Yield the file that a path stands for. It may be relative to any folder."""
+    """Yield the file that a path stands for, if just one fits. It may be relative to any folder."""
     tail = "/" + re.sub(r"^(\.*/)+", "", word)
     alike = _by_name(tree).get(basename(word), [])
     found = [one for one in alike if f"/{one}".endswith(tail) or tail.endswith(f"/{one}")]

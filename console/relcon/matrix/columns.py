@@ -17,30 +17,34 @@ from relcon.config.model import Cpu
 from relcon.gpu.facts import Facts
 from relcon.gpu.gpus import Gpu
 from relcon.gpu.runners import find_runner, seems_to_have_gpu
-from relcon.gpu.words import OTHER_BACKEND, cpus_in, names_other_backend
+from relcon.gpu.words import MAJOR, OTHER_BACKEND, cpus_in, names_other_backend
 from relcon.matrix.branches import in_branch
 from relcon.matrix.pins import TITLES, Pin, PinnedLibrary, keyed_pin, named_pins
 from relcon.matrix.values import Values
 
 SCRIPT = "run"
-"""The last word of the key of a script, where only package pins are believed."""
+"""How the key of a script ends. In a script, only packages and images count as evidence."""
+NAMES_A_TOOLKIT = re.compile(
+    rf"(?is)(?:cuda|toolkit).{{0,80}}?(?<![\d.]){MAJOR}(?:[._-]\d|\d\b)|cu{MAJOR}\d"
+)
+"""A loose test for a file that cannot be read."""
 
 CUDA_WORDS = {
     *("cuda", "cu", "ctk", "toolkit", "toolkits", "cudatoolkit", "nvcc", "cudaversion", "cudaver")
 }
-_NAMES_CUDA = re.compile(r"(?i)(?<![a-z])(cuda|gpu|nvidia|cu(?=\d))(?![a-z])")
-_OF_A_SWITCH = {"enable", "enabled", "use", "with", "build", "has", "is", "version"}
-_OF_A_VERSION = {
+_CUDA_BACKEND = re.compile(r"(?i)(?<![a-z])(cuda|gpu|nvidia|cu(?=\d))(?![a-z])")
+_SWITCH_WORDS = {"enable", "enabled", "use", "with", "build", "has", "is", "version"}
+_VERSION_WORDS = {
     *("version", "versions", "ver", "v", "tag"),
     *("major", "minor", "patch", "full", "short"),
 }
-_ANOTHER_THING = {
+_NOT_THE_TOOLKIT = {
     *("arch", "archs", "arches", "architecture", "architectures", "compute", "capability"),
     *("capabilities", "cc", "sm", "targets", "samples", "driver", "hpcx", "min", "max", "minimum"),
     *("cudnn", "nccl", "gcc", "devices", "tensorrt", "trt"),
     *OTHER_BACKEND.split("|"),
 }
-_PICKS = {"publish", "upload", "skip", "exclude", "ignore"}
+_FILTER_WORDS = {"publish", "upload", "skip", "exclude", "ignore"}
 """A version under such a key picks one of the toolkits, and builds none."""
 _RUNNER = {"runs", "runner", "runners", "pool", "instance", "machine", "vmimage", "label", "labels"}
 _GENERIC_LABELS = {"self-hosted", "linux", "windows", "x64", "arm64"}
@@ -56,6 +60,12 @@ _UNSET_APT_PIN = re.compile(r"""libcudnn\d[\w-]*=…?(["'\s]|$)""")
 _LABEL = re.compile(
     rf"{UNKNOWN}?(?:(?i:runner|family|[\w.]*pool)=)?([A-Za-z\d][\w .:/,-]*[A-Za-z\d])"
 )
+_DOCKER_RUN = re.compile(
+    r"""(?m)^[^#\n]*\b(?:docker|podman) +run\b(?:\\\r?\n|.)*?\s["']?"""
+    r"""(?P<image>[a-z][\w.-]*/[\w./-]+:(?![\w.-]*-(?:base|runtime)\b)\w[\w.-]*)(?![^\s"'])"""
+)
+"""A container that a script starts. A `base` or `runtime` image has no compiler."""
+_BUILDS = re.compile(r"build|wheel|make|nvcc|pip\d? install|setup\.py")
 _QUOTED_RUNNER = re.compile(r"""runner["']?\s*:\s*["']…?([\w.-]+)""")
 
 
@@ -68,16 +78,16 @@ class Columns:
     runner: Text | None = None
     """If there are several, the one with the oldest GPU, which is the first to lose support."""
     gpu_runners: tuple[tuple[Text, Gpu], ...] = ()
-    """All that the row names itself."""
+    """Each GPU runner that the row itself names."""
     gpu: Gpu | None = None
     cpu: Cpu | None = None
     apt_wants_cudnn: bool = False
-    """A script gives apt the whole of a cuDNN version that is still unset."""
+    """A script passes the row's cuDNN version to apt, which needs it complete."""
 
 
-def read_columns(facts: Facts, own: Values, inherited: Values) -> Columns:
-    """Return a row's columns. `inherited` fills what the row leaves to the files that it calls."""
-    values = own | {f"inherited.{key}": cell for key, cell in inherited.items()}
+def read_columns(facts: Facts, own: Values, inherited: Values | None = None) -> Columns:
+    """Return a row's columns. `inherited` has the values of the files that the row calls."""
+    values = own | {f"inherited.{key}": cell for key, cell in (inherited or {}).items()}
     runner = max(_labels(values), key=partial(_runner_rank, facts), default=None)
     machine = find_runner(facts, runner.text) if runner else None
     return Columns(
@@ -104,8 +114,8 @@ def cuda_cell(values: Values) -> Text | None:
     return structs.replace(cuda, end=cuda.pieces[0].end)
 
 
-def rival_toolkits(values: Values) -> set[str]:
-    """Return the toolkits that the values name most surely. Several are all built."""
+def surest_toolkits(values: Values) -> set[str]:
+    """Return the toolkits with the best evidence. If there are several, the job builds each."""
     candidates = list(_cuda_candidates(values))
     surest = min((rank for rank, _ in candidates), default=0)
     toolkits = {toolkit_of(cell) for rank, cell in candidates if rank == surest}
@@ -115,6 +125,10 @@ def rival_toolkits(values: Values) -> set[str]:
 def toolkit_of(cuda: Text) -> str:
     """Return the major and minor version, as `12.8`."""
     return ".".join(dotted(cuda.text).split(".")[:2])
+
+
+def names_cuda(key: str) -> bool:
+    return bool(words_of(key) & CUDA_WORDS)
 
 
 def names_library(key: str, library: PinnedLibrary) -> bool:
@@ -140,12 +154,12 @@ def leaves_cuda_out(matrix: Values, siblings: Collection[Values]) -> bool:
     """Tell whether a combination switches CUDA off, or has another backend in its place."""
     for key, value in matrix.items():
         words = words_of(key)
-        is_switch = words - _OF_A_SWITCH == {"cuda"} or words >= {"cuda", "enable"}
+        is_switch = words - _SWITCH_WORDS == {"cuda"} or words >= {"cuda", "enable"}
         if is_switch and value.text.lower() in ("false", "off", "no", "0", "none", ""):
             return True
-        if names_other_backend(value.text) and not _NAMES_CUDA.search(value.text):
+        if names_other_backend(value.text) and not _CUDA_BACKEND.search(value.text):
             alternatives = (other[key].text for other in siblings if key in other)
-            if not names_runner(key) and any(map(_NAMES_CUDA.search, alternatives)):
+            if not names_runner(key) and any(map(_CUDA_BACKEND.search, alternatives)):
                 return True
     return False
 
@@ -156,20 +170,28 @@ def _cuda_candidates(values: Values) -> Iterator[tuple[int, Text]]:
     kinds = [words_of(key) - {"type", "name"} for key, c in values.items() if c.text == "cuda"]
     for key, value in values.items():
         words = words_of(key)
-        if words == {SCRIPT}:
-            installed = versions_installed(value)
-            yield from ((30, one) for one in installed if not in_branch(one.source, one.start))
         version = version_of(value)
-        if words == {SCRIPT} or words & set(TITLES) or (version and words & _PICKS):
+        if words == {SCRIPT}:
+            yield from ((30, one) for one in _in_script(value))
+        if words == {SCRIPT} or words & set(TITLES) or (version and words & _FILTER_WORDS):
             continue
-        subject = words - _OF_A_VERSION
+        subject = words - _VERSION_WORDS
         typed = subject in kinds and "version" in words
-        if version and (typed or (words & CUDA_WORDS and not words & _ANOTHER_THING)):
+        if version and (typed or (words & CUDA_WORDS and not words & _NOT_THE_TOOLKIT)):
             yield (0 if typed else len(subject - CUDA_WORDS)), version
         elif version and words & CUDA_WORDS and "full" in words:
             yield 20, version
         if len(set(map(toolkit_of, found := versions_in_tags(value)))) == 1:
             yield 10, found[0]
+
+
+def _in_script(script: Text) -> Iterator[Text]:
+    """Yield the toolkits of a script's packages and build containers, outside any branch."""
+    found = list(versions_installed(script))
+    for match in _DOCKER_RUN.finditer(script.text) if " run" in script.text else ():
+        if _BUILDS.search(script.text, match.end()):
+            found += versions_in_tags(script.group(match, "image"))
+    return (version for version in found if not in_branch(version.source, version.start))
 
 
 def _pins(values: Values) -> tuple[Pin, ...]:
@@ -184,15 +206,15 @@ def _pins(values: Values) -> tuple[Pin, ...]:
 def _labels(values: Values) -> Iterator[Text]:
     for key, cell in values.items():
         if names_runner(key):
-            if (label := _LABEL.fullmatch(cell.text)) and not (
-                cell.text.isdigit() or version_of(cell)
-            ):
-                yield cell.slice(*label.span(1))
+            is_number = cell.text.isdigit() or version_of(cell)
+            if not is_number and (label := _LABEL.fullmatch(cell.text)):
+                yield cell.group(label, 1)
         elif "matrix" in words_of(key):
-            yield from (cell.slice(*m.span(1)) for m in _QUOTED_RUNNER.finditer(cell.text))
+            yield from (cell.group(m, 1) for m in _QUOTED_RUNNER.finditer(cell.text))
 
 
 def _runner_rank(facts: Facts, label: Text) -> tuple[int, ...]:
+    """Rank the oldest GPU highest, then known labels, then those that look specific."""
     known = find_runner(facts, label.text)
     gpu = known.gpu if known else None
     hints = seems_to_have_gpu(label.text), label.text.lower() not in _GENERIC_LABELS

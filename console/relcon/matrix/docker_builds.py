@@ -25,7 +25,7 @@ _UNKNOWN_FOLDERS = re.compile(rf"^(.*[${UNKNOWN}][^/]*/)?")
 def dockerfiles_built(tree: Worktree, commands: Iterable[Text]) -> list[Source]:
     """Return the file of each `docker build`, or else those that an action or a wrapper is given.
 
-    With no sign of any, it is the one that Docker would find at the root.
+    If the commands name none, return the Dockerfile at the root.
     """
     commands = list(commands)
     if asked := [(path, text.path) for text in commands for path in _asked_for(tree, text)]:
@@ -38,7 +38,7 @@ def dockerfiles_built(tree: Worktree, commands: Iterable[Text]) -> list[Source]:
 
 @lru_cache(maxsize=4096)
 def _asked_for(tree: Worktree, text: Text) -> list[str]:
-    """Return the paths as written, with `$` for what CI fills in. A bare variable tells nothing."""
+    """Return the Dockerfiles' paths, with `$` for what CI fills in. A bare variable is left out."""
 
     def in_context(folders: Iterable[str]) -> list[str]:
         paths = (folder.strip("\"'") + "/Dockerfile" for folder in folders)
@@ -58,6 +58,6 @@ def _asked_for(tree: Worktree, text: Text) -> list[str]:
 def _found(tree: Worktree, written: str, named_in: str) -> Iterator[str]:
     path = posixpath.normpath(_UNKNOWN_FOLDERS.sub("", written.strip("\"'")))
     for found in paths_meant(tree, path, named_in):
-        # So many have one name that `old/Dockerfile` must not stand for the root's.
+        # Many files are called Dockerfile, so `old/Dockerfile` must not match the root's.
         if "/" in found or "/" not in path.lstrip("./"):
             yield found

@@ -12,7 +12,7 @@ from relcon.buildfiles.operations import compare
 from relcon.buildfiles.sequences import Item, item_at, items_of
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Number, Text
-from relcon.matrix.values import Values, flattened
+from relcon.matrix.values import Values, flattened_fields, items_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,7 @@ class Combination:
     chosen: dict[str, yaml.Node]
     """An item of each axis. Empty for a combination that an `include` entry makes."""
     included: list[yaml.Node] = field(default_factory=list)
+    """The `include` entries that make it or extend it."""
 
     @property
     def fields(self) -> dict[str, yaml.Node]:
@@ -39,16 +40,37 @@ class Combination:
         )
 
     def values(self) -> Values:
-        values: Values = {}
-        for key, node in self.fields.items():
-            values |= flattened(self.grid.source, node, key)
-        return values
+        return flattened_fields(self.grid.source, self.fields)
 
-    def spells(self, offset: int) -> bool:
+    def holds(self, offset: int) -> bool:
+        """Tell whether one of its values is written at an offset."""
         return any(node.start <= offset <= node.end for node in self.fields.values())
 
-    def chooses(self, offset: int) -> bool:
+    def on_axis(self, offset: int) -> bool:
         return any(node.start <= offset <= node.end for node in self.chosen.values())
+
+    def entries(self, cuda: Text | None) -> tuple[Item, ...]:
+        """Return the item that holds its toolkit, then the entries that name that item."""
+        if not self.chosen:
+            return tuple(self.grid.items[entry] for entry in self.included)
+        for key, item in self.chosen.items():
+            if cuda and cuda.within(self.grid.source, item.start, item.end):
+                return self.grid.with_amendments(key, item)
+        return ()
+
+    def unused_without(self, gone: Collection["Combination"], cuda: Text | None) -> Sequence[Item]:
+        """Return an item of an axis that only `gone` combinations use, with its entries.
+
+        The toolkit's item is preferred. There is none if the axes would be left empty, which
+        Actions rejects.
+        """
+        kept = {i for one in self.grid.combinations if one not in gone for i in one.chosen.values()}
+        unused = [
+            self.grid.with_amendments(key, item)
+            for key, item in self.chosen.items()
+            if kept and item not in kept
+        ]
+        return self.entries(cuda) if self.entries(cuda) in unused else next(iter(unused), ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +86,7 @@ class Grid:
 
     @property
     def computed(self) -> bool:
-        """Whether a run decides some of it."""
+        """Whether some of it is an expression, which only a run can evaluate."""
         return any(isinstance(node, yaml.Scalar) for node in (self.node, *self.fields.values()))
 
     @property
@@ -77,14 +99,14 @@ class Grid:
         """The combinations, as GitHub expands them. A job with no matrix has an empty one."""
         axes = self._axes
         everything = (dict(zip(axes, items, strict=True)) for items in product(*axes.values()))
-        exclusions = [entry.fields for entry in self._items("exclude")]
+        exclusions = [entry.fields for entry in self._listed("exclude")]
         originals = [
             Combination(self, chosen)
             for chosen in everything
             if chosen and not any(_matches(exclusion, chosen) for exclusion in exclusions)
         ]
         extra = []
-        for entry in self._items("include"):
+        for entry in self._listed("include"):
             on_axes = {key: node for key, node in entry.fields.items() if key in axes}
             extended = [one for one in originals if _matches(on_axes, one.chosen)]
             for combination in extended:
@@ -98,17 +120,10 @@ class Grid:
         """The keys that any combination has."""
         return list(dict.fromkeys(key for one in self.combinations for key in one.fields))
 
-    def entries(self, combination: Combination, cuda: Text | None) -> tuple[Item, ...]:
-        """Return the item that makes a combination, then the amendments for the same version."""
-        if not combination.chosen:
-            return tuple(self._entries[entry] for entry in combination.included)
-        for key, item in combination.chosen.items():
-            if cuda and cuda.within(self.source, item.start, item.end):
-                about = (
-                    e for e in self._amendments if (named := e.get(key)) and _fits(named, item)
-                )
-                return tuple(self._entries[n] for n in (item, *about) if n not in self._standalone)
-        return ()
+    def with_amendments(self, key: str, item: yaml.Node) -> tuple[Item, ...]:
+        """Return an item of an axis, then the `include` and `exclude` entries that name it."""
+        naming = (e for e in self._amendments if (named := e.get(key)) and _fits(named, item))
+        return tuple(self.items[node] for node in (item, *naming) if node not in self._standalone)
 
     def orphans(self, some: Collection[Combination]) -> list[Item]:
         """Return the `include` entries that extend some of these combinations, and no other.
@@ -117,31 +132,34 @@ class Grid:
         """
         inside = {entry for one in some for entry in one.included}
         outside = {entry for one in self.combinations if one not in some for entry in one.included}
-        return [self._entries[e] for e in self._items("include") if e in inside - outside]
+        return [self.items[e] for e in self._listed("include") if e in inside - outside]
 
     @cached_property
     def _axes(self) -> dict[str, Sequence[yaml.Node]]:
         keys = (key for key in self.fields if key not in ("include", "exclude"))
-        return {key: items for key in keys if (items := self._items(key))}
+        return {key: items for key in keys if (items := self._listed(key))}
 
     @property
     def _amendments(self) -> list[yaml.Node]:
-        return [*self._items("include"), *self._items("exclude")]
+        return [*self._listed("include"), *self._listed("exclude")]
 
     @cached_property
     def _standalone(self) -> set[yaml.Node]:
+        """The `include` entries that are combinations of their own."""
         return {entry for one in self.combinations if not one.chosen for entry in one.included}
 
-    def _items(self, key: str) -> Sequence[yaml.Node]:
-        node = self.fields.get(key)
-        return node.items if isinstance(node, yaml.Sequence) else ()
+    def _listed(self, key: str) -> Sequence[yaml.Node]:
+        return items_in(self.fields.get(key))
 
     @cached_property
-    def _entries(self) -> dict[yaml.Node, Item]:
+    def items(self) -> dict[yaml.Node, Item]:
+        """How each item of an axis, `include` or `exclude` is written."""
         entries: dict[yaml.Node, Item] = {}
         for key, node in self.fields.items():
             parent = None if key in self._axes else item_at(self.source, self.node, key)
-            entries.update(zip(self._items(key), items_of(self.source, node, parent), strict=False))
+            entries.update(
+                zip(self._listed(key), items_of(self.source, node, parent), strict=False)
+            )
         return entries
 
 

@@ -1,4 +1,4 @@
-"""The lists and tables that a script or a data file spells out, as one kind of tree."""
+"""The lists and tables that are written out in a script or a data file, all as YAML nodes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,7 @@ from relcon.buildfiles.syntax import (
     operands,
 )
 from relcon.buildfiles.values import Text
+from relcon.matrix.values import items_in
 
 _JSON_START = re.compile(r"""[\[{](?=[\s\[{]*\\?["'\d])|@\{|(?<=- )\{(?= *\w+: )""")
 _JSON_TOKEN = re.compile(r"""\\"|"[^"\n]*"|[\[\]{}]""")
@@ -52,7 +53,7 @@ class Literal:
     """The line that adds the only item, such as `x.append(item)`. It is edited as the item."""
 
     def items(self, node: yaml.Node) -> list[Item]:
-        if self.statement and node is self.node and len(getattr(node, "items", ())) == 1:
+        if self.statement and node is self.node and len(items_in(node)) == 1:
             return [self.statement]
         found = items_of(self.source, node)
         if self.separator != " ":
@@ -61,15 +62,13 @@ class Literal:
 
 
 def literals(text: Text) -> Iterator[Literal]:
-    """Yield those of a whole file, or of a script in a workflow. Raises `Unparsable`."""
+    """Yield the lists and tables of a file, or of a script in a workflow. Raises `Unparsable`."""
     source, path = text.source, PurePosixPath(text.path)
     if text.text != source.text:
         yield from _in_script(text)
     elif path.suffix in (".json", ".yml", ".yaml"):
-        yield from (
-            Literal(path.stem if root.fields else "", source, root)
-            for root in yaml.documents(source)
-        )
+        for root in yaml.documents(source):
+            yield Literal(path.stem if root.fields else "", source, root)
     else:
         yield from _in_statements(text, statements_of(source))
         yield from () if path.suffix == ".py" else _in_strings(text)
@@ -106,11 +105,10 @@ def _placed(node: yaml.Node, text: Text) -> yaml.Node:
 
 
 def _in_script(script: Text) -> Iterator[Literal]:
-    inner = (
-        script.group(match, 2 if match[2] else 4) for match in _INLINE_PYTHON.finditer(script.text)
-    )
+    """Read the Python in a step's script if it has any, and else its shell and its JSON."""
+    inner = [script.group(m, 2 if m[2] else 4) for m in _INLINE_PYTHON.finditer(script.text)]
     is_python = re.search(r"(?m)^\s*(from \w+ )?import \w", script.text)
-    for code in list(inner) or ([script] if is_python else []):
+    for code in inner or ([script] if is_python else []):
         indent = min(re.findall(r"(?m)^( *)\S", code.text), default="")
         with suppress(Unparsable):
             yield from _in_statements(script, python.parse(code.without(rf"(?m)^{indent}")))
@@ -120,6 +118,7 @@ def _in_script(script: Text) -> Iterator[Literal]:
 
 
 def _in_strings(text: Text) -> Iterator[Literal]:
+    """Find the JSON anywhere in a script, as in `echo 'matrix={"cuda": [...]}'`."""
     position = 0
     while opening := _JSON_START.search(text.text, position):
         position = opening.end()
@@ -170,9 +169,8 @@ def _node(value: Expression, *, is_list: bool = False) -> yaml.Node:
         items = tuple(map(_node, value.arguments))
         return yaml.Sequence(start=at.start, end=at.end, items=items, flow=True)
     if isinstance(value, Call | Operation) and keywords:
-        return yaml.Mapping(
-            start=at.start, end=at.end, pairs=tuple(map(_pair, keywords)), flow=True
-        )
+        pairs = tuple(map(_pair, keywords))
+        return yaml.Mapping(start=at.start, end=at.end, pairs=pairs, flow=True)
     quote = at.text[:1] if isinstance(value, Constant) and at.text[:1] in "\"'" else ""
     return yaml.Scalar(start=at.start, end=at.end, value=at.text.strip(quote), style=quote)
 
@@ -186,9 +184,8 @@ def _pair(keyword: Keyword) -> tuple[yaml.Scalar, yaml.Node]:
     quote = text[start - 1] if text[start - 1] in "\"'" else ""
     start, end = start - len(quote), start + len(keyword.name) + len(quote)
     opened = re.sub("#.*", "", text[end : value.start]).count("(")
-    if opened and (
-        closed := re.compile(rf"((?>(?:\s|#.*)*)\)){{{opened}}}").match(text, value.end)
-    ):
+    closing = re.compile(rf"((?>(?:\s|#.*)*)\)){{{opened}}}")
+    if opened and (closed := closing.match(text, value.end)):
         value = yaml.Scalar(start=value.start, end=closed.end(), value="")
     start -= text[start - 1] == "["  # A shell's table.
     return yaml.Scalar(start=start, end=end, value=keyword.name, style=quote), value

@@ -38,7 +38,7 @@ class Pin:
     built_for: tuple[int, ...] = ()
     """The CUDA major, and perhaps the minor, that the package's name or version gives."""
     exact: bool = False
-    """An installer matches the text against a whole version."""
+    """An installer compares it with a complete version, as pip's `==` does."""
     series: int | None = None
     """The library's major in the package's name: `libcudnn8`."""
 
@@ -53,8 +53,12 @@ class Pin:
     def __str__(self) -> str:
         return f"{TITLES[self.library]} {self.version}"
 
+    def is_for_another(self, *toolkit: int) -> bool:
+        """Tell whether the package names another CUDA major, or another minor if one is given."""
+        return any(own != other for own, other in zip(self.built_for, toolkit, strict=False))
+
     def moved_to(self, wanted: str, cuda_major: int | None) -> str:
-        """The text for another version, in this one's form."""
+        """Return another version, spelled in the form of this one."""
         if self.only_major and not self.exact:
             return wanted.partition(".")[0]
         if not re.fullmatch(r"[\d.]+", wanted):
@@ -68,7 +72,7 @@ class Pin:
         return f"{wanted}.*" + re.sub(r"\+cuda.*", any_minor, tail)
 
     def packaged_for(self, cuda_major: int) -> Iterator[Splice]:
-        """Where the pin spells its CUDA major itself: in `-cu12==`, or in `+cuda12.1`."""
+        """Change the CUDA major that the pin names, in `-cu12==` or in `+cuda12.1`."""
         cell = self.cell
         if name := _MAJOR_IN_NAME.search(cell.source.text, max(cell.start - 20, 0), cell.start):
             yield Splice(*name.span(1), str(cuda_major))
@@ -77,13 +81,13 @@ class Pin:
 
 
 def keyed_pin(library: PinnedLibrary, cell: Text) -> Iterator[Pin]:
-    """The value of a key that names the library."""
+    """Yield the pin in the value of a key that names the library, if it holds one."""
     if match := _KEYED.fullmatch(cell.text):
         yield from _pin(library, cell, match, exact=bool(re.search(r"[-+*]", cell.text)))
 
 
 def named_pins(cell: Text) -> Iterator[Pin]:
-    """The packages and tags within a text."""
+    """Yield a pin for each package and image tag in a text."""
     if "cudnn" in cell.text.lower() or "nccl" in cell.text.lower():
         for match in (*_PACKAGE.finditer(cell.text), *_TAG.finditer(cell.text)):
             library = cast(PinnedLibrary, match["library"].lower())

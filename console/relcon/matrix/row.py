@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import Literal
+from typing import Any, Literal
 
 from packaging.version import Version
 
@@ -37,18 +37,18 @@ script or a data file; a conda variant; a Buildkite step or a GitLab job; a scri
 
 @dataclass(frozen=True)
 class Job:
-    """What must stay unique and connected when a row is copied, renamed or removed."""
+    """A job, with the names to keep in step when it is copied, renamed or removed."""
 
     entry: Item
     node: yaml.Node = field(compare=False, repr=False)
     id: Text | None = None
     references: tuple[tuple[Text, Item | None], ...] = ()
-    """Where other jobs name it; with the entry, if that is one of several `needs`."""
+    """Where other jobs name it, with the list item if that place is in a list of `needs`."""
     computed: bool = False
-    """It also runs combinations that only a run would tell."""
+    """It also runs combinations that are computed at run time."""
 
-    def decides(self, cuda: Text | None) -> bool:
-        """Tell whether the job writes its own toolkit, or an alias of it, and takes no default."""
+    def sets_toolkit(self, cuda: Text | None) -> bool:
+        """Tell whether the job itself gives the toolkit, rather than taking a default."""
         if cuda is None or self.entry.holds(cuda):
             return not (cuda and re.search(r"inputs\.[\w-]+\s*\|\|\s*'\w*$", before(cuda)))
         values = flattened(self.entry.source, self.node).values()
@@ -60,15 +60,15 @@ class RowLayout:
     """How a row is written, for editing it."""
 
     entries: tuple[Item, ...] = ()
-    """The item that makes the row, then those that go with it. Empty if it only takes a default."""
+    """The item that makes the row, then those that refer to it. Empty if it takes a default."""
     job: Job | None = None
     combination: Combination | None = None
     slot: Item | None = None
-    """The key after which the row can take another."""
+    """The key after which a new one can be added."""
     keys: tuple[str, ...] = ()
-    """The keys that would have an effect there."""
+    """The new keys that the build would read."""
     spans: tuple[Span, ...] = ()
-    """Other text that speaks of this row's toolkit, and moves with it."""
+    """Other text in which to respell the toolkit when the row gets another."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Row:
 
     @property
     def group(self) -> str:
-        """The job or table that it is one of."""
+        """The name of its job or table."""
         return re.split(r" \(|\[", self.name)[0]
 
     @property
@@ -162,11 +162,10 @@ class Row:
     @property
     def asks_for_gpu(self) -> bool:
         """Whether it names a GPU or a GPU runner itself, and not only through what it calls."""
-        runner = self.columns.runner
-        inherited = runner is not None and runner.path != self.path
-        label = self.runner or ""
+        runner, label = self.columns.runner, self.runner or ""
+        is_own = not runner or runner.path == self.path
         has_gpu = bool(self.gpu or seems_to_have_gpu(label))
-        return has_gpu and not inherited and not names_other_backend(label)
+        return has_gpu and is_own and not names_other_backend(label)
 
     @property
     def generated(self) -> bool:
@@ -176,15 +175,25 @@ class Row:
     def is_entry(self) -> bool:
         """Whether it can be copied and removed. One that only takes a default cannot."""
         if self.layout.combination and self.layout.job:
-            return self.layout.job.decides(self.columns.cuda)
+            return self.layout.job.sets_toolkit(self.columns.cuda)
         return bool(self.layout.entries)
+
+    @property
+    def is_build(self) -> bool:
+        """Whether it gives its toolkit itself. A Dockerfile or a called workflow has a default."""
+        return self.is_entry or self.kind in ("variant", "step", "script")
 
     def pins(self, library: PinnedLibrary) -> list[Pin]:
         """Return the library's pins. The one that counts comes first."""
         return [pin for pin in self.columns.pins if pin.library == library]
 
+    def fed_to(self, feeds: Sequence["Feed"]) -> "Row":
+        """Return the row as one that the jobs of these feeds run."""
+        jobs = tuple(dict.fromkeys(job for feed in feeds for job in feed.jobs))
+        return replace(self, jobs=jobs, ships=any_ships(feed.ships for feed in feeds))
+
     def holds(self, path: str, offset: int) -> bool:
-        """Whether one of the row's values is written there, as its own arch list may be."""
+        """Tell whether one of the row's values is written at a place."""
         cells = self.values.values()  # A cell's span leaves out its opening quote.
         return any(cell.path == path and cell.start - 1 <= offset <= cell.end for cell in cells)
 
@@ -200,11 +209,13 @@ class Unread(Skipped):
     """Another repository makes its rows."""
     inputs: tuple[Text, ...] = field(default=(), repr=False, compare=False)
     """The scripts and files that go into a computed matrix."""
+    pipeline: Source | None = field(default=None, repr=False)
+    """The file, if it belongs to a CI service that has no reader."""
 
     @classmethod
-    def at(cls, source: Source, offset: int, problem: str) -> "Unread":
+    def at(cls, source: Source, offset: int, problem: str, **details: Any) -> "Unread":
         line = source.line_of(offset)
-        return cls(f"{source.path}:{line}: {problem}", path=source.path, line=line)
+        return cls(f"{source.path}:{line}: {problem}", path=source.path, line=line, **details)
 
     @property
     def place(self) -> str:
@@ -213,7 +224,7 @@ class Unread(Skipped):
 
 @dataclass(frozen=True, eq=False)
 class Feed:
-    """A file, or a script in a workflow, in which a job's toolkits may be written."""
+    """A file, or a script in a workflow, from which a job may get its toolkits."""
 
     text: Text
     jobs: tuple[Text, ...] = ()
@@ -221,7 +232,7 @@ class Feed:
     installs: bool = False
     """The job runs it, and it may install a toolkit. Otherwise it goes into the job's matrix."""
     axis: str = ""
-    """The matrix's key that it gives, unless it gives whole combinations."""
+    """The axis of the matrix that it fills. Empty if it gives whole combinations."""
     read_by: str = ""
     """The script that reads the file."""
     unread: Unread | None = None
@@ -230,7 +241,7 @@ class Feed:
 
 @dataclass(frozen=True, eq=False)
 class PipelineJob:
-    """Any job of a workflow or step of Buildkite's, whether it has rows or not."""
+    """A job of a workflow or a step of a Buildkite pipeline, whether it has rows or not."""
 
     text: Text
     ships: Callable[[], bool | None]
@@ -259,7 +270,7 @@ class Matrix:
         return jobs[later - 1] if later and offset < jobs[later - 1].text.end else None
 
     def around(self, source: Source, offset: int) -> tuple[Text, ...]:
-        """Return the text that bears on a place: its job, and what lies outside every job."""
+        """Return the text that applies at a place: what lies outside every job, then its job."""
         job = self.job_at(source.path, offset)
         return self._outside_jobs.get(source.path, Text.at(source)), *([job.text] if job else [])
 

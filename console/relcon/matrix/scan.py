@@ -11,9 +11,9 @@ from functools import cache, lru_cache
 from relcon import activity
 from relcon.buildfiles.source import Source, Unparsable, is_workflow
 from relcon.buildfiles.values import Text
-from relcon.buildfiles.worktree import Worktree
+from relcon.buildfiles.worktree import PathTest, Worktree
 from relcon.errors import RelconError
-from relcon.gpu.words import MAJOR
+from relcon.matrix.columns import NAMES_A_TOOLKIT
 from relcon.matrix.row import Feed, Matrix, PipelineJob, Row, Unread
 from relcon.matrix.scripts import script_rows
 from relcon.matrix.tables import table_rows
@@ -21,10 +21,6 @@ from relcon.modules import modules_of
 from relcon.project import Project
 
 _READERS = "relcon.matrix.readers"
-_TOOLKIT = re.compile(
-    rf"(?is)(?:cuda|toolkit).{{0,80}}?(?<![\d.]){MAJOR}(?:[._-]\d|\d\b)|cu{MAJOR}\d"
-)
-
 _Found = Row | Unread | Feed | PipelineJob | Unparsable
 
 
@@ -35,12 +31,13 @@ def scan(project: Project, tree: Worktree) -> Matrix:
     for reader in modules_of(_READERS):
         searches[reader.WORDS] += reader.FILES
     sources = {source for words, globs in searches.items() for source in tree.search(words, globs)}
-    sources |= {*filter(_may_hold_rows, tree.unreadable(_has_reader)), *_above(project, tree)}
+    sources |= set(filter(_may_hold_rows, tree.unreadable(_has_reader())))
+    sources |= set(_monorepo_workflows(project, tree))
     found: list[_Found] = []
     for done, source in enumerate(sorted(sources, key=lambda source: source.path)):
         activity.progress("Reading matrices", done, len(sources))
         found += [] if source.vendored else _read(project, tree, source)
-    return _matrix(project, tree, [*found, *_configured(project, tree, found)])
+    return _matrix(project, [*found, *_configured(project, tree, found)])
 
 
 def rows(project: Project, tree: Worktree) -> tuple[Row, ...]:
@@ -49,11 +46,10 @@ def rows(project: Project, tree: Worktree) -> tuple[Row, ...]:
 
 def again(project: Project, tree: Worktree, row: Row) -> list[Row]:
     """Return a row of an earlier tree as this tree has it."""
-    if found := [
-        one for one in rows(project, tree) if (one.path, one.name) == (row.path, row.name)
-    ]:
-        return [min(found, key=lambda one: abs(one.start - row.start))]
-    raise RelconError(f"{row.name} is no longer in {row.path}")
+    found = [one for one in rows(project, tree) if (one.path, one.name) == (row.path, row.name)]
+    if not found:
+        raise RelconError(f"{row.name} is no longer in {row.path}")
+    return [min(found, key=lambda one: abs(one.start - row.start))]
 
 
 def rows_of_version(project: Project, tree: Worktree, source: Source) -> list[Row]:
@@ -63,7 +59,7 @@ def rows_of_version(project: Project, tree: Worktree, source: Source) -> list[Ro
         for feed in scan(project, tree).feeds
         if feed.text.path == source.path and not is_workflow(source.path)
     ]
-    matrix = _matrix(project, tree, [*_read(project, tree, source), *feeds])
+    matrix = _matrix(project, [*_read(project, tree, source), *feeds])
     return [row for row in matrix.rows if row.source == source]
 
 
@@ -80,8 +76,11 @@ def _read(project: Project, tree: Worktree, source: Source) -> list[_Found]:
         return [fault]
 
 
-def _matrix(project: Project, tree: Worktree, found: list[_Found]) -> Matrix:
-    """Add the rows of the feeds, which replace those that their files gave by themselves."""
+def _matrix(project: Project, found: list[_Found]) -> Matrix:
+    """Sort what the readers found, and read the feeds.
+
+    The rows of a feed replace those that its file gave when it was read alone.
+    """
     feeds = [one for one in found if isinstance(one, Feed)]
     by_text = defaultdict[tuple[Text, bool], list[Feed]](list)
     for feed in feeds:
@@ -90,12 +89,7 @@ def _matrix(project: Project, tree: Worktree, found: list[_Found]) -> Matrix:
     fed, explained = dict[tuple[str, int, str], Row](), set[Unread | None]()
     for (text, installs), its in by_text.items():
         try:
-            read = (
-                script_rows(project.facts, tree, text, its)
-                if installs
-                else table_rows(project.facts, text, its)
-            )
-            for row in read:
+            for row in (script_rows if installs else table_rows)(project.facts, text, its):
                 fed[row.path, row.start, row.name] = row
                 explained.update(feed.unread for feed in its)
         except Unparsable as fault:
@@ -127,7 +121,7 @@ def _configured(project: Project, tree: Worktree, found: Iterable[_Found]) -> It
             yield from [replace(feed, text=text) for feed in computed.values()] or [Feed(text)]
 
 
-def _above(project: Project, tree: Worktree) -> Iterator[Source]:
+def _monorepo_workflows(project: Project, tree: Worktree) -> Iterator[Source]:
     """Yield the workflows of a monorepo that name the project's folder."""
     if project.root != project.checkout:
         folder = re.escape(project.root.relative_to(project.checkout).as_posix())
@@ -137,16 +131,12 @@ def _above(project: Project, tree: Worktree) -> Iterator[Source]:
                 yield source
 
 
-def _has_reader(path: str) -> bool:
-    return bool(_any_reader().match(path))
-
-
 @cache
-def _any_reader() -> re.Pattern[str]:
+def _has_reader() -> PathTest:
     globs = (glob for reader in modules_of(_READERS) for glob in reader.FILES)
-    return re.compile("|".join(map(translate, globs)))
+    return re.compile("|".join(map(translate, globs))).match
 
 
 def _may_hold_rows(source: Source) -> bool:
     is_build_file = source.may_drive_builds and source.has_build_path
-    return is_build_file and source.may_contain(_TOOLKIT.search)
+    return is_build_file and source.may_contain(NAMES_A_TOOLKIT.search)

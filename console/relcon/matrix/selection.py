@@ -20,13 +20,9 @@ def select(rows: Sequence[Row], selectors: Iterable[str]) -> list[Row]:
 
 
 def to_edit(rows: Sequence[Row], selectors: Sequence[str]) -> list[Row]:
-    """Return the rows that the selectors name. Generated ones must be named by name or place."""
+    """Return the rows to edit. A generated row counts only if its name or place is given."""
     chosen, terms = select(rows, selectors), [*selectors, *",".join(selectors).split(",")]
-    named = {
-        r
-        for t in terms
-        for r in (*_named(chosen, t.lower()), *_placed(chosen, t.removeprefix("./")))
-    }
+    named = {row for t in terms for row in (*_named(chosen, t), *_placed(chosen, t))}
     if editable := [row for row in chosen if not row.generated or row in named]:
         return editable
     advice = "Change what generates that file, and generate it again."
@@ -39,7 +35,7 @@ def to_edit(rows: Sequence[Row], selectors: Sequence[str]) -> list[Row]:
 
 
 def _selected(rows: Sequence[Row], selector: str) -> Sequence[Row]:
-    if named := _named(rows, selector.lower()):
+    if named := _named(rows, selector):
         return named
     narrowed = rows
     for term in (term.strip() for term in selector.split(",")):
@@ -53,12 +49,12 @@ def _selected(rows: Sequence[Row], selector: str) -> Sequence[Row]:
 
 
 def _matching(rows: Sequence[Row], term: str) -> list[Row]:
-    """Return the rows that a term names. Generated rows count last, but for a name or a place."""
+    """Return the rows that a term names. A version means generated rows only if no other has it."""
     written = [row for row in rows if not row.generated]
     text = term.lower()
     return (
-        _named(rows, text)
-        or _placed(rows, term.removeprefix("./"))
+        _named(rows, term)
+        or _placed(rows, term)
         or _of_toolkit(written, text)
         or [row for row in written if text and text in _words(row)]
         or _of_toolkit(rows, text)
@@ -66,21 +62,20 @@ def _matching(rows: Sequence[Row], term: str) -> list[Row]:
 
 
 def _named(rows: Sequence[Row], name: str) -> list[Row]:
-    return [row for row in rows if name in (row.name.lower(), row.group.lower())]
+    return [row for row in rows if name.lower() in (row.name.lower(), row.group.lower())]
 
 
 def _placed(rows: Sequence[Row], place: str) -> list[Row]:
     """Match `PATH`, `PATH:NAME`, or `PATH:LINE` for any line of the row. A path's tail will do."""
-    path, _, within = place.partition(":")
+    path, _, within = place.removeprefix("./").partition(":")
     in_file = [row for row in rows if f"/{row.path}".endswith(f"/{path}")]
     if not within.isdecimal():
         return _matching(in_file, within) if within and in_file else in_file
     line = int(within)
 
     def spans(row: Row, entries: Iterable[Item]) -> bool:
-        return any(
-            row.source.line_of(e.start) <= line <= row.source.line_of(e.end) for e in entries
-        )
+        line_of = row.source.line_of
+        return any(line_of(entry.start) <= line <= line_of(entry.end) for entry in entries)
 
     return (
         [row for row in in_file if row.line == line]
@@ -98,11 +93,9 @@ def _of_toolkit(rows: Sequence[Row], text: str) -> list[Row]:
 
 
 def _words(row: Row) -> set[str]:
-    columns = [
-        text.lower() for text in (row.os, row.platform, row.runner, row.gpu, row.cpu) if text
-    ]
-    axes = re.split(r"[(), \[\]]+", row.name.lower())
-    axes += row.group.lower().split(".")
+    """Return the words by which a selector can narrow to this row."""
+    columns = [c.lower() for c in (row.os, row.platform, row.runner, row.gpu, row.cpu) if c]
+    axes = [*re.split(r"[(), \[\]]+", row.name.lower()), *row.group.lower().split(".")]
     return {*columns, *axes, *(word for text in columns for word in re.split(r"[._-]", text))}
 
 

@@ -1,34 +1,36 @@
 """Rows from the tables of a script or a data file: lists of versions, records, and matrices."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from relcon.buildfiles import yaml
 from relcon.buildfiles.sequences import Item
 from relcon.buildfiles.source import Unparsable
-from relcon.buildfiles.values import Text
+from relcon.buildfiles.values import Text, Value
 from relcon.buildfiles.versions import dotted, may_be_arch, snake, version_of
 from relcon.gpu.facts import Facts
 from relcon.gpu.words import names_other_backend
-from relcon.matrix.columns import CUDA_WORDS, cuda_cell, read_columns, toolkit_of, words_of
+from relcon.matrix.columns import CUDA_WORDS, cuda_cell, names_cuda, read_columns, toolkit_of
 from relcon.matrix.grid import Grid
 from relcon.matrix.literals import Literal, literals
-from relcon.matrix.row import MAX_ROWS, Feed, Row, RowLayout, any_ships
-from relcon.matrix.values import Values, context, flattened
+from relcon.matrix.row import MAX_ROWS, Feed, Row, RowLayout
+from relcon.matrix.values import Values, context, flattened, items_in
 
 _MAKES_BUILDS = re.compile(r"(?i)matrix|workflow|wheel|release|(^|[/._])ci[/_]")
 _NOT_BUILT = {
     *("min", "max", "unsupported", "deprecated", "excluded", "exclude"),
     *("skip", "broken", "known", "no"),
 }
+_PINS = re.compile(r"(?i)cudnn|nccl|runner")
 _OTHER_PROGRAMS = {"gcc", "clang", "python"}
 
 
 @dataclass(frozen=True)
 class _Entry:
-    """One version's place in one table."""
+    """Where one table lists one toolkit."""
 
     table: str
     cuda: Text
@@ -36,71 +38,69 @@ class _Entry:
     values: Values = field(default_factory=dict)
     slot: Item | None = None
     is_lookup: bool = False
-    """It only goes with the rows that other tables make, as a dict keyed by version does."""
+    """It makes no row, but adds to the rows of its toolkit, as a dict keyed by version does."""
     title: str = ""
 
 
 def table_rows(facts: Facts, text: Text, feeds: Sequence[Feed] = ()) -> Iterator[Row]:
     """Yield a row for each version in a list, and each record. The dicts keyed by it join it.
 
-    Any table counts in a text that `feeds` a matrix. Elsewhere its name must show that it builds.
+    In a text that feeds a matrix, any table counts. Elsewhere, the name of the file or of the
+    table must suggest that it lists builds.
     """
-    declares = bool(feeds or _MAKES_BUILDS.search(text.path))
+    lists_builds = bool(feeds or _MAKES_BUILDS.search(text.path))
     unnamed = next((feed.axis for feed in feeds if feed.axis), PurePosixPath(text.path).stem)
-    found = [
-        entry
-        for literal in literals(text)
-        if declares or not literal.is_local
-        for entry in _Reader(literal, bool(feeds), declares).entries(
-            literal.name or unnamed, literal.node
-        )
-    ]
+    found: list[_Entry] = []
+    for literal in literals(text):
+        if lists_builds or not literal.is_local:
+            reader = _Reader(literal, bool(feeds), lists_builds)
+            found += reader.entries(literal.name or unnamed, literal.node)
     if len(found) > MAX_ROWS:
         raise Unparsable(text.source, text.start, f"it has more than {MAX_ROWS:,} rows")
-    makers = [entry for entry in found if not entry.is_lookup]
-    listed = {toolkit_of(entry.cuda) for entry in makers}
-    lookups: dict[str, list[_Entry]] = {}
+    lookups = defaultdict[str, list[_Entry]](list)
     for entry in (entry for entry in found if entry.is_lookup):
-        lookups.setdefault(toolkit_of(entry.cuda), []).append(entry)
-    for toolkit, entries in lookups.items():
-        pinned = (
-            e for e in entries if re.search(r"(?i)cudnn|nccl|runner", e.table + e.items[0].text())
-        )
-        unlisted = entries if feeds and not listed else [] if toolkit in listed else list(pinned)
-        makers += unlisted[:1]
+        lookups[toolkit_of(entry.cuda)].append(entry)
+    listed = [entry for entry in found if not entry.is_lookup]
     keys = tuple(key.split(".")[-1] for entry in found if entry.slot for key in entry.values)
-    for entry in makers:
+    for entry in (*listed, *_unlisted(lookups, listed, bool(feeds))):
         joined = [entry, *lookups.get(toolkit_of(entry.cuda), [])]
         values = {"cuda": entry.cuda} | {k: v for one in joined for k, v in one.values.items()}
         values["cuda"] = entry.cuda
         items = tuple(dict.fromkeys(item for one in joined for item in one.items))
-        layout = RowLayout(
-            items, slot=next((one.slot for one in joined if one.slot), None), keys=keys
-        )
+        slot = next((one.slot for one in joined if one.slot), None)
+        layout, columns = RowLayout(items, slot=slot, keys=keys), read_columns(facts, values)
         name = f"{entry.table}[{entry.title or dotted(entry.cuda.text)}]"
-        start, columns = items[0].start, read_columns(facts, values, {})
-        yield _fed(Row(text.source, start, name, "table", values, columns, layout), entry, feeds)
+        # The row goes to the jobs whose script names its table, or else to all.
+        table = re.compile(rf"\b{re.escape(entry.table.rpartition('.')[2])}\b")
+        takers = [feed for feed in feeds if table.search(feed.read_by)] or feeds
+        variables: dict[str, Value] = {}
+        for feed in () if entry.is_lookup else takers:
+            variables |= context(f"matrix.{feed.axis}".rstrip("."), entry.values)
+        start = items[0].start
+        row = Row(text.source, start, name, "table", values, columns, layout, (), variables)
+        yield row.fed_to(takers)
 
 
-def _fed(row: Row, entry: _Entry, feeds: Sequence[Feed]) -> Row:
-    """Return the row with the jobs that it goes to: those whose script names its table, or all."""
-    key = re.escape(entry.table.rpartition(".")[2])
-    feeds = [feed for feed in feeds if re.search(rf"\b{key}\b", feed.read_by)] or feeds
-    own = {} if entry.is_lookup else entry.values
-    variables = {
-        name: value
-        for feed in feeds
-        for name, value in context(f"matrix.{feed.axis}".rstrip("."), own).items()
-    }
-    jobs = tuple(dict.fromkeys(job for feed in feeds for job in feed.jobs))
-    return replace(row, variables=variables, jobs=jobs, ships=any_ships(f.ships for f in feeds))
+def _unlisted(
+    lookups: Mapping[str, list[_Entry]], listed: Sequence[_Entry], is_fed: bool
+) -> Iterator[_Entry]:
+    """Yield a dict's entry for each toolkit that no list has, if the dict shows it is built.
+
+    It does so if it pins a library or a runner, or if a matrix has nothing else to come from.
+    """
+    toolkits = {toolkit_of(entry.cuda) for entry in listed}
+    for entries in (entries for toolkit, entries in lookups.items() if toolkit not in toolkits):
+        pinning = [one for one in entries if _PINS.search(one.table + one.items[0].text())]
+        yield from (entries if is_fed and not listed else pinning)[:1]
 
 
 @dataclass(frozen=True)
 class _Reader:
+    """Finds the toolkits in one list or table."""
+
     literal: Literal
     is_fed: bool
-    declares: bool
+    lists_builds: bool
 
     def entries(self, name: str, node: yaml.Node) -> Iterator[_Entry]:
         words = set(snake(name).split("_"))
@@ -115,27 +115,23 @@ class _Reader:
     def _listed(self, name: str, node: yaml.Sequence, words: set[str]) -> Iterator[_Entry]:
         versions = self._versions(name, node.items)
         for element, item in zip(node.items, self.literal.items(node), strict=True):
-            fields = element.fields.items()
-            if (
-                any(
-                    words_of(key) & CUDA_WORDS and isinstance(v, yaml.Sequence) for key, v in fields
-                )
-                and self.is_fed
-                and (inner := list(self.entries(name, element)))
-            ):
+            has_axis = any(names_cuda(key) and items_in(v) for key, v in element.fields.items())
+            if has_axis and self.is_fed and (inner := list(self.entries(name, element))):
                 yield from inner
             elif not (version := versions.get(element)):
                 yield from self._record(name, element, item, bool(words & CUDA_WORDS))
             elif words & CUDA_WORDS or "cu" in item.text():
-                builds = (self.declares or self.literal.name.isupper()) and not words & _NOT_BUILT
+                builds = (
+                    self.lists_builds or self.literal.name.isupper()
+                ) and not words & _NOT_BUILT
                 yield _Entry(name, version, [item], is_lookup=not builds)
 
     def _record(self, name: str, node: yaml.Node, item: Item, of_cuda: bool) -> Iterator[_Entry]:
-        """Read a mapping that names a toolkit; or, in a table about CUDA, a tuple led by one."""
+        """Read a mapping that names a toolkit, or a tuple that starts with one in a CUDA table."""
         source, cuda = self.literal.source, None
         values = flattened(source, node, "" if node.fields else name)
         if node.fields:
-            keyed = {key: value for key, value in values.items() if words_of(key) & CUDA_WORDS}
+            keyed = {key: value for key, value in values.items() if names_cuda(key)}
             cuda = cuda_cell(values if self.is_fed else keyed)
         elif isinstance(node, yaml.Sequence) and node.items and of_cuda:
             values.pop(f"{name}.0", None)
@@ -153,13 +149,13 @@ class _Reader:
                 yield from self.entries(f"{name}.{key.value}", value)
 
     def _combinations(self, name: str, node: yaml.Mapping) -> Iterator[_Entry]:
-        """Read a whole matrix of Actions, which has the toolkit on an axis."""
+        """Read a table in the form of an Actions matrix, with the toolkit on one axis."""
         grid = Grid(self.literal.source, node)
-        axes = [key for key in node.fields if words_of(key) & CUDA_WORDS]
+        axes = [key for key in node.fields if names_cuda(key)]
         if self.is_fed and len(axes) == 1 and not grid.computed and grid.size <= MAX_ROWS:
             for combination in grid.combinations:
                 cuda = cuda_cell(values := combination.values())
-                if cuda and (items := grid.entries(combination, cuda)):
+                if cuda and (items := combination.entries(cuda)):
                     yield _Entry(name, cuda, items, values, title=combination.title)
 
     def _versions(self, name: str, nodes: Sequence[yaml.Node]) -> dict[yaml.Node, Text]:

@@ -1,8 +1,7 @@
 """NVIDIA's wheels and images, whose names and versions go with a toolkit."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 from msgspec import field
 from packaging.version import Version
@@ -12,7 +11,7 @@ from relcon.changes import Splice
 from relcon.config.records import Record
 from relcon.gpu.facts import Facts
 from relcon.gpu.words import MAJOR_SUFFIX
-from relcon.matrix.values import Values
+from relcon.matrix.row import Row
 
 _WHEEL = re.compile(
     r"(?<![\w-])nvidia(?P<dash>[-_])(?P<name>[a-z]+(?:[-_][a-z]+)?)"
@@ -23,37 +22,38 @@ _WHEEL = re.compile(
 
 class WheelFacts(Record):
     bare_from: int | None = None
-    """Only a part of the toolkit has this."""
+    """The CUDA major from which its name has no `-cu12`. Only parts of the toolkit have one."""
     oldest: dict[str, Version] = field(default_factory=dict)
+    """Its first release for each CUDA major."""
+
+    def may_serve(self, pinned: Version, toolkit: Version) -> bool:
+        """Tell whether a pin that was made for another toolkit can be right for this one."""
+        if self.bare_from:
+            return pinned.release == (toolkit.major,)
+        oldest = self.oldest.get(str(toolkit.major))
+        return oldest is None or pinned.release >= oldest.release[: len(pinned.release)]
 
 
 class ImageFacts(Record):
     cudnn_tag: str
 
 
-@dataclass(frozen=True)
-class WheelPin:
-    name: str
-    version: Version
-    cell: Text
-    """The whole requirement."""
-    facts: WheelFacts
-
-    def may_serve(self, toolkit: Version) -> bool:
-        """Tell whether a pin that was made for another toolkit can be right for this one."""
-        oldest, release = self.facts.oldest.get(str(toolkit.major)), self.version.release
-        if self.facts.bare_from:
-            return release == (toolkit.major,)
-        return oldest is None or release >= oldest.release[: len(release)]
+def unsuited_pins(
+    facts: Facts, old: Iterable[Row], new: Iterable[Row], toolkit: Version
+) -> list[Text]:
+    """Return the pins that the new rows kept from the old, and that cannot suit their toolkit."""
+    had = {match.group("name", "version") for _, match in _pins(old)}
+    return [
+        cell.group(match)
+        for cell, match in _pins(new)
+        if match.group("name", "version") in had and (known := _facts_of(facts, match))
+        if not known.may_serve(Version(match["version"]), toolkit)
+    ]
 
 
-def wheel_pins(facts: Facts, values: Values) -> Iterator[WheelPin]:
-    for cell in values.values():
-        for match in _WHEEL.finditer(cell.text):
-            if match["version"] and (known := _facts_of(facts, match)):
-                yield WheelPin(
-                    match["name"], Version(match["version"]), cell.slice(*match.span()), known
-                )
+def _pins(rows: Iterable[Row]) -> Iterator[tuple[Text, re.Match[str]]]:
+    for cell in (cell for row in rows for cell in row.values.values()):
+        yield from ((cell, match) for match in _WHEEL.finditer(cell.text) if match["version"])
 
 
 def renamed_wheels(facts: Facts, text: Text, old: Version, new: Version) -> Iterator[Splice]:

@@ -1,4 +1,4 @@
-"""Which packages are installed together, and whose device code each one holds.
+"""Which packages are installed together, and which of them hold the project's own device code.
 
 Wheels of one distribution are alternatives: a user installs one of them, so none can make up for
 another. Nor can a vendor's bundled library make up for the project's own code.
@@ -72,7 +72,7 @@ def unbundled(artifacts: Iterable[Inspection]) -> list[Inspection]:
 
 
 def has_own_code(facts: Facts, package: Inspection) -> bool:
-    """Say whether it holds device code beyond the vendor libraries that it bundles."""
+    """Tell whether a package holds device code beyond the vendor libraries that it bundles."""
     if package.format == "file":
         return package.has_device_code
     return _has_code(facts, package, maker=package.path.name.lower())
@@ -93,7 +93,7 @@ def lacking_code(facts: Facts, packages: Sequence[Inspection]) -> list[Inspectio
 
 
 def verdict_on(facts: Facts, package: Inspection, gpu: Gpu) -> Verdict:
-    """Say how the GPU runs the package. Bundled code can worsen the verdict, never improve it."""
+    """Judge how the GPU runs the package. Bundled code can only worsen the verdict."""
     if not has_own_code(facts, package):
         # Containers that pruning has emptied are known to fail.
         return judge({archs: n for archs, n in package.containers.items() if not archs}, gpu)
@@ -107,7 +107,7 @@ def verdict_on(facts: Facts, package: Inspection, gpu: Gpu) -> Verdict:
 
 
 def _has_code(facts: Facts, package: Inspection, maker: str = "") -> bool:
-    """Look for device code outside the libraries of every vendor that `maker` does not name."""
+    """Tell whether a package has device code outside vendors' libraries, other than `maker`'s."""
     binaries = (file for file in package.files if file.sections)
     own = (file for file in binaries if (vendor_of(facts, file) or "") in maker)
     return replace(package, files=tuple(own)).has_device_code

@@ -1,7 +1,7 @@
 """Each pin of cuDNN or NCCL, with the toolkit and the GPUs that it has to suit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -28,8 +28,9 @@ _REQUIREMENTS = ("*requirements*.txt", "*pyproject.toml", "*setup.py", "*setup.c
 class Pairing:
     release: Release
     pins: Sequence[Pin]
-    """Every pin of the one installation, such as those of a library and of its headers."""
+    """All pins of one installation, such as those of a library and of its headers."""
     major: int | None
+    """The toolkit's major, which may be known where its minor is not."""
     toolkit: Version | None
     row: Row | None = None
     """None for a pin among a package's requirements."""
@@ -49,14 +50,14 @@ class Pairing:
 
     def archs(self) -> frozenset[Arch]:
         """Return the archs that are certainly built beside the library."""
+        project, tree = self.release.project, self.release.tree
         if self.row:
-            return code_of_row(self.release.project, self.release.tree, self.row).certain
+            return code_of_row(project, tree, self.row).certain
         targets = self._targets or ([Target(cuda=self.toolkit)] if self.toolkit else [])
-        return frozenset().union(
-            *(code_of_target(self.release.project, self.release.tree, t).certain for t in targets)
-        )
+        return frozenset().union(*(code_of_target(project, tree, one).certain for one in targets))
 
     def moved_to(self, version: Version) -> Change:
+        """Plan another version for this pin, in each row of this toolkit that shares it."""
         library, cell = self.pin.library, self.pin.cell
         if not self.row:
             text = self.pin.moved_to(str(version), self.major)
@@ -68,26 +69,20 @@ class Pairing:
             if row.toolkit == self.toolkit and row.path == self.row.path
             if any(pin.cell == cell for pin in row.pins(library))
         ]
-        settings = (
-            Settings(cudnn=str(version)) if library == "cudnn" else Settings(nccl=str(version))
-        )
+        settings = Settings(None, **{library: str(version)})
         return plan_set(self.release.project, self.release.tree, alike, settings)
 
-    @property
-    def can_change_major(self) -> bool:
-        return bool(self._major_splices())
+    def repackaging(self) -> Callable[[], Change] | None:
+        """Return a fix that pins the same release, packaged for the toolkit's major.
 
-    def for_own_major(self) -> Change:
-        """Pin the same release, packaged for the CUDA major that it is paired with."""
-        edit = self.pin.cell.source.edited(self._major_splices())
-        return Change(f"Install {self.pin} for CUDA {self.major}", (edit,))
-
-    def _major_splices(self) -> list[Splice]:
-        """Return the edits for that, or none if the pin is in a file that other rows may share."""
-        path = self.row.path if self.row else self.pin.cell.path
-        if self.major is None or any(pin.cell.path != path for pin in self.pins):
-            return []
-        return [splice for pin in self.pins for splice in pin.packaged_for(self.major)]
+        There is none if a pin is outside the row's file, where other rows may share it.
+        """
+        source = self.row.source if self.row else self.pin.cell.source
+        if self.major is None or any(pin.cell.path != source.path for pin in self.pins):
+            return None
+        splices = [splice for pin in self.pins for splice in pin.packaged_for(self.major)]
+        summary = f"Install {self.pin} for CUDA {self.major}"
+        return (lambda: Change(summary, (source.edited(splices),))) if splices else None
 
     @property
     def _targets(self) -> list[Target]:
@@ -109,21 +104,16 @@ def pairings(release: Release, library: PinnedLibrary) -> Iterator[Pairing]:
 def _required(
     release: Release, library: PinnedLibrary, read_as_rows: set[str]
 ) -> Iterator[Pairing]:
+    """Yield the pins among the package's requirements, each with the toolkit that it is for."""
     targeted = (target.cuda for target in release.project.config.targets.values())
     toolkits = built_toolkits(release.rows) | set(filter(None, targeted))
     majors = {toolkit.major for toolkit in toolkits}
     for source in release.tree.search([f"nvidia-{library}", f"nvidia_{library}"], _REQUIREMENTS):
         if source.vendored or source.path in read_as_rows:
             continue
-        lines = (
-            Text.at(source, *line.span()) for line in re.finditer(r"(?m)^[^#\n]+", source.text)
-        )
-        pins = [
-            pin
-            for line in lines
-            for pin in named_pins(line)
-            if pin.library == library and pin.built_for
-        ]
+        lines = map(Text.at(source).group, re.finditer(r"(?m)^[^#\n]+", source.text))
+        named = (pin for line in lines for pin in named_pins(line))
+        pins = [pin for pin in named if pin.library == library and pin.built_for]
         none_suits = majors and not majors & {pin.built_for[0] for pin in pins}
         for pin in pins:
             major = max(majors) if none_suits else pin.built_for[0]
@@ -132,7 +122,7 @@ def _required(
 
 
 def _in_use(pins: list[Pin], major: int | None) -> list[Pin]:
-    """Drop the pins for other CUDA majors if there is one for this major: the script chooses."""
-    if any(pin.built_for[:1] == (major,) for pin in pins):
-        return [pin for pin in pins if pin.built_for[:1] in ((), (major,))]
+    """Drop the pins for other CUDA majors if this major has one, since a script then chooses."""
+    if major and any(pin.built_for[:1] == (major,) for pin in pins):
+        return [pin for pin in pins if not pin.is_for_another(major)]
     return pins

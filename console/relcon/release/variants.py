@@ -8,7 +8,7 @@ from relcon.gpu.gpus import Gpu
 from relcon.release.model import Release, TargetState
 
 Variants = dict[str, TargetState]
-"""By name in words: the targets, and each toolkit and platform that some row may ship."""
+"""The targets, and each toolkit and platform that some row may ship, by a readable name."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class VariantDiff:
         return _only_in(self.new, self.old)
 
     def lost_by(self, name: str) -> list[Gpu]:
-        """Return the GPUs that a variant no longer serves; or if it is gone, that no other does."""
+        """Return the GPUs that a variant has lost. If it is gone, those that no other serves."""
         served = _served(self.old[name])
         if name not in self.new:
             return [gpu for gpu in self.lost if gpu in served]
@@ -62,7 +62,7 @@ def _variants(release: Release) -> Variants:
 
 
 def _served(*states: TargetState) -> list[Gpu]:
-    """Return the GPUs that the lists have code for. Of an unsettled list, any entry counts."""
+    """Return the GPUs that the lists have code for. If a list is uncertain, every entry counts."""
     served = (
         gpu
         for state in states

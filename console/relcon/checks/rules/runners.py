@@ -29,13 +29,14 @@ def runners_of_rows(scope: Scope) -> Iterator[Finding | Skipped]:
     matrix = scope.release.matrix
     yield from matrix.skipped
     labels = {row.runner for row in matrix.rows if row.runner and not row.gpu}
-    if unknown := [label for label in sorted(labels) if _is_unknown(scope, label)]:
-        yield _unknown(unknown)
+    unknown = (label for label in labels if not find_runner(scope.project.facts, label))
+    if with_gpu := sorted(filter(seems_to_have_gpu, unknown)):
+        yield _unknown(with_gpu)
     for row in matrix.rows:
         if gpu := row.columns.gpu:
             code = code_of_row(scope.project, scope.tree, row)
-            cell = row.columns.runner
-            place = (cell.path, cell.line) if cell else (row.path, row.line)
+            at = row.columns.runner or row
+            place = at.path, at.line
             move = None if row.generated else partial(_moved, scope, row)
             yield from _judge(scope, row.runner, gpu, code, row.toolkit, place, move)
             newer = {its: label for label, its in reversed(row.columns.gpu_runners) if its != gpu}
@@ -68,6 +69,7 @@ def _judge(
     place: tuple[str, int],
     move: Callable[[str], Change] | None,
 ) -> Iterator[Finding | Skipped]:
+    """Report a runner whose GPU the build has no code for. `move` plans a change of label."""
     if (serves := code.serves(gpu)) is None:
         yield Skipped(f"cannot tell which archs this runner's build contains: {code.doubt}")
     if serves is not False:
@@ -91,10 +93,6 @@ def _judge(
         evidence=(str(code),),
         remedy=remedy,
     )
-
-
-def _is_unknown(scope: Scope, label: str) -> bool:
-    return seems_to_have_gpu(label) and not find_runner(scope.project.facts, label)
 
 
 def _unknown(labels: list[str]) -> Skipped:

@@ -1,4 +1,4 @@
-"""Text that still names a toolkit after its rows were removed or moved to another one."""
+"""What a change of toolkit leaves behind: old versions, old pins and missing branches."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from itertools import product
 
 from packaging.version import Version
 
-from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import before
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change, Splice
@@ -17,7 +16,12 @@ from relcon.findings import Finding, Skipped
 from relcon.gpu.toolkits import known_releases
 from relcon.matrix.editing.omissions import NewToolkit, still_listed
 from relcon.matrix.leftovers.history import built_toolkits, removed_toolkits
-from relcon.matrix.leftovers.mentions import Mention, mentions, mentions_in
+from relcon.matrix.leftovers.mentions import (
+    Mention,
+    mentions,
+    mentions_in,
+    mentions_in_unread_pipelines,
+)
 from relcon.matrix.row import Matrix, Row, Unread
 from relcon.matrix.values import quoted_if_needed
 from relcon.release import journal
@@ -26,7 +30,6 @@ from relcon.release.model import Release
 from relcon.text import listing
 
 _FRONT_PAGES = ("README*", "INSTALL*", "RELEASE.*", "docs/install*", "docs/*/install*")
-_OTHER_CI = re.compile(r"(?i)jenkins|(^|/)\.(circleci|teamcity|travis|drone|tekton|woodpecker)\b")
 
 
 @rule("stale-version", reads="worktree")
@@ -43,7 +46,8 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
     removed = removed_toolkits(project, tree, journal.read(project).changes)
     by_major = {row.cuda: row for row in matrix.rows if not row.toolkit}
     for version, former in removed.items():
-        unread = _hiding(matrix, former) or by_major.get(str(version.major))
+        piped = (one.whole_line for one in mentions_in_unread_pipelines(matrix.skipped, version))
+        other = _may_hide(matrix, former) or by_major.get(str(version.major)) or next(piped, None)
         if place := next(still_listed(matrix.skipped, version), None):
             yield Finding(
                 "note",
@@ -52,10 +56,10 @@ def stale_version(scope: Scope) -> Iterator[Finding | Skipped]:
                 place.line,
                 fix="If it is meant to go, take it out here too; its leftovers are then listed.",
             )
-        elif other := unread or _in_other_ci(found := mentions(tree, version)):
+        elif other:
             yield Skipped(f"CUDA {version} has no row left, but {other.place} may still build it")
         else:
-            yield from _leftovers(found, version, built)
+            yield from _leftovers(mentions(tree, version), version, built)
     if built and not matrix.skipped:
         targeted = {target.cuda for target in project.config.targets.values()}
         unbuilt = set(known_releases(project.facts)) - built - set(removed) - targeted
@@ -80,7 +84,7 @@ def branch_missing(scope: Scope) -> Iterator[Finding]:
     `edit-incomplete`.
     """
     for new in () if scope.tree.pending.omissions else _new_toolkits(scope.release):
-        for omission in (one for one in new.places_naming_old() if not one.is_doubtful):
+        for omission in (one for one in new.files_lacking_it() if not one.is_doubtful):
             yield Finding("warning", omission.message, omission.path, omission.line, omission.fix)
 
 
@@ -140,17 +144,11 @@ def _new_toolkits(release: Release) -> Iterator[NewToolkit]:
             )
 
 
-def _hiding(matrix: Matrix, former: list[Row]) -> Unread | None:
-    """Return what may hold these former rows now: a part of their file, or another repository."""
+def _may_hide(matrix: Matrix, former: list[Row]) -> Unread | None:
+    """Return an unread matrix that may hold the former rows: in their file, or fed from outside."""
     groups = {(row.path, row.group) for row in matrix.rows}
     vanished = {row.path for row in former if (row.path, row.group) not in groups}
     return next((one for one in matrix.skipped if one.path in vanished or one.from_elsewhere), None)
-
-
-def _in_other_ci(found: list[Mention]) -> Text | None:
-    """Return where a pipeline that relcon has no reader for names the toolkit."""
-    named = (one for one in found if _OTHER_CI.search(one.path))
-    return next((one.spellings[0] for one in named if not one.in_comment), None)
 
 
 def _leftovers(found: list[Mention], version: Version, built: set[Version]) -> Iterator[Finding]:
@@ -159,7 +157,7 @@ def _leftovers(found: list[Mention], version: Version, built: set[Version]) -> I
     for mention in found:
         if can_be_chosen and mention.in_branch:
             continue
-        if not (mention.generated and mention.path in reported):
+        if not (mention.source.generated and mention.path in reported):
             yield _leftover(mention, version, built)
         reported.add(mention.path)
 
@@ -175,7 +173,7 @@ def _leftover(mention: Mention, version: Version, built: set[Version]) -> Findin
     )
     newer = min((toolkit for toolkit in built if toolkit > version), default=None)
     successor = newer or max(built, default=None)
-    if mention.generated:
+    if mention.source.generated:
         return replace(finding, fix="Regenerate this file.")
     if mention.is_option:
         message = f"CUDA {version} has no row left, but can still be chosen here."
@@ -210,6 +208,6 @@ def _unbuilt_offers(
 
 
 def _offers(mention: Mention, version: Version, built: set[Version]) -> bool:
-    """Say whether the mention is a wheel or image tag, or falls within the range that is built."""
+    """Tell whether the mention is a wheel or image tag, or falls within the range that is built."""
     tagged = any(re.search(r"[/+:-]cu(da)?$", before(one)) for one in mention.spellings)
     return tagged or min(built) < version < max(built)

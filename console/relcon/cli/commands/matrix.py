@@ -1,14 +1,14 @@
-import functools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import click
 import msgspec
-from packaging.version import Version
 
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change
+from relcon.cli import options
 from relcon.cli.blocks import Findings, Line, Table
 from relcon.cli.edits import EditsOutput, edit_options, review_and_write
 from relcon.cli.report import Output, Report, reporting
@@ -74,35 +74,22 @@ def list_rows(selectors: tuple[str, ...]) -> Report[MatrixOutput]:
     )
 
 
-EditCommand = Callable[..., Report[MatrixEditOutput]]
-
-
-def _with_settings(function: EditCommand) -> EditCommand:
-    @click.option("--cuda", metavar="VERSION", type=toolkit_release, help="Such as 13.0 or 13.0.2.")
-    @click.option("--cudnn", metavar="VERSION", help="Such as 9.10.2.")
-    @click.option("--nccl", metavar="VERSION", help="Such as 2.27.5.")
-    @click.option("--runner", metavar="LABEL", help="A label, or a family such as g4dn.")
-    @functools.wraps(function)
-    def with_settings(
-        cuda: Version | None,
-        cudnn: str | None,
-        nccl: str | None,
-        runner: str | None,
-        **rest: object,
-    ) -> Report[MatrixEditOutput]:
-        return function(settings=Settings(cuda, cudnn, nccl, runner), **rest)
-
-    return with_settings
+_settings_options = options.together(
+    click.option("--cuda", metavar="VERSION", type=toolkit_release, help="Such as 13.0 or 13.0.2."),
+    click.option("--cudnn", metavar="VERSION", help="Such as 9.10.2."),
+    click.option("--nccl", metavar="VERSION", help="Such as 2.27.5."),
+    click.option("--runner", metavar="LABEL", help="A label, or a family such as g4dn."),
+)
 
 
 @command.command("add")
 @click.option("--like", metavar="ROW", multiple=True, required=True, help="The rows to copy.")
 @edit_options
 @reporting
-@_with_settings
-def add(like: tuple[str, ...], settings: Settings, **choices: Any) -> Report[MatrixEditOutput]:
+@_settings_options
+def add(like: tuple[str, ...], **choices: Any) -> Report[MatrixEditOutput]:
     """Copy rows, with another toolkit, cuDNN, NCCL or runner."""
-    return _edit(like, functools.partial(plan_add, settings=settings), **choices)
+    return _edit(like, partial(plan_add, settings=_take_settings(choices)), **choices)
 
 
 @command.command("remove")
@@ -124,12 +111,14 @@ def remove(
 @click.argument("selectors", metavar="ROW...", nargs=-1, required=True)
 @edit_options
 @reporting
-@_with_settings
-def set_values(
-    selectors: tuple[str, ...], settings: Settings, **choices: Any
-) -> Report[MatrixEditOutput]:
+@_settings_options
+def set_values(selectors: tuple[str, ...], **choices: Any) -> Report[MatrixEditOutput]:
     """Give rows another toolkit, cuDNN, NCCL or runner."""
-    return _edit(selectors, functools.partial(plan_set, settings=settings), **choices)
+    return _edit(selectors, partial(plan_set, settings=_take_settings(choices)), **choices)
+
+
+def _take_settings(choices: dict[str, Any]) -> Settings:
+    return Settings(**{field.name: choices.pop(field.name) for field in fields(Settings)})
 
 
 def _edit(

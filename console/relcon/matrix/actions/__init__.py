@@ -1,1 +1,1 @@
-"""What a GitHub Actions workflow says, for its reader to make rows of."""
+"""GitHub Actions workflows, as `readers/actions.py` needs to understand them."""

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from relcon.buildfiles import yaml
 from relcon.buildfiles.languages.yaml import string
-from relcon.buildfiles.source import is_workflow
+from relcon.buildfiles.source import Source, is_workflow
 from relcon.buildfiles.values import Text
 from relcon.matrix.actions.workflow import Workflow
 from relcon.matrix.calls import files_reached
+from relcon.matrix.values import all_nodes, items_in, text_at
 
 _OUTPUT = re.compile(r"\b(?:needs|jobs)\.([\w-]+)\.outputs\.([\w-]+)")
 _STEP = re.compile(r"\bsteps\.([\w-]+)\.outputs")
@@ -32,22 +33,24 @@ def inputs_of(workflow: Workflow, value: yaml.Node | None, depth: int = 0) -> It
             yield from inputs_of(callee, given, depth + 1)
             yield from _files(workflow, [job.get("with")])
         elif job:
-            yield from _of_job(workflow, job, job.get("outputs", output), depth)
+            given = job.get("outputs", output)
+            yield from inputs_of(workflow, given, depth + 1)
+            steps, ids = items_in(job.get("steps")), _STEP.findall(getattr(given, "value", ""))
+            for step in [step for step in steps if text_at(step, "id") in ids] or steps:
+                yield from _script(workflow.source, step)
+                yield from _files(workflow, [step, job.get("env")])
 
 
-def _of_job(
-    workflow: Workflow, job: yaml.Node, output: yaml.Node | None, depth: int
-) -> Iterator[Text]:
-    yield from inputs_of(workflow, output, depth + 1)
-    steps = listed.items if isinstance(listed := job.get("steps"), yaml.Sequence) else ()
-    ids = _STEP.findall(output.value) if isinstance(output, yaml.Scalar) else []
-    for step in [step for step in steps if getattr(step.get("id"), "value", "") in ids] or steps:
-        if isinstance(script := step.get("run"), yaml.Scalar):
-            yield string(Text.at(workflow.source), script)
-        yield from _files(workflow, [step, job.get("env")])
+def _script(source: Source, step: yaml.Node) -> Iterator[Text]:
+    if isinstance(script := step.get("run"), yaml.Scalar):
+        yield string(Text.at(source), script)
 
 
 def _files(workflow: Workflow, nodes: Iterable[yaml.Node | None]) -> Iterator[Text]:
+    """Yield the files that the nodes name, and the scripts of the composite actions among them."""
     texts = [Text.at(workflow.source, node.start, node.end) for node in nodes if node]
-    files = files_reached(workflow.tree, texts, depth=2)
-    return (Text.at(file) for file in files if not is_workflow(file.path))
+    for file in files_reached(workflow.tree, texts, depth=2):
+        if re.search(r"(^|/)action\.ya?ml$", file.path):
+            yield from (script for _, step in all_nodes(file) for script in _script(file, step))
+        if not is_workflow(file.path):
+            yield Text.at(file)

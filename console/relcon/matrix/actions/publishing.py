@@ -3,7 +3,6 @@
 import re
 from functools import lru_cache
 
-from relcon.buildfiles import yaml
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import has_word
 from relcon.matrix.actions.workflow import Workflow
@@ -18,7 +17,7 @@ _PUBLISHES = re.compile(
     r"|\s--push\b|\bpush(: *|=)(?![\s\"']*(false|\n))|\b(aws s3|gsutil( -m)?) (cp|sync|rsync) (?!\S+://)"
     r"|uses: *\S*(upload|publish|release)[^/\s]*\.ya?ml@|uploads\.github\.com"
 )
-_HANDS_ON = re.compile(r"upload-artifact|upload-pages|uses: *\S+\.ya?ml@")
+_PASSES_ARTIFACTS = re.compile(r"upload-artifact|upload-pages|uses: *\S+\.ya?ml@")
 _ONLY_CHECKS = r"[a-z]*(?<!la)tests?|lint|docs?|bench\w*|check|verify|smoke|validate"
 
 
@@ -26,7 +25,7 @@ _ONLY_CHECKS = r"[a-z]*(?<!la)tests?|lint|docs?|bench\w*|check|verify|smoke|vali
 def ships(workflow: Workflow, name: str, depth: int = 0) -> bool | None:
     """Return whether a job's output is published, or None if the files do not show it.
 
-    It ships if it publishes, or hands an artifact to a job that does or to a release's run.
+    It ships if it publishes, or passes an artifact to a job that does, or keeps one of a release.
     """
     own = _commands(workflow, name)
     if _PUBLISHES.search(own):
@@ -34,9 +33,10 @@ def ships(workflow: Workflow, name: str, depth: int = 0) -> bool | None:
     if has_word(_ONLY_CHECKS, name) and not has_word("build|wheels?", name):
         return False
     triggers = workflow.root.get("on")
-    events = {*(triggers.fields if triggers else ()), *_texts(workflow, triggers)}
+    listed = {event.text for event in flattened(workflow.source, triggers).values()}
+    events = set(triggers.fields if triggers else ()) or listed
     for_release = "release" in events or bool(triggers and triggers.get("push", "tags"))
-    if not _HANDS_ON.search(own):
+    if not _PASSES_ARTIFACTS.search(own):
         return None if for_release or not events else False
     later = (_commands(workflow, other) for other in workflow.waiting_for(name))
     if for_release or any(map(_PUBLISHES.search, later)):
@@ -54,8 +54,3 @@ def _commands(workflow: Workflow, name: str) -> str:
     own = Text.at(workflow.source, job.start, job.end)
     called = files_reached(workflow.tree, [own], depth=2)
     return "\n".join(map(uncommented, [own, *map(Text.at, called)]))
-
-
-def _texts(workflow: Workflow, triggers: yaml.Node | None) -> list[str]:
-    listed = None if triggers and triggers.fields else triggers
-    return [event.text for event in flattened(workflow.source, listed).values()]

@@ -1,4 +1,4 @@
-"""A workflow's jobs: what each sets, what it inherits from what it calls, and who names it."""
+"""A workflow's jobs, how they depend on each other, and the workflows and images that they use."""
 
 import posixpath
 import re
@@ -10,14 +10,14 @@ from functools import cached_property, lru_cache
 from relcon.buildfiles import yaml
 from relcon.buildfiles.sequences import Item, items_of
 from relcon.buildfiles.source import Source, Unparsable
-from relcon.buildfiles.values import Text, to_text
+from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree
-from relcon.matrix.actions.steps import Steps
+from relcon.matrix.actions.job_run import JobRun, input_defaults
 from relcon.matrix.columns import cuda_cell, toolkit_of
 from relcon.matrix.docker_builds import dockerfiles_built
 from relcon.matrix.readers.docker import stages_by_toolkit
 from relcon.matrix.row import Job
-from relcon.matrix.values import Values, context, flattened, rendered, text_at
+from relcon.matrix.values import Values, flattened, pairs_in, text_at
 
 _USE_OF_A_JOB = re.compile(r"\b(?:needs|jobs)\.([\w-]+)\.(?:outputs|result)")
 
@@ -30,11 +30,11 @@ class Workflow:
 
     @cached_property
     def jobs(self) -> dict[str, yaml.Node]:
-        jobs = self.root.get("jobs")
-        return {key.value: job for key, job in jobs.pairs} if isinstance(jobs, yaml.Mapping) else {}
+        return {key.value: job for key, job in pairs_in(self.root.get("jobs"))}
 
     @cached_property
     def layouts(self) -> dict[str, Job]:
+        """How each job is written, and where other jobs name it."""
         references = defaultdict[str, list[tuple[Text, Item | None]]](list)
         for job in self.jobs.values():
             listed = items_of(self.source, job.get("needs"))
@@ -44,12 +44,11 @@ class Workflow:
         for use in _USE_OF_A_JOB.finditer(self.source.text):
             references[use[1]].append((Text.at(self.source, *use.span(1)), None))
         jobs = self.root.get("jobs")
-        assert isinstance(jobs, yaml.Mapping)
         return {
             key.value: Job(
                 entry, job, Text.at(self.source, *key.inside), tuple(references[key.value])
             )
-            for (key, job), entry in zip(jobs.pairs, items_of(self.source, jobs), strict=True)
+            for (key, job), entry in zip(pairs_in(jobs), items_of(self.source, jobs), strict=True)
         }
 
     @cached_property
@@ -87,33 +86,7 @@ class Workflow:
         return found
 
     def defaults(self, trigger: str) -> Values:
-        return defaults(self.source, self.root.get("on", trigger))
-
-    def steps(self, job: yaml.Node, matrix: Values, inputs: Values) -> Steps:
-        """Return a job's steps, with all that their expressions can name."""
-        variables = context("matrix", matrix) | context("inputs", inputs)
-        if matrix:  # A key that only other combinations have is null.
-            names = re.findall(r"matrix\.[\w.-]+", self.source.text[job.start : job.end])
-            whole = {name.rpartition(".")[0] for name in variables}
-            variables = dict.fromkeys(set(names) - whole) | variables
-        variables |= rendered(flattened(self.source, self.root.get("env")), variables)
-        matrix = rendered(matrix, variables)
-        variables |= context("matrix", matrix)
-        variables |= rendered(flattened(self.source, job.get("env")), variables)
-        return Steps(self.source, job, matrix, variables)
-
-    def values(self, steps: Steps) -> Values:
-        """Return what the job of these steps sets, the surest first."""
-        job, variables = steps.job, steps.variables
-        written = flattened(self.source, job.get("with"))
-        for key in ("runs-on", "container"):
-            written |= flattened(self.source, job.get(key), key)
-        local, shared = (
-            {key: to_text(variables[key]) for key in flattened(self.source, owner.get("env"))}
-            for owner in (job, job if job.get("uses") else self.root)
-        )
-        values = steps.matrix | rendered(written, variables) | local | steps.values()
-        return values | {key: cell for key, cell in shared.items() if key not in values}
+        return input_defaults(self.source, self.root.get("on", trigger))
 
     def callee(self, job: yaml.Node) -> "Workflow | None":
         """Return the reusable workflow that the job calls, if it is in this repository."""
@@ -121,24 +94,23 @@ class Workflow:
         return _open(self.tree, root + uses[2:]) if uses.startswith("./.github/") else None
 
     def called_with(self, given: Values) -> Values:
-        """Return what this reusable workflow makes of a caller's inputs."""
+        """Return the values of this reusable workflow's jobs, given a caller's inputs."""
         inputs = self.defaults("workflow_call") | given
         values = dict(inputs)
         for name, job in self.jobs.items():
-            own = self.values(self.steps(job, {}, inputs))
+            own = JobRun(self.source, self.root, job, {}, inputs).values()
             values |= {f"{name}.{key}": cell for key, cell in (own | self.image(own)).items()}
         return values
 
     def only_compares(self, key: str) -> bool:
-        """Tell whether an input only picks one of this workflow's own combinations."""
+        """Tell whether an input is only compared with the matrix, and so sets nothing."""
         use = rf"inputs\.{re.escape(key)}(?![\w-])"
-        if not (uses := re.findall(use, self.source.text)):
-            return False
-        picks = rf"matrix\.[\w.-]+\s*[=!]=\s*{use}|{use}\s*[=!]=\s*matrix\."
-        return len(uses) == len(re.findall(picks, self.source.text))
+        compared = rf"matrix\.[\w.-]+\s*[=!]=\s*{use}|{use}\s*[=!]=\s*matrix\."
+        uses = len(re.findall(use, self.source.text))
+        return uses > 0 and uses == len(re.findall(compared, self.source.text))
 
     def image(self, values: Values) -> Values:
-        """Return what the Dockerfile that a job builds makes of its arguments."""
+        """Return the values of the Dockerfile that a job builds, given the job's arguments."""
         arguments = {key.split(".")[-1]: cell for key, cell in values.items() if ".arg." in key}
         written = (
             cell.reading(f"{key.partition('.with.')[2]}: {cell.text}")
@@ -164,12 +136,6 @@ class Workflow:
         for job in self.jobs.values():
             given[text_at(job, "uses")] |= flattened(self.source, job.get("with"))
         return given
-
-
-def defaults(source: Source, owner: yaml.Node | None) -> Values:
-    """Return the defaults of the `inputs` that a trigger or an action declares."""
-    declared = flattened(source, owner and owner.get("inputs")).items()
-    return {key[: -len(".default")]: value for key, value in declared if key.endswith(".default")}
 
 
 @lru_cache(maxsize=256)

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from relcon.buildfiles.sequences import Item, excerpt, removal
+from relcon.buildfiles.versions import before
 from relcon.changes import Splice
 from relcon.errors import RelconError
 from relcon.gpu.facts import Facts
 from relcon.matrix.choices import new_options
-from relcon.matrix.columns import rival_toolkits
+from relcon.matrix.columns import surest_toolkits
 from relcon.matrix.editing.amendments import Amendments
-from relcon.matrix.editing.settings import RowChanges, Settings, rewrite
+from relcon.matrix.editing.respelling import disjoint
+from relcon.matrix.editing.settings import RowChange, Settings, rewrite
 from relcon.matrix.grid import Combination, Grid
 from relcon.matrix.row import Job, Row
 from relcon.text import listing
@@ -25,7 +27,8 @@ _ANCHOR = re.compile(r"(?:[:-] +|[\[,] *)(?P<sign>[&*])(?P<name>[\w-]+)(?![^\s,\
 class RowEditor:
     """Edits in place the text that only the chosen rows use.
 
-    Where other rows of an Actions matrix use it too, the matrix is amended instead.
+    Where other rows of an Actions matrix use it too, the matrix gets `exclude` and `include`
+    entries instead.
     """
 
     facts: Facts
@@ -41,146 +44,144 @@ class RowEditor:
             if combination and not self._whole_job(row):
                 _move_runner_into_matrix(row, change)
             if combination and combination.chosen and self._needs_entry(combination, change):
-                splices += self._single_out(combination, change)
+                if any(combination.on_axis(splice.start) for splice in change.splices):
+                    self._amending(combination).excluded.append(combination)
+                self._amending(combination).include(combination, change)
+                splices += (one for one in change.splices if not combination.holds(one.start))
             else:
                 splices += [*change.splices, *_new_keys(row, change)]
-        splices += self._lookups()
-        renames = RowChanges()
-        for job in self._jobs:
-            if job.id and (name := _id_after(job, splices)) != job.id.text:
-                renames.add(Splice(cell.start, cell.end, name) for cell, _ in job.references)
-        renames.add(splices)
-        options = new_options(self.chosen[0].source, renames.splices)
-        yield from (*renames.splices, *options, *self._amended())
+        splices += self._copied_lookups()
+        renames = [
+            Splice(cell.start, cell.end, name)
+            for job in self._jobs
+            if job.id and (name := _id_after(job, splices)) != job.id.text
+            for cell, _ in job.references
+        ]
+        splices = disjoint([*renames, *splices])
+        yield from (*splices, *new_options(self.chosen[0].source, splices))
+        for amendments in self._amendments.values():
+            yield from amendments.splices()
 
     def copied(self) -> Iterator[Splice]:
-        inside = RowChanges()
         copies: dict[Item, None] = {}
+        in_copies: list[Splice] = []
         for row in self.chosen:
-            change, entries = self._rewrite(row), self._exclusive[row]
-            fits = all(self._is_copied(splice) for splice in change.splices)
-            if entries and fits and (row.layout.slot or not change.added):
-                inside.add([*change.splices, *_new_keys(row, change)])
+            change, entries = self._rewrite(row), self._own_entries[row]
+            fits = all(map(self._is_copied, change.splices))
+            if entries and fits and (row.layout.slot or not change.new_keys):
+                in_copies += [*change.splices, *_new_keys(row, change)]
                 copies |= dict.fromkeys(entries)
             else:
-                self._include(row, change)
-        named = RowChanges()
-        for job in (job for job in self._jobs if job.entry in copies):
-            yield from self._name_copy(job, inside.splices, named)
-        named.add(inside.splices)
-        named.add(_own_anchors(list(copies), self.settings.suffix))
-        yield from (entry.followed_by(entry.text(named.splices)) for entry in copies)
-        yield from self._lookups()
-        yield from self._amended()
+                self._include_copy(row, change)
+        in_copies, renames = disjoint(in_copies), list[Splice]()
+        for job in self._jobs:
+            if not (job.id and job.entry in copies):
+                continue
+            name = self._name_of_copy(job, in_copies)
+            for cell, need in ((job.id, None), *job.references):
+                if self._is_copied(rename := Splice(cell.start, cell.end, name)):
+                    renames.append(rename)
+                elif need:  # A job that waits for the original waits for the copy too.
+                    yield need.followed_by(need.text([rename]))
+        anchors = _renamed_anchors(list(copies), self.settings.suffix)
+        in_copies = disjoint([*renames, *in_copies, *anchors])
+        yield from (entry.followed_by(entry.text(in_copies)) for entry in copies)
+        yield from self._copied_lookups()
+        for amendments in self._amendments.values():
+            yield from amendments.splices()
 
     def removed(self) -> Iterator[Splice]:
         removed: list[Item] = []
         for row in self.chosen:
+            combination = row.layout.combination
             if job := self._whole_job(row):
                 _check_runs_nothing_else(row, job)
                 removed.append(job.entry)
-            elif (entries := self._exclusive[row]) and not self._empties_an_axis(row):
-                removed += entries
-            elif combination := row.layout.combination:
-                self._amending(combination).exclude(combination)
+            elif not (combination and combination.chosen):
+                removed += self._own_entries[row]
+            elif unused := combination.unused_without(self._combinations, row.columns.cuda):
+                removed += unused
+            else:
+                self._amending(combination).excluded.append(combination)
         needs = _needs([job for job in self._jobs if job.entry in removed], removed)
-        gone = {one for row in self.chosen if (one := row.layout.combination)}
-        removed += (entry for grid in {one.grid for one in gone} for entry in grid.orphans(gone))
+        for grid in {combination.grid for combination in self._combinations}:
+            removed += grid.orphans(self._combinations)
         yield from removal([*removed, *needs])
         for amendments in self._amendments.values():
             yield from amendments.exclusions()
 
     @cached_property
     def _jobs(self) -> list[Job]:
-        jobs = {row.layout.job.entry: row.layout.job for row in self.chosen if row.layout.job}
-        return list(jobs.values())
+        return list(dict.fromkeys(row.layout.job for row in self.chosen if row.layout.job))
 
     @cached_property
-    def _exclusive(self) -> dict[Row, list[Item]]:
-        """For each chosen row, the entries that go with it and with no other row."""
+    def _combinations(self) -> set[Combination]:
+        return {row.layout.combination for row in self.chosen if row.layout.combination}
+
+    def _whole_job(self, row: Row) -> Job | None:
+        """Return the row's job, if all of that job's combinations are chosen."""
+        combination = row.layout.combination
+        is_whole = not combination or self._combinations.issuperset(combination.grid.combinations)
+        return row.layout.job if is_whole else None
+
+    @cached_property
+    def _own_entries(self) -> dict[Row, list[Item]]:
+        """For each chosen row, the entries that no row outside the choice uses."""
         shared = {entry for other in self.others for entry in other.layout.entries}
-        exclusive = {}
+        own: dict[Row, list[Item]] = {row: [] for row in self.chosen}
         for row in self.chosen:
             entries, job, cuda = row.layout.entries, self._whole_job(row), row.columns.cuda
             if job and not (entries and (not cuda or entries[0].holds(cuda))):
-                exclusive[row] = [job.entry]
+                own[row] = [job.entry]
             elif entries and entries[0] not in shared:
-                exclusive[row] = [one for one in self._needed(row) if one not in shared]
-            else:
-                exclusive[row] = []
-        return exclusive
-
-    def _empties_an_axis(self, row: Row) -> bool:
-        """Tell whether its toolkit is among the last of an axis. Actions rejects an empty one."""
-        going = (entry for entries in self._exclusive.values() for entry in entries)
-        is_of_axes = row.layout.combination and row.layout.combination.chosen
-        return bool(is_of_axes) and self._exclusive[row][0].is_last_beside(going)
+                own[row] = [entry for entry in self._needed(row) if entry not in shared]
+        return own
 
     def _needed(self, row: Row) -> Sequence[Item]:
-        """Return the row's entries, but for those of tables that have the new toolkit already."""
-        first, *others = row.layout.entries
-        if (
-            row.kind != "table"
-            or not (new := self.settings.cuda)
-            or new.release[:2] == (row.toolkit or new).release
-        ):
+        """Return the row's entries, except those of dicts that have the new toolkit already."""
+        new = self.settings.cuda
+        if row.kind != "table" or not new or new.release[:2] == (row.toolkit or new).release:
             return row.layout.entries
-        key = re.compile(rf"\W*\w*?{new.major}\.?{new.minor}(?!\d)")
-        text = row.source.text
-        return [
-            first,
-            *(one for one in others if not any(key.match(text, *s) for s in one.siblings)),
-        ]
+        first, *lookups = row.layout.entries
+        key, text = re.compile(rf"\W*\w*?{new.major}\.?{new.minor}(?!\d)"), row.source.text
+        return [first, *(e for e in lookups if not any(key.match(text, *s) for s in e.siblings))]
 
-    def _lookups(self) -> Iterator[Splice]:
+    def _copied_lookups(self) -> Iterator[Splice]:
         """Give the new toolkit a copy of each dict entry that the chosen rows share with others."""
-        tables = (row for row in self.chosen if row.kind == "table" and self._exclusive[row])
-        for row in tables if self.settings.cuda else ():
-            for entry in set(self._needed(row)) - set(self._exclusive[row]):
-                change = rewrite(self.facts, row, self.settings, [(entry.start, entry.end)])
-                yield entry.followed_by(entry.text(change.splices))
+        for row, own in self._own_entries.items():
+            if row.kind == "table" and own and self.settings.cuda:
+                for entry in set(self._needed(row)) - set(own):
+                    change = rewrite(self.facts, row, self.settings, [(entry.start, entry.end)])
+                    yield entry.followed_by(entry.text(change.splices))
 
-    def _whole_job(self, row: Row) -> Job | None:
-        """Return the row's job, if all that it runs is chosen."""
-        combination = row.layout.combination
-        chosen = {one.layout.combination for one in self.chosen}
-        whole = not combination or chosen.issuperset(combination.grid.combinations)
-        return row.layout.job if whole else None
-
-    def _rewrite(self, row: Row) -> RowChanges:
-        spans = [(entry.start, entry.end) for entry in self._exclusive[row]]
+    def _rewrite(self, row: Row) -> RowChange:
+        """Give a row the settings, and respell its toolkit in all the text that is its own."""
+        spans = [(entry.start, entry.end) for entry in self._own_entries[row]]
         if combination := row.layout.combination:
             spans += [(node.start, node.end) for node in combination.fields.values()]
             job, cuda = row.layout.job, row.columns.cuda
-            of_job = cuda and not combination.spells(cuda.start)
-            if job and of_job and all(other.layout.job != job for other in self.others):
-                spans.append((job.entry.start, job.entry.end))  # The rest do without CUDA.
+            is_set_by_job = cuda and not combination.holds(cuda.start)
+            if job and is_set_by_job and all(other.layout.job != job for other in self.others):
+                spans.append((job.entry.start, job.entry.end))  # Its other combinations use none.
         return rewrite(self.facts, row, self.settings, [*spans, *row.layout.spans])
 
     def _is_copied(self, splice: Splice) -> bool:
-        entries = (entry for entries in self._exclusive.values() for entry in entries)
+        entries = (entry for entries in self._own_entries.values() for entry in entries)
         return any(entry.covers(splice.start, splice.end) for entry in entries)
 
-    def _needs_entry(self, combination: Combination, change: RowChanges) -> bool:
+    def _needs_entry(self, combination: Combination, change: RowChange) -> bool:
         """Tell whether a row gains a key, or changes a value that another row has too."""
-        offsets = [splice.start for splice in change.splices if combination.spells(splice.start)]
-        chosen = {row.layout.combination for row in self.chosen}
-        others = [other for other in combination.grid.combinations if other not in chosen]
-        return bool(change.added) or any(o.spells(offset) for o in others for offset in offsets)
+        offsets = [splice.start for splice in change.splices if combination.holds(splice.start)]
+        others = (one for one in combination.grid.combinations if one not in self._combinations)
+        return bool(change.new_keys) or any(one.holds(at) for one in others for at in offsets)
 
-    def _single_out(self, combination: Combination, change: RowChanges) -> list[Splice]:
-        """Amend the matrix, and return the splices that lie outside it."""
-        if any(combination.chooses(splice.start) for splice in change.splices):
-            self._amending(combination).exclude(combination)
-        self._amending(combination).include(combination, change)
-        return [splice for splice in change.splices if not combination.spells(splice.start)]
-
-    def _include(self, row: Row, change: RowChanges) -> None:
-        combination, own = row.layout.combination, self._exclusive[row]
+    def _include_copy(self, row: Row, change: RowChange) -> None:
+        """Add the copy as an `include` entry, which must be able to hold all that changes."""
+        combination, own = row.layout.combination, self._own_entries[row]
         outside = [
             splice.start
             for splice in change.splices
-            if not (combination and combination.spells(splice.start))
+            if not (combination and combination.holds(splice.start))
             if not any(entry.covers(splice.start, splice.end) for entry in own)
         ]
         if outside or not combination:
@@ -200,30 +201,16 @@ class RowEditor:
             )
         return self._amendments.setdefault(grid, Amendments(grid))
 
-    def _amended(self) -> Iterator[Splice]:
-        for amendments in self._amendments.values():
-            yield from amendments.splices()
-
-    def _name_copy(self, job: Job, splices: list[Splice], named: RowChanges) -> Iterator[Splice]:
-        """Give the copy a name of its own, and have what waits for the original wait for it too."""
-        if not job.id:
-            return
-        if (name := _id_after(job, splices)) == job.id.text:
+    def _name_of_copy(self, job: Job, splices: Sequence[Splice]) -> str:
+        if (name := _id_after(job, splices)) == _id_after(job, ()):
             name += ("-" if "-" in name else "_") + self.settings.suffix
-        taken = (other.layout.job.id for other in self.others if other.layout.job)
-        if name in (cell.text for cell in taken if cell):
-            raise RelconError(f"there is already a row {name} in {job.id.path}")
-        named.add([Splice(job.id.start, job.id.end, name)])
-        for cell, need in job.references:
-            rename = Splice(cell.start, cell.end, name)
-            if self._is_copied(rename):
-                named.add([rename])
-            elif need:
-                yield need.followed_by(need.text([rename]))
+        if any(row.layout.job and _id_after(row.layout.job, ()) == name for row in self.others):
+            raise RelconError(f"there is already a row {name} in {job.entry.source.path}")
+        return name
 
 
-def _own_anchors(copies: Sequence[Item], suffix: str) -> Iterator[Splice]:
-    """Rename the YAML anchors in copies, which would take over the aliases below them."""
+def _renamed_anchors(copies: Sequence[Item], suffix: str) -> Iterator[Splice]:
+    """Rename the YAML anchors in copies, which would otherwise capture the aliases below them."""
     marks = [m for one in copies for m in _ANCHOR.finditer(one.source.text, one.start, one.end)]
     defined = {mark["name"] for mark in marks if mark["sign"] == "&"}
     for mark in marks:
@@ -232,35 +219,32 @@ def _own_anchors(copies: Sequence[Item], suffix: str) -> Iterator[Splice]:
 
 
 def _check_runs_nothing_else(row: Row, job: Job) -> None:
-    toolkits = sorted(rival_toolkits(row.values))
-    if job.computed:
-        besides = "a matrix that is computed"
-    elif len(toolkits) > 1 and not row.layout.combination:
-        besides = f"each of CUDA {listing(toolkits)}"
-    else:
-        return
-    raise RelconError(f"{row.group} runs {besides}", f"Edit that job by hand, at {row.place}.")
+    toolkits = [] if row.layout.combination else sorted(surest_toolkits(row.values))
+    if job.computed or len(toolkits) > 1:
+        what = "a matrix that is computed" if job.computed else f"each of CUDA {listing(toolkits)}"
+        raise RelconError(f"{row.group} runs {what}", f"Edit that job by hand, at {row.place}.")
 
 
-def _move_runner_into_matrix(row: Row, change: RowChanges) -> None:
-    """Make a `runs-on` that other rows keep the default of a new key."""
+def _move_runner_into_matrix(row: Row, change: RowChange) -> None:
+    """Turn a change of a `runs-on` that other rows keep into a new key with that default."""
     cell = row.values.get("runs-on")
     if not cell or cell != row.columns.runner or "runner" in row.layout.keys:
         return
-    if not re.search(r'^ +runs-on: +"?$', row.source.text[: cell.start].rpartition("\n")[2]):
+    if not re.fullmatch(r' +runs-on: +"?', before(cell)):
         return
-    for splice in [splice for splice in change.splices if splice.start == cell.start]:
-        change.splices.remove(splice)
-        change.splices.append(replace(splice, text=f"${{{{ matrix.runner || '{cell.text}' }}}}"))
-        change.added["runner"] = splice.text
-
-
-def _new_keys(row: Row, change: RowChanges) -> Iterator[Splice]:
-    for key, value in change.added.items():
-        if not row.layout.slot:
-            raise RelconError(
-                f"{row.name} has no place for {key}", f"Add it by hand, at {row.place}."
+    for index, splice in enumerate(change.splices):
+        if splice.start == cell.start:
+            change.new_keys["runner"] = splice.text
+            change.splices[index] = replace(
+                splice, text=f"${{{{ matrix.runner || '{cell.text}' }}}}"
             )
+
+
+def _new_keys(row: Row, change: RowChange) -> Iterator[Splice]:
+    for key, value in change.new_keys.items():
+        if not row.layout.slot:
+            hint = f"Add it by hand, at {row.place}."
+            raise RelconError(f"{row.name} has no place for {key}", hint)
         name = json.dumps(key) if row.kind == "table" else key
         yield row.layout.slot.followed_by(f"{name}: {value}")
 
@@ -270,7 +254,7 @@ def _id_after(job: Job, splices: Sequence[Splice]) -> str:
 
 
 def _needs(jobs: Sequence[Job], removed: Sequence[Item]) -> list[Item]:
-    """Return where jobs that stay need the removed ones. Each must keep another need."""
+    """Return the `needs` entries that name these jobs. Each job that stays must keep another."""
     references = [
         (cell, need)
         for job in jobs
@@ -281,7 +265,7 @@ def _needs(jobs: Sequence[Job], removed: Sequence[Item]) -> list[Item]:
     for cell, need in references:
         if need is None or need.is_last_beside(needs):
             raise RelconError(
-                f"{cell.path}:{cell.line} depends on {cell.text}",
+                f"{cell.place} depends on {cell.text}",
                 "Remove that job too, or point it at another first.",
             )
     return needs

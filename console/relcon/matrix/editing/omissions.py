@@ -10,61 +10,84 @@ from packaging.version import Version
 
 from relcon.buildfiles.source import Source, is_workflow
 from relcon.buildfiles.values import Text
-from relcon.buildfiles.versions import after, before, spellings
+from relcon.buildfiles.versions import before, spellings
 from relcon.buildfiles.worktree import Worktree
-from relcon.changes import Change, Omission
+from relcon.changes import FileEdit, Omission
 from relcon.gpu.facts import Facts
 from relcon.gpu.toolkits import known_releases
 from relcon.matrix.branches import has_branch_for, in_branch
-from relcon.matrix.calls import files_lost, files_reached
-from relcon.matrix.editing.siblings import missing_siblings
+from relcon.matrix.calls import paths_meant
+from relcon.matrix.editing.companions import commands_of, missing_files, spellings_in_path
+from relcon.matrix.editing.respelling import has_other_version, word_around
 from relcon.matrix.leftovers.history import built_toolkits
-from relcon.matrix.leftovers.mentions import Mention, mentions, mentions_in
-from relcon.matrix.row import Matrix, Row, Unread
-from relcon.matrix.wheels import wheel_pins
-
-_TIED = re.compile(
-    r"\d[-_]\d{3}\.\d\d"  # An installer, with its driver's version.
-    r"|(?<![\d.=])\d\d\.\d\.\d{2,}[\d.]*-\w"  # A component's archive or package.
-    r"|-\d\d-\d-\d+\.|-(\d\d)-(\d)=(?!\1\.\2)\d"  # A package with its own version.
-    r"|(?:[a-z\d]==?|^)\d[\d.-]*\+cu"  # A release that was made for one toolkit.
+from relcon.matrix.leftovers.mentions import (
+    Mention,
+    mentions,
+    mentions_in_code,
+    mentions_in_unread_pipelines,
 )
+from relcon.matrix.row import Matrix, Row, Unread
+from relcon.matrix.wheels import unsuited_pins
+
 _CHECKSUM = re.compile(r"(?i)(?:sha\d*|md5|checksum|hash)\W{1,4}[\da-f]{32,}")
-_OPENS_ITEM = re.compile(r"""(?:[^#]*[\[(,="']|\s*-?)\s*(?:cu)?|[^#]*\d """)
-
-
-def is_tied(version: Text) -> bool:
-    """Tell whether a version is in one word with another number, which differs for each toolkit."""
-    return bool(_TIED.search(_word_around(version)))
-
-
-def _word_around(text: Text) -> str:
-    ends = r"""[\s"',]"""
-    return re.split(ends, before(text))[-1] + text.text + re.split(ends, after(text))[0]
+_BEFORE_AN_ITEM = re.compile(r"""(?:[^#]*[\[(,="']|\s*-?)\s*(?:cu)?|[^#]*\d """)
+_NUMBERED_PATH = re.compile(r"(?<![\w./-])(?=[\w./-]*\d)[\w./-]+")
+_COMMENT_OR_OUTPUT = re.compile(r"(^|\s)#|(>|\s-o|--output)\W*$")
+_CI_DATA = re.compile(r"(^|/)\.?(github|ci)/.*\.(json|ya?ml)$")
 
 
 def still_listed(unread: Iterable[Unread], toolkit: Version) -> Iterator[Text]:
     """Yield the places where the input of a computed matrix seems to list a toolkit."""
     for text in dict.fromkeys(text for one in unread for text in one.inputs):
-        for spelling in spellings(text, toolkit):
-            if _OPENS_ITEM.fullmatch(before(spelling)) and not in_branch(
-                text.source, spelling.start
-            ):
-                yield spelling
+        for found in spellings(text, toolkit):
+            if _BEFORE_AN_ITEM.fullmatch(before(found)) and not in_branch(text.source, found.start):
+                yield found
 
 
-def unmade_files(edited: Worktree, change: Change) -> Iterator[Omission]:
-    """Yield the places where an edit has renamed a file that is not there under its new name."""
-    for edit in change.edits:
-        old, new = (Source(edit.path, content or b"") for content in (edit.before, edit.after))
-        for word, model in files_lost(edited, old, new):
+def in_unread_pipelines(matrix: Matrix, old: Version, new: Version | None) -> Iterator[Omission]:
+    """Yield the pipelines with no reader, such as CircleCI's, that name only the old toolkit."""
+    for one in mentions_in_unread_pipelines(matrix.skipped, old):
+        if not (new and mentions_in_code(one.source, new)):
+            message = f"This pipeline names CUDA {old}, and relcon cannot edit it."
+            yield Omission(one.path, one.line, message, "Make the same change here by hand.")
+
+
+def missing_releases(
+    tree: Worktree, models: Sequence[Row], rows: Sequence[Row]
+) -> Iterator[Omission]:
+    """Yield the scripts that know the rows' old patch release, and other ones than the new."""
+    olds = {row.cuda for row in models if row.cuda and row.cuda.count(".") == 2}
+    news = {row.cuda: row.toolkit for row in rows if row.cuda and row.cuda.count(".") == 2}
+    scripts = {text.source for text in commands_of(tree, rows)} - {row.source for row in rows}
+    for script in sorted(scripts, key=lambda script: script.path):
+        for new, toolkit in news.items():
+            if toolkit and new not in script.text and any(old in script.text for old in olds):
+                found = (s for one in mentions_in_code(script, toolkit) for s in one.spellings)
+                if known := next((one for one in found if one.text.count(".") == 2), None):
+                    message = f"This build knows CUDA {known.text}, but not {new}."
+                    yield Omission(script.path, known.line, message, f"Add what {new} needs.")
+
+
+def broken_paths(edited: Worktree, edit: FileEdit) -> Iterator[Omission]:
+    """Yield each place where an edit changed a number in a path, and no file has the new path."""
+    old, new = (Source(edit.path, content or b"") for content in (edit.before, edit.after))
+    known = dict.fromkeys(_NUMBERED_PATH.findall(old.text))
+    models = {
+        re.sub(r"\d+", "0", word): path
+        for word in known
+        for path in paths_meant(edited, word, edit.path)
+    }
+    for word in map(Text.at(new).group, _NUMBERED_PATH.finditer(new.text)):
+        model = word.text not in known and models.get(re.sub(r"\d+", "0", word.text))
+        is_read = model and not _COMMENT_OR_OUTPUT.search(before(word))
+        if is_read and not any(paths_meant(edited, word.text, edit.path)):
             message = f"This now names {basename(word.text)}, which is not in the project."
             yield Omission(word.path, word.line, message, f"Add it, after the model of {model}.")
 
 
 @dataclass(frozen=True)
 class NewToolkit:
-    """Rows that an edit has given a toolkit, by copying or changing rows of an `old` one."""
+    """A toolkit that an edit gave to `rows`, by copying or changing `models`, which had `old`."""
 
     facts: Facts
     tree: Worktree
@@ -77,32 +100,35 @@ class NewToolkit:
     """The files that the edit has made for the new toolkit."""
 
     def omissions(self) -> Iterator[Omission]:
-        found = [*self._unknown_values(), *self.old_pins(), *self._missing_files()]
-        named = {omission.path for omission in found}
+        found = [*self._unknown_values(), *self.old_pins()]
+        for file in missing_files(self.tree, self.old, self.new, self._commands):
+            message = f"CUDA {self.old} has this file, and {self.new} has none."
+            fix, is_doubtful = f"Add {file.path}.", not file.command
+            found.append(Omission(file.model.path, 1, message, fix, is_doubtful))
         yield from found
-        for omission in self.places_naming_old():
-            if not (omission.is_doubtful and omission.path in named):
+        reported = {omission.path for omission in found}
+        for omission in self.files_lacking_it():
+            if not (omission.is_doubtful and omission.path in reported):
                 yield omission
 
     def _unknown_values(self) -> Iterator[Omission]:
+        """Yield the installers' names and the checksums that are still the old toolkit's."""
         fix = f"Look up the right one for CUDA {self.new}."
         own = (text for row in self.rows for text in _own_text(row))
         for text in (*own, *map(Text.at, self.copies)):
-            for old in filter(is_tied, spellings(text, self.old)):
+            for old in filter(has_other_version, spellings(text, self.old)):
                 if not in_branch(old.source, old.start):
-                    word = basename(_word_around(old))
+                    word = basename(word_around(old))
                     message = f"relcon cannot know what {word} is for CUDA {self.new}."
                     yield Omission(old.path, old.line, message, fix)
-            for checksum in map(text.group, _CHECKSUM.finditer(text.text)):
-                if (
-                    "cuda"
-                    in text.slice(max(checksum.start - text.start - 300, 0)).text[:300].lower()
-                ):
+            for match in _CHECKSUM.finditer(text.text):
+                if "cuda" in text.text[max(match.start() - 300, 0) :][:300].lower():
                     message = f"This checksum may still be that of a file of CUDA {self.old}."
-                    yield Omission(checksum.path, checksum.line, message, fix)
+                    yield Omission(text.path, text.group(match).line, message, fix)
 
     def old_pins(self) -> Iterator[Omission]:
-        if pins := copied_pins(self.facts, self.models, self.rows, self.new):
+        """Yield the pins of NVIDIA's wheels that the rows kept, and that cannot suit them."""
+        if pins := unsuited_pins(self.facts, self.models, self.rows, self.new):
             named = ", ".join(dict.fromkeys(pin.text for pin in pins))
             yield Omission(
                 pins[0].path,
@@ -111,87 +137,64 @@ class NewToolkit:
                 "Give each a version for that toolkit; `pip index versions NAME` lists them.",
             )
 
-    def _missing_files(self) -> Iterator[Omission]:
-        for sibling in missing_siblings(self.tree, self.old, self.new, self._read):
-            message = f"CUDA {self.old} has this file, and {self.new} has none."
-            yield Omission(sibling.model.path, 1, message, f"Add {sibling.path}.", not sibling.use)
-
-    def places_naming_old(self) -> Iterator[Omission]:
-        """Find the files that name the old toolkit and not the new."""
+    def files_lacking_it(self) -> Iterator[Omission]:
+        """Yield the files that name the old toolkit and not the new."""
         by_source: dict[Source, list[Mention]] = {}
-        for mention in mentions(self.tree, self.old):
-            is_its_own = any(spellings(Text.at(Source("", mention.path.encode())), self.old))
-            if not (mention.in_comment or mention.generated or is_its_own):
-                by_source.setdefault(mention.source, []).append(mention)
+        for one in mentions(self.tree, self.old):
+            if not (
+                one.in_comment or one.source.generated or spellings_in_path(one.path, self.old)
+            ):
+                by_source.setdefault(one.source, []).append(one)
         is_kept = self.old in built_toolkits(self.matrix.rows)
         for source, found in by_source.items():
-            if is_chosen := self._first_choice(source, found, is_kept):
+            if choice := self._missing_choice(source, found, is_kept):
                 message = f"This build chooses by toolkit, and knows {self.old} but not {self.new}."
                 fix = f"Add what CUDA {self.new} needs, after the model of {self.old}."
-                yield Omission(source.path, is_chosen.line, message, fix)
-            elif item := self._unread_item(source, found):
+                yield Omission(source.path, choice.line, message, fix)
+            elif mentions_in_code(source, self.new):
+                continue
+            elif self._may_feed_a_matrix(source.path):
                 message = f"A matrix that relcon cannot read may take CUDA {self.old} from here."
-                yield Omission(source.path, item.line, message, "Make the same change by hand.")
-            elif is_kept and not naming(source, self.new):
+                yield Omission(source.path, found[0].line, message, "Make the same change by hand.")
+            elif is_kept:
                 message = f"This names CUDA {self.old}, and not {self.new}."
                 yield Omission(source.path, found[0].line, message, "See if it should.", True)
 
-    def _unread_item(self, source: Source, found: list[Mention]) -> Mention | None:
-        """Return where a data file of the CI lists the old toolkit, if some matrix is unread."""
-        is_data = re.search(r"(^|/)\.?(github|ci)/.*\.(json|ya?ml)$", source.path)
-        has_rows = any(row.path == source.path for row in self.matrix.rows)
-        if not (self.matrix.skipped and is_data) or has_rows or is_workflow(source.path):
-            return None
-        return None if naming(source, self.new) else found[0]
+    def _may_feed_a_matrix(self, path: str) -> bool:
+        """Tell whether a file is data for CI that gave no rows, while some matrix is unread."""
+        is_data = _CI_DATA.search(path) and not is_workflow(path)
+        is_unread = any(not one.pipeline for one in self.matrix.skipped)
+        return bool(is_unread and is_data) and path not in self._files_with_rows
 
-    def _first_choice(self, source: Source, found: list[Mention], is_kept: bool) -> Mention | None:
-        """Return where a file that the rows run provides for the old toolkit and not the new."""
-        if all(text.path != source.path for text in self._read):
+    def _missing_choice(
+        self, source: Source, found: list[Mention], is_kept: bool
+    ) -> Mention | None:
+        """Return where a file that the rows run supports the old toolkit and not the new."""
+        if all(text.path != source.path for text in self._commands):
             return None
-        has_rows = any(row.path == source.path for row in self.matrix.rows)
-        if has_rows:  # There the other rows name toolkits too.
-            found = [mention for mention in found if mention.in_branch]
-        others = (one for other in self._others for one in naming(source, other))
-        chooses = any(one.in_branch or not has_rows for one in others)
+
+        def choices(named: Iterable[Mention]) -> list[Mention]:
+            """In a file with rows, only a branch chooses by toolkit."""
+            return [m for m in named if source.path not in self._files_with_rows or m.in_branch]
+
+        if not (found := choices(found)) or choices(mentions_in_code(source, self.new)):
+            return None
+        others = set(known_releases(self.facts)) - {self.old, self.new}
+        knows_others = any(choices(mentions_in_code(source, other)) for other in others)
         is_left_behind = not is_kept and not all(mention.in_branch for mention in found)
-        provided = any(one.in_branch or not has_rows for one in naming(source, self.new))
-        if found and (chooses or is_left_behind) and not provided:
-            return None if has_branch_for(source, self.new, unlike=self.old) else found[0]
-        return None
+        is_missing = knows_others or is_left_behind
+        return found[0] if is_missing and not has_branch_for(source, self.new, self.old) else None
 
     @cached_property
-    def _others(self) -> set[Version]:
-        return set(known_releases(self.facts)) - {self.old, self.new}
+    def _files_with_rows(self) -> set[str]:
+        return {row.path for row in self.matrix.rows}
 
     @cached_property
-    def _read(self) -> list[Text]:
+    def _commands(self) -> list[Text]:
         return commands_of(self.tree, self.rows)
-
-
-def commands_of(tree: Worktree, rows: Sequence[Row]) -> list[Text]:
-    """Return the rows' own files, their jobs, and the files that these run."""
-    jobs = list(dict.fromkeys(job for row in rows for job in row.jobs))
-    files = dict.fromkeys([*(row.source for row in rows), *files_reached(tree, jobs)])
-    return [*jobs, *map(Text.at, files)]
-
-
-def copied_pins(
-    facts: Facts, old: Iterable[Row], new: Iterable[Row], toolkit: Version
-) -> list[Text]:
-    """Return the pins of NVIDIA's wheels that new rows kept, and that cannot suit them."""
-    had = {(pin.name, pin.version) for row in old for pin in wheel_pins(facts, row.values)}
-    kept = (pin for row in new for pin in wheel_pins(facts, row.values))
-    return [
-        pin.cell for pin in kept if (pin.name, pin.version) in had and not pin.may_serve(toolkit)
-    ]
 
 
 def _own_text(row: Row) -> Iterator[Text]:
     spans = [(item.start, item.end) for item in row.layout.entries]
     yield from (Text.at(row.source, *span) for span in (*spans, *row.layout.spans))
     yield from [row.columns.cuda] if row.columns.cuda else []
-
-
-def naming(source: Source, toolkit: Version) -> list[Mention]:
-    """Return the lines that name a toolkit, but for comments."""
-    return [one for one in mentions_in(source, toolkit) if not one.in_comment]

@@ -16,13 +16,13 @@ from relcon.project import Project
 
 MAX_COMMITS = 500
 MAX_DAYS = 60
-"""How far before HEAD a removal is looked for. What has outlived that is meant to stay."""
+"""How far before HEAD to look for a removal. An older leftover is probably meant to stay."""
 
 
 def built_toolkits(rows: Sequence[Row]) -> set[Version]:
     """Return the toolkits that are built. A default counts only where there is nothing else."""
     listed = [row for row in rows if row.toolkit and row.kind != "docker" and not row.generated]
-    entries = [row for row in listed if row.layout.entries or row.kind == "script" or row.ships]
+    entries = [row for row in listed if row.is_build or row.layout.entries or row.ships]
     return {row.toolkit for row in entries or listed or rows if row.toolkit}
 
 

@@ -39,7 +39,7 @@ class LibraryUse:
         return bool(_LINKS.search(self.name.source.text, max(start - 500, 0), start))
 
     def applies_to(self, toolkit: Version) -> bool | None:
-        """Return None if that depends on something other than the toolkit."""
+        """Tell whether a build with this toolkit uses it. None if that depends on more."""
         if any(self.name.text in guard.at.text for guard in self.place.guards):
             return False  # It is used only if it is there.
         return self.place.runs(Environment(toolkit))

@@ -1,7 +1,7 @@
-"""The places that still name a CUDA version as one that the project has."""
+"""The lines that name a CUDA version as one that the project builds or supports."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -14,17 +14,18 @@ from relcon.changes import Change
 from relcon.gpu.words import MAJOR
 from relcon.matrix.branches import in_branch
 from relcon.matrix.choices import is_option
+from relcon.matrix.row import Unread
 
 _CONTEXT_LINES = 12
 _DOC = re.compile(
     r"(?i)\.(mdx?|rst|adoc|html?)$|(^|/)(docs?/|readme|install)[^/]*(?<!\.py)(?<!\.sh)$"
 )
-_RECORD = re.compile(
+_NEVER_UPDATED = re.compile(
     r"(?i)(^|/)(change[-_]?log|changes|history|news|release[-_]?notes?|releases|whats[-_]?new"
     r"|blogs?|_?posts)(\.d)?(/|([-_.][\w.-]*)?\.(mdx?|rst|txt)$|$)"
     r"|(^|/)(tests?|testdata)/|\.(lock|log|svg|ipynb|patch|diff|csv|map)$|-lock\.(json|yaml)$"
 )
-_RECORD_HEADING = re.compile(
+_HISTORY_HEADING = re.compile(
     r"(?i)change ?log|release notes|history|news|what.s new|^\W*v?\d+\.\d+\.\d+"
 )
 _PAST = re.compile(
@@ -42,6 +43,7 @@ _BOUND_AFTER = re.compile(
     r"|older|earlier|below|lower|less|before)| (adds|added|introduce[sd])\b"
     r"| onward|[\"')]* ?[<>](=| [\w(])"
 )
+_COMMENT = re.compile(r"(^|\s)(#\s|//|/?\* )")
 _CUDA = re.compile(rf"(?i)cuda|toolkit|nvcc|(?<![a-z])cu(_|{MAJOR}\d)")
 
 
@@ -66,23 +68,17 @@ class Mention:
 
     @property
     def in_comment(self) -> bool:
-        return not self.in_docs and bool(
-            re.search(r"(^|\s)(#\s|//|/?\* )", before(self.spellings[0]))
-        )
+        return not self.in_docs and bool(_COMMENT.search(before(self.spellings[0])))
 
     @property
     def in_branch(self) -> bool:
-        """Whether it tests for the toolkit, or is what is done on such a test."""
+        """Whether it is in a test of the toolkit, or in the code that depends on one."""
         return not self.in_docs and in_branch(self.source, self.spellings[0].start)
 
     @property
     def is_option(self) -> bool:
         """Whether whoever starts a run can choose the toolkit here."""
         return is_option(self.source, self.spellings[0].start)
-
-    @property
-    def generated(self) -> bool:
-        return self.source.generated
 
     @property
     def whole_line(self) -> Text:
@@ -98,15 +94,14 @@ class Mention:
 
 
 def mentions(tree: Worktree, version: Version) -> list[Mention]:
-    """Return one mention for each line. Records of the past and bounds (`>= 12.9`) are none."""
+    """Return a mention for each line that names it, except in history and bounds (`>= 12.9`)."""
     major, minor = version.major, version.minor
     words = [f"{major}{between}{minor}" for between in (".", "-", "_", "", "0")]
-    sources = tree.search(words)
-    return [mention for source in sources for mention in mentions_in(source, version)]
+    return [mention for source in tree.search(words) for mention in mentions_in(source, version)]
 
 
 def mentions_in(source: Source, version: Version) -> Iterator[Mention]:
-    if _RECORD.search(source.path) or source.vendored:
+    if _NEVER_UPDATED.search(source.path) or source.vendored:
         return
     lines: dict[int, list[Text]] = {}
     for spelling in spellings(Text.at(source), version):
@@ -115,8 +110,18 @@ def mentions_in(source: Source, version: Version) -> Iterator[Mention]:
     yield from (Mention(source, line, tuple(found)) for line, found in lines.items())
 
 
+def mentions_in_code(source: Source, version: Version) -> list[Mention]:
+    return [one for one in mentions_in(source, version) if not one.in_comment]
+
+
+def mentions_in_unread_pipelines(unread: Iterable[Unread], version: Version) -> list[Mention]:
+    """Return the first mention in each file of a CI service that has no reader."""
+    files = (one.pipeline for one in unread if one.pipeline)
+    return [mention for file in files for mention in mentions_in_code(file, version)[:1]]
+
+
 def _is_current(spelling: Text) -> bool:
-    """Tell whether the text says what holds now, and is no bound and no account of the past."""
+    """Tell whether a version is stated as current, and not as a bound or as history."""
     source = spelling.source
     lead = re.sub(r"</?\w[^<>]*>|^\s*>", " ", before(spelling))  # Markup is no comparison.
     if _BOUND_BEFORE.search(lead) or _BOUND_AFTER.match(after(spelling)):
@@ -126,7 +131,7 @@ def _is_current(spelling: Text) -> bool:
     if quotes_failure or _PAST.search(around):
         return False
     return not source.path.endswith((".md", ".mdx")) or not any(
-        map(_RECORD_HEADING.search, _headings(source.text[: spelling.start]))
+        map(_HISTORY_HEADING.search, _headings(source.text[: spelling.start]))
     )
 
 

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from relcon.buildfiles import yaml
 from relcon.buildfiles.sequences import Item, items_of
@@ -14,7 +13,16 @@ from relcon.buildfiles.worktree import Worktree
 from relcon.gpu.facts import Facts
 from relcon.matrix.columns import cuda_cell, read_columns
 from relcon.matrix.row import Job, Row, RowLayout
-from relcon.matrix.values import Values, context, flattened, rendered
+from relcon.matrix.values import (
+    Values,
+    context,
+    flattened,
+    flattened_fields,
+    items_in,
+    last_item,
+    rendered,
+    text_at,
+)
 
 FILES = ("*.yml", "*.yaml")
 WORDS = ("jobs", "template")
@@ -42,36 +50,26 @@ def _rows(facts: Facts, tree: Worktree, source: Source, root: yaml.Node) -> Iter
         keys = keys or tuple(key for given in alike for key in flattened(source, given))
         name = next((cell for key, cell in own.items() if _NAME.fullmatch(key)), None)
         title = name.text if name else posixpath.basename(template).partition(".")[0]
-        layout = _layout(source, call, entry, columns.cuda, name)
-        row = Row(source, call.start, title, "call", own, columns, replace(layout, keys=keys))
-        job = Text.at(source, call.start, call.end)
-        row = replace(
-            row, variables=variables | context("parameters", inherited | own), jobs=(job,)
-        )
+        job = Job(entry, call, name if name and entry.holds(name) else None) if entry else None
+        entries = (job.entry,) if job and job.sets_toolkit(columns.cuda) else ()
+        layout = RowLayout(entries, job, None, last_item(source, call.get("parameters")), keys)
+        known = variables | context("parameters", inherited | own)
+        jobs = (Text.at(source, call.start, call.end),)
+        row = Row(source, call.start, title, "call", own, columns, layout, (), known, jobs)
         if cuda_cell(_without_inner_calls(own)) or row.asks_for_gpu:
             yield row
 
 
 def _without_inner_calls(given: Values) -> Values:
-    """A template may only wrap stages or jobs, whose calls are rows themselves."""
+    """Leave out the calls that are passed as parameters, since they are rows themselves."""
     inner = tuple(key.removesuffix("template") for key in given if key.endswith(".template"))
     return {key: cell for key, cell in given.items() if not key.startswith(inner)}
-
-
-def _layout(
-    source: Source, call: yaml.Node, entry: Item | None, cuda: Text | None, name: Text | None
-) -> RowLayout:
-    slot = next(reversed(items_of(source, call.get("parameters"))), None)
-    if not entry:
-        return RowLayout(slot=slot)
-    job = Job(entry, call, name if name and entry.holds(name) else None)
-    return RowLayout((entry,) if job.decides(cuda) else (), job, slot=slot)
 
 
 def _calls(
     source: Source, node: yaml.Node, entry: Item | None
 ) -> Iterator[tuple[str, yaml.Node, Item | None]]:
-    """Each call with its template, and the list item that it is."""
+    """Yield each call with its template's path, and its item in a list if it has one."""
     if isinstance(template := node.get("template"), yaml.Scalar):
         yield template.value, node, entry
     if isinstance(node, yaml.Sequence):
@@ -85,7 +83,7 @@ def _calls(
 def _template(
     tree: Worktree, caller: Source, template: str, given: Values
 ) -> tuple[tuple[str, ...], Values]:
-    """The parameters that a template declares, and its defaults and pools for this call."""
+    """Return the parameters that a template declares, and its values and pools in this call."""
     folder = "" if template.startswith("/") else posixpath.dirname(caller.path)
     path = posixpath.normpath(posixpath.join(folder, template.removesuffix("@self").lstrip("/")))
     with suppress(Unparsable, IndexError):  # The scan reports that file itself.
@@ -97,22 +95,18 @@ def _template(
             for keys, node in yaml.walk(root):
                 if keys[-1:] == ("pool",) and keys[0] != "parameters":
                     pools |= flattened(source, node, f"{node.start}.pool")
-            return tuple(_by_name(declared)), values | rendered(
-                pools, context("parameters", values)
-            )
+            pools = rendered(pools, context("parameters", values))
+            return tuple(_by_name(declared)), values | pools
     return (), {}
 
 
 def _declared(source: Source, node: yaml.Node | None, field: str) -> Values:
-    values: Values = {}
-    for name, item in _by_name(node).items():
-        values |= flattened(source, item.get(field) if item.get("name") else item, name)
-    return values
+    """Return the values of parameters or variables. A record has its value in `field`."""
+    named = _by_name(node).items()
+    return flattened_fields(source, {k: v.get(field) if v.get("name") else v for k, v in named})
 
 
 def _by_name(node: yaml.Node | None) -> dict[str, yaml.Node]:
-    """Azure takes both a mapping and a list of records with a `name`."""
-    if isinstance(node, yaml.Sequence):
-        names = ((item.get("name"), item) for item in node.items)
-        return {name.value: item for name, item in names if isinstance(name, yaml.Scalar)}
-    return node.fields if node else {}
+    """Read a mapping, or a list of records with a `name`. Azure takes both."""
+    records = {name: item for item in items_in(node) if (name := text_at(item, "name"))}
+    return records or (node.fields if node else {})

@@ -11,11 +11,10 @@ from relcon.buildfiles.worktree import Worktree
 from relcon.gpu.facts import Facts
 from relcon.matrix.columns import SCRIPT, read_columns
 from relcon.matrix.row import PipelineJob, Row, RowLayout, Unread
-from relcon.matrix.values import Values, flattened, text_at
+from relcon.matrix.values import Values, flattened, items_in, text_at
 
 FILES = ("*buildkite*.yml", "*buildkite*.yaml")
 WORDS = ("cu",)
-
 
 _SETTING = re.compile(r"""(?<![\w-])([A-Za-z]\w+)=\\?["']?([\w.:/*+-]+)""")
 
@@ -27,16 +26,14 @@ def read(facts: Facts, tree: Worktree, source: Source) -> Iterator[Row | Unread 
 
 def _rows(facts: Facts, source: Source, group: yaml.Node) -> Iterator[Row | Unread | PipelineJob]:
     steps = group.get("steps")
-    if not isinstance(steps, yaml.Sequence):
-        return
-    for step, entry in zip(steps.items, items_of(source, steps), strict=True):
+    for step, entry in zip(items_in(steps), items_of(source, steps), strict=False):
         yield from _rows(facts, source, step)
         if not (commands := step.get("commands") or step.get("command")):
             continue
         job = Text.at(source, step.start, step.end)
         yield PipelineJob(job, lambda: None)
         values = _values(source, step, commands)
-        columns = read_columns(facts, values, {})
+        columns = read_columns(facts, values)
         if columns.cuda:
             name = text_at(step, "label") or text_at(step, "key") or "step"
             # relcon does not follow `depends_on`, so a step with a key is not copied or removed.
@@ -50,7 +47,7 @@ def _rows(facts: Facts, source: Source, group: yaml.Node) -> Iterator[Row | Unre
 
 
 def _values(source: Source, step: yaml.Node, commands: yaml.Node) -> Values:
-    """The step's variables and queue, and each `NAME=VALUE` of its commands."""
+    """Return the step's variables and queue, and each `NAME=VALUE` of its commands."""
     values = flattened(source, step.get("env")) | flattened(source, step.get("image"), "image")
     values |= flattened(source, step.get("agents", "queue"), "runner")
     for number, command in enumerate(flattened(source, commands).values()):

@@ -26,11 +26,10 @@ def read(facts: Facts, tree: Worktree, source: Source) -> Iterator[Row | Feed]:
         f"{match.start()}.{'image' if 'image' in match[1] else SCRIPT}": whole.group(match, 2)
         for match in _SETTING.finditer(source.text)
     }
-    if cuda := (columns := read_columns(facts, values, {})).cuda:
+    if cuda := (columns := read_columns(facts, values)).cuda:
         layout = RowLayout(spans=((0, whole.end),))
-        yield Row(
-            source, cuda.start, "cibuildwheel", "script", values, columns, layout, jobs=(whole,)
-        )
+        name, jobs = "cibuildwheel", (whole,)
+        yield Row(source, cuda.start, name, "script", values, columns, layout, jobs=jobs)
     else:
         for script in files_reached(tree, values.values()):
             yield Feed(Text.at(script), (whole,), installs=True)

@@ -2,25 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import Item, Span, items_of
+from relcon.buildfiles.sequences import Item, items_of
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
+from relcon.buildfiles.versions import dotted
 from relcon.buildfiles.worktree import Worktree
 from relcon.gpu.facts import Facts
 from relcon.matrix.columns import read_columns
 from relcon.matrix.row import Row, RowLayout
-from relcon.matrix.values import Values, flattened
+from relcon.matrix.values import Values, flattened, flattened_fields, items_in
 
-FILES = (
-    "*conda_build_config.y*ml",
-    "*variants.y*ml",
-    ".ci_support/linux_*",
-    ".ci_support/win_*",
-)
-
+FILES = ("*conda_build_config.y*ml", "*variants.y*ml", ".ci_support/linux_*", ".ci_support/win_*")
 WORDS = ("cu",)
 
 _TOOLKIT = "cuda_compiler_version"
@@ -42,35 +36,28 @@ def _rows(facts: Facts, source: Source, root: yaml.Node) -> Iterator[Row]:
     aligned = [key for key in zipped if len(lists[key].items) == len(toolkits)]
     single = {key: node.items[0] for key, node in lists.items() if len(node.items) == 1}
     for index, toolkit in enumerate(toolkits):
-        values: Values = {}
-        for key, node in ({key: lists[key].items[index] for key in aligned} | single).items():
-            values |= flattened(source, node, key)
-        values |= _platform(source, toolkit)
-        entries = tuple(_entries(source, lists[key])[index] for key in aligned)
-        row = Row(source, toolkit.start, "", "variant", values, read_columns(facts, values, {}))
-        if row.cuda:
+        fields = {key: lists[key].items[index] for key in aligned} | single
+        values = flattened_fields(source, fields) | _platform(source, toolkit)
+        if cuda := (columns := read_columns(facts, values)).cuda:
+            entries = tuple(_entries(source, lists[key])[index] for key in aligned)
             layout = RowLayout(entries if aligned == zipped else ())
-            yield replace(row, name=f"variant ({row.cuda})", layout=layout, variables=values)
+            name = f"variant ({dotted(cuda.text)})"
+            yield Row(source, toolkit.start, name, "variant", values, columns, layout, (), values)
 
 
 def _entries(source: Source, values: yaml.Sequence) -> list[Item]:
-    """With their selectors, which a copy needs too."""
+    """Return the items of a list, each with its selector, which a copy needs too."""
     entries = items_of(source, values)
     if values.flow:
         return entries
-    spans = tuple(map(_with_selector, entries))
+    selectors = ((one, yaml.SELECTOR.match(source.text, one.end)) for one in entries)
+    spans = tuple((one.start, found.end() if found else one.end) for one, found in selectors)
     return [Item(source, *span, spans) for span in spans]
 
 
-def _with_selector(entry: Item) -> Span:
-    selector = yaml.SELECTOR.match(entry.source.text, entry.end)
-    return entry.start, selector.end() if selector else entry.end
-
-
 def _zipped(source: Source, zip_keys: yaml.Node | None) -> set[str]:
-    """The keys in the toolkit's group. A lone group may be written without its own list."""
-    groups = zip_keys.items if isinstance(zip_keys, yaml.Sequence) else ()
-    for group in (*groups, zip_keys):
+    """Return the keys that are zipped with the toolkit. A lone group may be a flat list."""
+    for group in (*items_in(zip_keys), zip_keys):
         keys = {cell.text for cell in flattened(source, group).values()}
         if _TOOLKIT in keys and isinstance(group, yaml.Sequence):
             return keys
@@ -78,7 +65,7 @@ def _zipped(source: Source, zip_keys: yaml.Node | None) -> set[str]:
 
 
 def _platform(source: Source, toolkit: yaml.Node) -> Values:
-    """What the line's selector demands, if it leaves no choice."""
+    """Return the OS and CPU that the line's selector demands, if it leaves no choice."""
     selector = yaml.SELECTOR.match(source.text, toolkit.end)
     if not selector or re.search(r"\b(or|not)\b", selector[1]):
         return {}

@@ -19,23 +19,15 @@ WORDS = ("cu",)
 
 
 def read(facts: Facts, tree: Worktree, source: Source) -> Iterator[Row]:
-    """One for each toolkit that the stages use, as a build with no arguments has them."""
+    """Yield a row for each toolkit that the stages use in a build with no arguments."""
     if not is_dockerfile(source.path):
         return
     for toolkit, values in stages_by_toolkit(source, {}).items():
-        columns = replace(read_columns(facts, values, {}), runner=None)
+        columns = replace(read_columns(facts, values), runner=None)
         assert columns.cuda
         name, layout = source.path.split("/")[-1], RowLayout(spans=tuple(_spans(source, toolkit)))
-        yield Row(
-            source,
-            columns.cuda.start,
-            name,
-            "docker",
-            values,
-            columns,
-            layout,
-            jobs=(Text.at(source),),
-        )
+        jobs = (Text.at(source),)
+        yield Row(source, columns.cuda.start, name, "docker", values, columns, layout, jobs=jobs)
 
 
 def stages_by_toolkit(source: Source, arguments: Values) -> dict[str, Values]:

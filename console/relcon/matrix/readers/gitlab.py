@@ -1,7 +1,7 @@
 """Rows from a GitLab pipeline: one for each job, or combination of its `parallel: matrix`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -15,9 +15,9 @@ from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.values import Text, unknowns_in
 from relcon.buildfiles.worktree import Worktree
 from relcon.gpu.facts import Facts
-from relcon.matrix.columns import CUDA_WORDS, SCRIPT, leaves_cuda_out, read_columns, words_of
+from relcon.matrix.columns import SCRIPT, leaves_cuda_out, names_cuda, read_columns
 from relcon.matrix.row import MAX_ROWS, Row, RowLayout, Unread
-from relcon.matrix.values import Values, flattened
+from relcon.matrix.values import Values, flattened, flattened_fields, items_in, pairs_in
 
 FILES = ("*.yml", "*.yaml")
 WORDS = ("cu", "extends")
@@ -27,11 +27,10 @@ _NOT_JOBS = {"default", "include", "stages", "variables", "workflow", "spec", "i
 _MAX_EXTENDS = 50
 _MAX_INCLUDES = 150
 
-_Leg = dict[str, tuple[yaml.Node, Item]]
-"""Each variable of a combination, with the item that goes when its value does."""
-
 
 class _Part(NamedTuple):
+    """A node of a pipeline, which may span several files."""
+
     source: Source
     node: yaml.Node
 
@@ -71,23 +70,23 @@ def _pipeline(tree: Worktree, source: Source | None) -> list[_Part]:
 def _rows(facts: Facts, root: _Part, pipeline: list[_Part]) -> Iterator[Row]:
     source = root.source
     named = {key: _Part(file, one) for file, top in pipeline for key, one in top.fields.items()}
-    # relcon does not follow `needs`, so it copies and removes only what none can name.
+    # relcon does not follow `needs`. If any names a combination, none is copied or removed.
     paths = (keys for _, top in pipeline for keys, _ in yaml.walk(top))
     is_needed = any("needs" in keys and "parallel" in keys for keys in paths)
     shared = {key: value for part in pipeline for key, value in _variables(part).items()}
-    for key, job in root.node.pairs if isinstance(root.node, yaml.Mapping) else ():
+    for key, job in pairs_in(root.node):
         if key.value in _NOT_JOBS or key.value.startswith(".") or not job.fields:
             continue
         own = _extended(named, _Part(source, job))
         layers = [*pipeline, *filter(None, [named.get("default")]), *own]
         jobs = tuple(Text.at(file, node.start, node.end) for file, node in own)
         grid = _last(layers, "parallel", "matrix")
-        legs = list(islice(_legs(grid), MAX_ROWS + 1)) if grid else []
-        matrices = [_matrix(grid.source, leg) for leg in legs] if grid else []
-        for leg, matrix in zip(legs or [{}], matrices or [{}], strict=True):
+        combinations = list(islice(_combinations(*grid), MAX_ROWS + 1)) if grid else []
+        matrices = [matrix for matrix, _ in combinations]
+        for matrix, written in combinations or [({}, [])]:
             values = _values(layers, own, shared, matrix)
-            cuda = (columns := read_columns(facts, values, {})).cuda
-            items = [item for _, item in leg.values() if cuda and item.holds(cuda)][:1]
+            cuda = (columns := read_columns(facts, values)).cuda
+            items = [item for item in written if cuda and item.holds(cuda)][:1]
             if not items and leaves_cuda_out(matrix, matrices):
                 continue
             items = [item for item in items if item.source == source]
@@ -110,23 +109,20 @@ def _extended(named: dict[str, _Part], job: _Part) -> list[_Part]:
     return layers[::-1]
 
 
-def _legs(matrix: _Part) -> Iterator[_Leg]:
-    source = matrix.source
-    for record, whole in zip(_listed(matrix.node), items_of(source, matrix.node), strict=False):
+def _combinations(source: Source, matrix: yaml.Node) -> Iterator[tuple[Values, list[Item]]]:
+    """Yield each combination's values, and for each value the item that copies or removes it."""
+    for record, whole in zip(_listed(matrix), items_of(source, matrix), strict=False):
         axes = [
             zip(_listed(node), items_of(source, node, whole) or [whole], strict=False)
             for node in record.fields.values()
         ]
-        yield from (dict(zip(record.fields, chosen, strict=True)) for chosen in product(*axes))
-
-
-def _matrix(source: Source, leg: _Leg) -> Values:
-    found = (flattened(source, node, key) for key, (node, _) in leg.items())
-    return {key: value for values in found for key, value in values.items()}
+        for chosen in product(*axes):
+            fields = {key: node for key, (node, _) in zip(record.fields, chosen, strict=True)}
+            yield flattened_fields(source, fields), [item for _, item in chosen]
 
 
 def _values(layers: list[_Part], own: list[_Part], shared: Values, matrix: Values) -> Values:
-    """Return what a job sets, the surest first. Shared variables count if it uses them."""
+    """Return what a job sets, the most specific first. Shared variables count if it uses them."""
     declared = {key: value for layer in own for key, value in _variables(layer).items()}
     scope = shared | declared | matrix
     scope = {key: expanded(value, scope) for key, value in scope.items()}
@@ -142,18 +138,15 @@ def _values(layers: list[_Part], own: list[_Part], shared: Values, matrix: Value
 
 def _variables(layer: _Part) -> Values:
     """Return a job's or a file's variables. One with a description has its `value` inside."""
-    variables = layer.node.get("variables")
-    values: Values = {}
-    for name, node in variables.fields.items() if variables else ():
-        values |= flattened(layer.source, node.get("value") or node, name)
-    return values
+    declared = variables.fields.items() if (variables := layer.node.get("variables")) else ()
+    return flattened_fields(layer.source, {key: one.get("value") or one for key, one in declared})
 
 
 def _unread_image(row: Row) -> Unread | None:
     image = row.values.get("image")
     if row.cuda or not image or not unknowns_in(image):
         return None
-    if not words_of(image.source.text[image.start : image.end].replace(".", " ")) & CUDA_WORDS:
+    if not names_cuda(image.as_written.replace(".", " ")):
         return None
     problem = f"the image of {row.name} is named by a variable from outside the repository"
     return Unread.at(image.source, image.start, problem)
@@ -164,11 +157,11 @@ def _field(part: _Part | None, key: str) -> Values:
 
 
 def _last(layers: list[_Part], *keys: str) -> _Part | None:
+    """Return the value at these keys in the last layer that has one."""
     found = ((file, layer.get(*keys)) for file, layer in reversed(layers))
     return next((_Part(file, node) for file, node in found if node), None)
 
 
-def _listed(node: yaml.Node | None) -> tuple[yaml.Node, ...]:
-    if isinstance(node, yaml.Sequence):
-        return node.items
-    return (node,) if node else ()
+def _listed(node: yaml.Node | None) -> Sequence[yaml.Node]:
+    """Return the items of a list. GitLab takes a single value for a list of one."""
+    return [node] if node and not isinstance(node, yaml.Sequence) else items_in(node)
