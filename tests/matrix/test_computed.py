@@ -244,3 +244,9 @@ def test_a_build_container_gives_a_job_its_toolkit(relcon, tmp_path, command, ex
     script = textwrap.indent(command, " " * 10)
     write(tmp_path, {WORKFLOW: f"jobs:\n  a:\n    steps:\n      - run: |\n{script}\n"})
     assert toolkits(relcon) == expected
+
+
+def test_lists_that_each_hold_toolkits_do_not_multiply(relcon, tmp_path):
+    lists = "nvcc: [{cuda: '12.6'}, {cuda: '12.9'}]\nwindows: [{cuda: '13.0'}, {cuda: '13.1'}]"
+    write(tmp_path, {"ci/matrix.yaml": lists})
+    assert toolkits(relcon) == ["12.6", "12.9", "13.0", "13.1"]

@@ -150,9 +150,13 @@ class _Reader:
 
     def _combinations(self, name: str, node: yaml.Mapping) -> Iterator[_Entry]:
         """Read a table in the form of an Actions matrix, with the toolkit on one axis."""
-        grid = Grid(self.literal.source, node)
-        axes = [key for key in node.fields if names_cuda(key)]
-        if self.is_fed and len(axes) == 1 and not grid.computed and grid.size <= MAX_ROWS:
+        source = self.literal.source
+        grid, axes = Grid(source, node), node.fields.keys() - {"include", "exclude"}
+        if not self.is_fed or grid.computed or grid.size > MAX_ROWS:
+            return
+        # Several lists that each hold toolkits are separate tables, and do not multiply.
+        holding = [key for key in axes if cuda_cell(flattened(source, node.get(key), key))]
+        if sum(map(names_cuda, axes)) == 1 and len(holding) <= 1:
             for combination in grid.combinations:
                 cuda = cuda_cell(values := combination.values())
                 if cuda and (items := combination.entries(cuda)):
