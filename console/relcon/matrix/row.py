@@ -30,9 +30,9 @@ from relcon.matrix.values import Values, flattened
 MAX_ROWS = 2_000
 """In one file, before exclusions. GitHub runs at most 256 for a job."""
 
-RowKind = Literal["matrix", "job", "call", "docker", "table", "variant", "step", "script"]
-"""An Actions matrix or plain job; a workflow or template call; a Dockerfile; a table in a
-script or a data file; a conda variant; a Buildkite step or a GitLab job; a script that installs."""
+RowKind = Literal["job", "docker", "table", "variant", "step", "script"]
+"""A job of Actions or a template call of Azure; a Dockerfile; a table in a script or a data file;
+a conda variant; a Buildkite step or a GitLab job; a script that installs a toolkit."""
 
 
 @dataclass(frozen=True)

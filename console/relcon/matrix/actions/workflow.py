@@ -43,13 +43,11 @@ class Workflow:
                 references[cell.text].append((cell, entry))
         for use in _USE_OF_A_JOB.finditer(self.source.text):
             references[use[1]].append((Text.at(self.source, *use.span(1)), None))
-        jobs = self.root.get("jobs")
-        return {
-            key.value: Job(
-                entry, job, Text.at(self.source, *key.inside), tuple(references[key.value])
-            )
-            for (key, job), entry in zip(pairs_in(jobs), items_of(self.source, jobs), strict=True)
-        }
+        jobs, layouts = self.root.get("jobs"), {}
+        for (key, job), entry in zip(pairs_in(jobs), items_of(self.source, jobs), strict=True):
+            name = Text.at(self.source, *key.inside)
+            layouts[key.value] = Job(entry, job, name, tuple(references[key.value]))
+        return layouts
 
     @cached_property
     def callers(self) -> list[tuple["Workflow", str]]:

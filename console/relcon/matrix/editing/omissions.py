@@ -55,7 +55,7 @@ def in_unread_pipelines(matrix: Matrix, old: Version, new: Version | None) -> It
 def missing_releases(
     tree: Worktree, models: Sequence[Row], rows: Sequence[Row]
 ) -> Iterator[Omission]:
-    """Yield the scripts that know the rows' old patch release, and other ones than the new."""
+    """Yield the scripts that list patch releases of the toolkit, but not the rows' new one."""
     olds = {row.cuda for row in models if row.cuda and row.cuda.count(".") == 2}
     news = {row.cuda: row.toolkit for row in rows if row.cuda and row.cuda.count(".") == 2}
     scripts = {text.source for text in commands_of(tree, rows)} - {row.source for row in rows}

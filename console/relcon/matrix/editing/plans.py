@@ -145,9 +145,9 @@ class _Plan:
         after = [row for row in matrix.rows if row.path in paths]
         _check_digests(before, after)
         gone, new = _only_in(before, after, last=chosen), _only_in(after, before)
-        if harmed := [row.name for row in gone if self.verb == "Add" or row not in chosen]:
+        if harmed := {row.name: None for row in gone if self.verb == "Add" or row not in chosen}:
             raise RelconError(
-                f"this would also change {listing(dict.fromkeys(harmed), most=4)}, through a shared value",
+                f"this would also change {listing(harmed, most=4)}, through a shared value",
                 "Name those rows too, or give this one a value of its own by hand.",
             )
         known = set(map(_identity, before))

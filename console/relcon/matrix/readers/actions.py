@@ -19,16 +19,7 @@ from relcon.matrix.calls import files_reached
 from relcon.matrix.columns import Columns, cuda_cell, leaves_cuda_out, read_columns, words_of
 from relcon.matrix.grid import Combination, Grid
 from relcon.matrix.literals import json_at
-from relcon.matrix.row import (
-    MAX_ROWS,
-    Feed,
-    PipelineJob,
-    Row,
-    RowKind,
-    RowLayout,
-    Unread,
-    Upload,
-)
+from relcon.matrix.row import MAX_ROWS, Feed, PipelineJob, Row, RowLayout, Unread, Upload
 from relcon.matrix.values import Values, context, flattened, last_item, pairs_in, rendered, text_at
 
 FILES = ("*.yml", "*.yaml")
@@ -81,7 +72,7 @@ class _JobReader:
         self._passed = self._passed_grid()
         own = Grid(self.source, self.node.get("strategy", "matrix"))
         self.grid = own if own.node else self._passed or own
-        # A matrix that it passes on from another job, or a filter for its callee's own.
+        # A matrix that it forwards from another job, or a filter for the called workflow's.
         self._computed_inputs = {
             key.value: node
             for key, node in pairs_in(self.node.get("with"))
@@ -99,7 +90,7 @@ class _JobReader:
         return sum(node.size for nodes in each for node in nodes if node)
 
     def rows(self) -> Iterator[Row]:
-        """Yield a row for each combination, except those that do without the job's toolkit."""
+        """Yield a row for each combination, except those that switch the job's toolkit off."""
         matrices = {one: one.values() for one in self.grid.combinations}
         for combination, matrix in matrices.items():
             row = self._row(combination, matrix)
@@ -130,7 +121,7 @@ class _JobReader:
         inputs = [
             (key, text) for key, node in parts.items() for text in inputs_of(self.workflow, node)
         ]
-        # Where not even the keys are written down, any may be the toolkit's.
+        # If the keys are computed too, any of them may be the toolkit.
         is_opaque = "" in parts or self._computed_inputs
         unread = None
         if _ABOUT_CUDA.search(self.source.text if is_opaque else self.text.text):
@@ -166,7 +157,7 @@ class _JobReader:
         return None
 
     def _row(self, combination: Combination, matrix: Values) -> Row:
-        # Only its callers know the inputs of a workflow that cannot start by itself.
+        # The inputs of `workflow_call` are left unknown here, since each caller gives its own.
         inputs = self.workflow.defaults("workflow_dispatch")
         run = JobRun(self.source, self.workflow.root, self.node, matrix, inputs)
         own = {
@@ -187,12 +178,10 @@ class _JobReader:
             variables |= context("inputs", defaults | rendered(passed, run.variables))
         shipped = self._ships if columns.cuda or columns.gpu else None
         layout = self._layout(combination, columns.cuda)
-        alone: RowKind = "call" if self.node.get("uses") else "job"
-        kind: RowKind = "matrix" if combination.fields else alone
         varying = (cell for cell in (columns.cuda, columns.runner) if cell in matrix.values())
         start = next(one.start for one in (*layout.entries, *varying, self._job.entry) if one)
         name = f"{self.name} ({combination.title})".removesuffix(" ()")
-        row = Row(self.source, start, name, kind, own, columns, layout, uploads, variables)
+        row = Row(self.source, start, name, "job", own, columns, layout, uploads, variables)
         return replace(row, jobs=(self.text,), ships=shipped)
 
     def _columns(self, own: Values) -> Columns:

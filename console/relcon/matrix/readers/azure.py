@@ -55,7 +55,7 @@ def _rows(facts: Facts, tree: Worktree, source: Source, root: yaml.Node) -> Iter
         layout = RowLayout(entries, job, None, last_item(source, call.get("parameters")), keys)
         known = variables | context("parameters", inherited | own)
         jobs = (Text.at(source, call.start, call.end),)
-        row = Row(source, call.start, title, "call", own, columns, layout, (), known, jobs)
+        row = Row(source, call.start, title, "job", own, columns, layout, (), known, jobs)
         if cuda_cell(_without_inner_calls(own)) or row.asks_for_gpu:
             yield row
 
