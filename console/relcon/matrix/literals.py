@@ -43,7 +43,7 @@ _MAX_LENGTH = 50_000
 @dataclass(frozen=True)
 class Literal:
     name: str
-    """Empty if it has none."""
+    """The variable or key that it is assigned to, if any."""
     source: Source
     node: yaml.Node
     is_local: bool = False

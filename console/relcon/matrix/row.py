@@ -116,7 +116,7 @@ class Row:
 
     @cached_property
     def cuda(self) -> str | None:
-        """As precise as the project is: `12`, `12.8` or `12.8.1`."""
+        """The toolkit's version, as precisely as it is written: `12`, `12.8` or `12.8.1`."""
         return dotted(self.columns.cuda.text) if self.columns.cuda else None
 
     @cached_property

@@ -97,7 +97,7 @@ class Companions:
 
     @cached_property
     def _to_copy(self) -> list[MissingFile]:
-        """A new file is not executable, so only those that are passed to a program."""
+        """The missing files that a program reads. A copy is not executable, so others are left."""
         if not (self._newest and self.new):
             return []
         found = missing_files(self.tree, self._newest, self.new, self._commands)

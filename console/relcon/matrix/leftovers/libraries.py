@@ -29,7 +29,7 @@ class LibraryUse:
 
     @property
     def text(self) -> str:
-        """Its line."""
+        """The line that names the library."""
         return self.name.source.text.split("\n")[self.name.line - 1].strip()[:160]
 
     @property

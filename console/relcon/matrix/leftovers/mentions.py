@@ -77,7 +77,7 @@ class Mention:
 
     @property
     def is_option(self) -> bool:
-        """Whether whoever starts a run can choose the toolkit here."""
+        """Whether it is one of the options of a workflow's input."""
         return is_option(self.source, self.spellings[0].start)
 
     @property

@@ -27,7 +27,7 @@ def read(facts: Facts, tree: Worktree, source: Source) -> Iterator[Row]:
 
 
 def _rows(facts: Facts, source: Source, root: yaml.Node) -> Iterator[Row]:
-    """A key that is not zipped counts only if it has one value. Selectors give the OS and CPU."""
+    """Yield a row for each toolkit. A key that is not zipped counts only if it has one value."""
     lists = {key: node for key, node in root.fields.items() if isinstance(node, yaml.Sequence)}
     if _TOOLKIT not in lists:
         return
