@@ -133,6 +133,36 @@ def test_one_line_in_another_file_proves_no_pick(repo, queue):
     assert states(queue("#2")) == [(2, "conflict")]
 
 
+@pytest.mark.parametrize(("edited", "state"), [("c.txt", "present"), ("b.txt", "conflict")])
+@pytest.mark.parametrize("message", ["Fix (#1) (#9)", "Adapted\n\n(cherry picked from commit FIX)"])
+def test_an_adapted_line_is_followed_into_a_renamed_file(repo, queue, message, edited, state):
+    fix = repo.land("Fix (#1)", {"a.txt": numbered(l3="fix")})
+    with repo.on():
+        repo.land("Rename", {"a.txt": None, "c.txt": numbered(l3="diverged")})
+        repo.land(message.replace("FIX", fix), {edited: numbered(l3="adapted")})
+    assert states(queue()) == [(1, state)]
+
+
+@pytest.mark.parametrize(
+    ("date", "edited", "state"),
+    [
+        ([], "a.txt", "present"),
+        (["--date=2001-01-01"], "a.txt", "conflict"),
+        ([], "b.txt", "conflict"),
+    ],
+    ids=["picked", "written at another time", "about another file"],
+)
+def test_a_pick_without_a_trailer_keeps_its_author_and_date(repo, queue, date, edited, state):
+    fix = repo.land("Fix the crash", {"a.txt": numbered(l3="fix")})
+    with repo.on():
+        repo.land("Diverge", {"a.txt": numbered(l3="diverged")})
+        (repo.root / edited).write_text(numbered(l3="adapted"))
+        repo.git("commit", "--all", f"--reuse-message={fix}", *date)
+    (item,) = queue()["items"]
+    assert item["state"] == state
+    assert ("same author, date and subject" in item["why"]) == (state == "present")
+
+
 def test_a_pick_that_sits_elsewhere_is_not_picked_twice(repo, queue):
     fix = repo.land("Fix (#1)", {"a.txt": numbered(l3="line 3\nfix")})
     with repo.on():

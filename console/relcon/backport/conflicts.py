@@ -9,7 +9,7 @@ from relcon.backport.branches import BranchPair
 from relcon.backport.hunks import ConflictHunk, Side, hunks_of
 from relcon.backport.jobs import ChosenSide, JobStore, PickJob, digest_of
 from relcon.backport.model import PickOutcome
-from relcon.backport.picking import advance, committed
+from relcon.backport.picking import advance, commit_step
 from relcon.backport.plans import PublishOptions, pick_steps
 from relcon.backport.prerequisites import Prerequisites, prerequisites
 from relcon.backport.references import find_items
@@ -43,15 +43,11 @@ class Conflict:
         return JobStore(self.repository).outcome(self.job)
 
     @property
-    def wishes(self) -> PublishOptions:
-        return self.job.plan.wishes
-
-    @property
     def checkout(self) -> Checkout:
         return JobStore(self.repository).checkout(self.job)
 
     def hunks(self) -> list[ConflictHunk]:
-        """Return what is still to be resolved."""
+        """Return the hunks that are still to be resolved."""
         files = sorted(self._unresolved().items())
         return [hunk for path, at in files for hunk in hunks_of(path, self.checkout.read(path), at)]
 
@@ -104,15 +100,16 @@ class Conflict:
         if not ((needs := self.prerequisites(project)) and needs.items):
             raise RelconError("relcon knows of no commit that this one needs first")
         pair, job = BranchPair(project, self.job.plan.onto), self.job
-        places = enumerate(needs.items, len(job.plan.items))
-        commits = pair.history.__getitem__
-        first = [s for at, i in places for s in pick_steps(pair, i, [*map(commits, i.commits)], at)]
+        first = []
+        for place, item in enumerate(needs.items, len(job.plan.items)):
+            first += pick_steps(pair, item, [pair.history[id] for id in item.commits], place)
         job = replace(job, plan=replace(job.plan, items=job.plan.items + needs.items))
         return advance(self.repository, job.with_step(*first, job.step))
 
-    def with_options(self, wishes: PublishOptions) -> "Conflict":
+    def with_options(self, options: PublishOptions) -> "Conflict":
         """Return the conflict with these options added to the saved ones."""
-        return replace(self, job=self.job.with_options(self.wishes | wishes))
+        plan = replace(self.job.plan, wishes=self.job.plan.wishes | options)
+        return replace(self, job=replace(self.job, plan=plan))
 
     def resume(self) -> PickOutcome:
         """Commit the resolution and go on. While files are unresolved, it stays a conflict."""
@@ -129,11 +126,11 @@ class Conflict:
         message = messages.with_resolved(self.job.step.message, checkout.edited())
         job = self.job.with_step(replace(self.job.step, message=message))
         checkout.stage_edits()
-        return advance(self.repository, committed(self.repository, job, checkout.write_tree()))
+        return advance(self.repository, commit_step(self.repository, job, checkout.write_tree()))
 
     def skip(self) -> PickOutcome:
         """Leave out the commit that conflicts, and go on."""
-        job = self.job if self.job.is_done else self.job.without_step("skipped")
+        job = self.job if self.job.is_done else self.job.skipping("skipped")
         outcome = advance(self.repository, job)
         return replace(outcome, status="skipped") if outcome.status == "present" else outcome
 
@@ -149,6 +146,7 @@ class Conflict:
         JobStore(self.repository).save(replace(self.job, choices=choices))
 
     def _unresolved(self) -> dict[str, list[int]]:
+        """Return the line numbers of the markers in each unresolved file. Some have none."""
         if not (checkout := self.checkout).exists:
             return {}
         untouched = (p for p in checkout.unmerged() if digest_of(checkout, p) in self.job.untouched)
@@ -158,7 +156,7 @@ class Conflict:
 def waiting(
     project: Project, bases: Sequence[str], references: Sequence[str], inside: Path
 ) -> Conflict:
-    """Find the waiting conflict on these bases and about these changes, where any are named.
+    """Find the one waiting conflict. Any `bases` and `references` narrow the search.
 
     If several match, choose the one whose worktree contains the folder `inside`.
     """

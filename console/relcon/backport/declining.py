@@ -13,6 +13,7 @@ from relcon.project import Project
 from relcon.text import in_words, printable
 
 Candidate = QueueItem | Unlanded
+"""A change that a release may want."""
 
 
 def decision(project: Project, onto: str, item: Candidate) -> Declined | None:
@@ -40,17 +41,16 @@ def plan_accept(project: Project, onto: str, items: Sequence[Candidate]) -> Chan
     return _edit(project, "No longer decline", onto, items, [])
 
 
-def recording_commits(pair: BranchPair) -> set[str]:
+def declining_commits(pair: BranchPair) -> set[str]:
     """Return the commits of trunk that only record decisions, which no release needs."""
     if not (pair.project.config.backport.declined and (file := find_config(pair.project.root))):
         return set()
     ids = pair.objects.touching(pair.trunk.commit, pair.onto.commit, [str(file)])
-    patches = pair.history.patches([pair.history[id] for id in ids])
     return {
         id
-        for id in ids
-        if len(patches[id].files) == 1
-        and any(b"backport.declined" in line for line in patches[id].after + patches[id].before)
+        for id, patch in pair.history.patches(ids).items()
+        if len(patch.files) == 1
+        and any(b"backport.declined" in line for line in patch.after + patch.before)
     }
 
 

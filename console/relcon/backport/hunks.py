@@ -18,6 +18,8 @@ _NO_MARKERS = (
 
 @dataclass(frozen=True)
 class ConflictHunk:
+    """One place where a file conflicts, or the whole file if it has no markers."""
+
     path: str
     line: int | None
     """None where the file has no markers: one side deleted it, or it is not text."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from relcon import files
 from relcon.backport.branches import jobs_folder
 from relcon.backport.model import PickOutcome
-from relcon.backport.plans import PickPlan, PlannedCommit, PublishOptions
+from relcon.backport.plans import PickPlan, PlannedCommit
 from relcon.git.checkouts import Checkout
 from relcon.git.repository import Repository
 
@@ -30,7 +30,10 @@ class ChosenSide:
 
 @dataclass(frozen=True)
 class PickJob:
-    """Saved only after its worktree is whole, so a kill leaves this state or the one before."""
+    """A plan, and how far it has got.
+
+    It is saved only once its worktree is complete, so a kill leaves this state or the one before.
+    """
 
     plan: PickPlan
     tip: str
@@ -41,7 +44,7 @@ class PickJob:
     untouched: tuple[str, ...] = ()
     """Digests of the conflicted files as git left them."""
     replaces: str | None = None
-    """The branch's tip, if it exists already."""
+    """The branch's tip before the job, if the branch existed."""
     choices: tuple[ChosenSide, ...] = ()
 
     @property
@@ -51,9 +54,6 @@ class PickJob:
     @property
     def step(self) -> PlannedCommit:
         return self.plan.steps[self.position]
-
-    def with_options(self, options: PublishOptions) -> "PickJob":
-        return replace(self, plan=replace(self.plan, wishes=options))
 
     def extended(self, plan: PickPlan) -> "PickJob":
         """Return the job with the steps of `plan` that it lacks, and with that plan's options."""
@@ -71,26 +71,24 @@ class PickJob:
         old, at = self.plan.steps, self.position
         return replace(self, plan=replace(self.plan, steps=(*old[:at], *steps, *old[at + 1 :])))
 
-    def after(self, commit: str) -> "PickJob":
+    def having_made(self, commit: str) -> "PickJob":
         made = (*self.made, self.step)
         return replace(self, tip=commit, position=self.position + 1, made=made)
 
-    def without_step(self, why: str) -> "PickJob":
+    def skipping(self, why: str) -> "PickJob":
         plan = replace(self.plan, notes=(*self.plan.notes, f"{why}: {self.step.subject}"))
         return replace(self, plan=plan, position=self.position + 1)
 
 
 @dataclass(frozen=True)
 class JobStore:
-    """One folder for each branch under way, so that no conflict holds up another pick."""
+    """The saved jobs. Each branch has its own folder, so no conflict holds up another pick."""
 
     repository: Repository
 
     def all(self) -> list[PickJob]:
         stored = sorted(jobs_folder(self.repository).glob("*/job.json"))
-        return [
-            job for path in stored if (job := files.load(path, PickJob, version=FORMAT_VERSION))
-        ]
+        return list(filter(None, (files.load(p, PickJob, version=FORMAT_VERSION) for p in stored)))
 
     def find(self, branch: str) -> PickJob | None:
         return files.load(self._folder(branch) / "job.json", PickJob, version=FORMAT_VERSION)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from relcon.git.objects import DRAFTER, Commit, with_trailer
+from relcon.git.objects import Commit, subject_of, with_trailer
 from relcon.text import printable
 
 _URL = r"https?://\S+/([\w.-]+/[\w.-]+)/pulls?/(\d+)\b"
@@ -46,36 +46,26 @@ class MessageReader:
 
     def pull(self, commit: Commit) -> int | None:
         """Return the pull request that landed as this commit."""
-        in_subject, in_trailers = self._in_subject(commit), list(self._in_trailers(commit))
-        if in_trailers and in_trailers[-1] not in in_subject:
-            return in_trailers[-1]
+        in_subject, in_trailers = _in_subject(commit.subject), self._in_trailers(commit.message)
+        if in_trailers and (last := list(in_trailers)[-1]) not in in_subject:
+            return last
         return in_subject[-1] if in_subject else None
 
-    def named(self, commit: Commit) -> list[int]:
-        """Return the commit's own number, and those that it kept from the commit it copies."""
-        return [*self._in_subject(commit), *self._in_trailers(commit)]
-
-    def mentioned(self, message: str) -> list[int]:
-        """Return the pull requests that a message gives as its origin or as its members."""
-        return [*self.named(Commit("", (), "", DRAFTER, message)), *listed_pulls(message)]
+    def named(self, message: str) -> list[int]:
+        """Return a commit's own number, and those that it kept from the commit it copies."""
+        return [*_in_subject(subject_of(message)), *self._in_trailers(message)]
 
     def home(self, commit: Commit) -> str | None:
         """Return the repository of the commit's pull request, if a trailer gives its URL."""
-        return self._in_trailers(commit).get(self.pull(commit) or 0)
+        return self._in_trailers(commit.message).get(self.pull(commit) or 0)
 
     def reverted_pulls(self, commit: Commit) -> list[int]:
         found = [] if _is_partial(commit) else _REVERTS_PULL.findall(commit.message)
         return [int(a or b) for in_url, a, name, b in found if self._is_ours(in_url or name)]
 
-    def _in_subject(self, commit: Commit) -> list[int]:
-        subject = commit.subject
-        if merge := _MERGE_SUBJECT.match(subject):
-            return [int(merge[1] or merge[3])]
-        ending = _SUBJECT_NUMBERS.search(subject)
-        return numbers_in(ending[0]) if ending else []
-
-    def _in_trailers(self, commit: Commit) -> dict[int, str]:
-        found = _LANDED.findall(commit.message) if "/pull" in commit.message else []
+    def _in_trailers(self, message: str) -> dict[int, str]:
+        """Return the repository of each pull request that a landing bot's trailer names."""
+        found = _LANDED.findall(message) if "/pull" in message else []
         return {int(number): name.lower() for name, number in found if self._is_ours(name)}
 
     def _is_ours(self, repository: str) -> bool:
@@ -86,8 +76,7 @@ class MessageReader:
 def title(commit: Commit) -> str:
     """Return the subject, or the pull request's title for a commit that merges one."""
     if merge := _MERGE_SUBJECT.match(commit.subject):
-        body = commit.message.partition("\n")[2].strip()
-        return merge[2] or body.partition("\n")[0] or commit.subject
+        return merge[2] or commit.body.partition("\n")[0] or commit.subject
     return commit.subject
 
 
@@ -113,7 +102,7 @@ def backported_pulls(message: str) -> dict[str, tuple[int, str]]:
 
 
 def with_resolved(message: str, paths: Iterable[str]) -> str:
-    """Name the files whose conflicts were resolved by hand."""
+    """Add a trailer for each file whose conflicts were resolved by hand."""
     for path in (" ".join(printable(path).split("\n")) for path in paths):
         if path not in resolved_files([message]):
             message = with_trailer(message, f"Resolved-by-hand: {path}")
@@ -126,7 +115,7 @@ def resolved_files(messages: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(path for text in own for path in _RESOLVED.findall(text)))
 
 
-def reverted_commits(commit: Commit) -> list[str]:
+def reverted_ids(commit: Commit) -> list[str]:
     return [] if _is_partial(commit) else _REVERTS.findall(commit.message)
 
 
@@ -137,21 +126,15 @@ def reverted_title(commit: Commit) -> str | None:
 
 
 def is_vague_revert(commit: Commit) -> bool:
-    """Tell whether the subject calls it a revert, and neither an id nor a title says of what."""
+    """Tell whether the subject says "revert", with no id or quoted title of what is reverted."""
     if not _SAYS_REVERT.match(commit.subject):
         return False
-    return not (_is_partial(commit) or reverted_commits(commit) or reverted_title(commit))
+    return not (_is_partial(commit) or reverted_ids(commit) or reverted_title(commit))
 
 
 def is_batch(message: str) -> bool:
     """Tell whether the subject speaks of picks or backports."""
     return bool(_BATCH.search(message.partition("\n")[0]))
-
-
-def pull_text(title: str, body: str) -> str:
-    """Return a pull request's text as one message, which is a batch's if either part says so."""
-    is_told_below = is_batch(body.strip()) and not is_batch(title)
-    return f"Picks: {title}\n{body}" if is_told_below else f"{title}\n{body}"
 
 
 def listed_pulls(message: str) -> list[int]:
@@ -161,6 +144,13 @@ def listed_pulls(message: str) -> list[int]:
     if is_batch(message):
         listed += [subject, *_MEMBERS.findall(_WRAPPED.sub(r"\1 ", body))]
     return numbers_in(" ".join(listed))
+
+
+def _in_subject(subject: str) -> list[int]:
+    if merge := _MERGE_SUBJECT.match(subject):
+        return [int(merge[1] or merge[3])]
+    ending = _SUBJECT_NUMBERS.search(subject)
+    return numbers_in(ending[0]) if ending else []
 
 
 def _is_partial(commit: Commit) -> bool:

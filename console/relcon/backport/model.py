@@ -1,4 +1,4 @@
-"""What the queue lists, and what a pick or a revert comes to."""
+"""The rows of the queue, and the result of a pick or a revert."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ Status = Literal["picked", "reverted", "conflict", "present", "skipped", "aborte
 
 @dataclass(frozen=True)
 class QueueItem:
-    """One change as it landed, and how it stands with a branch."""
+    """One change as it landed on trunk, and its state on a release branch."""
 
     commits: tuple[str, ...]
     """Oldest first."""
@@ -66,7 +66,7 @@ class QueueItem:
 
 
 def tally(items: Iterable[QueueItem]) -> str:
-    """Count the items by how they stand: `3 clean, 2 in flight`."""
+    """Count the items by state: `3 clean, 2 in flight`."""
     words = ("in flight" if i.is_missing and not i.needs_pick else i.standing for i in items)
     return listing(f"{count:,} {word}" for word, count in Counter(words).items())
 
@@ -94,7 +94,7 @@ class Unlanded:
 
 @dataclass(frozen=True)
 class PickOutcome:
-    """Where one branch's worth of picking or reverting ended. `onto` itself never moves."""
+    """The result of a pick or a revert, which is a new branch. `onto` itself never moves."""
 
     kind: PickKind
     status: Status
@@ -102,7 +102,7 @@ class PickOutcome:
     items: tuple[QueueItem, ...]
     """What the branch carries or undoes; with status `present`, what was asked for."""
     branch: str | None = None
-    """Made once the last commit is; in a conflict, the name that it will get."""
+    """It is created with its last commit. During a conflict, this is the name it will get."""
     commit: str | None = None
     conflicts: tuple[str, ...] = ()
     worktree: Path | None = None
@@ -117,10 +117,10 @@ class PickOutcome:
     """The files whose conflicts were resolved by hand."""
     start: str | None = None
     tree: str | None = None
-    """In a preview, the branch's files at its start, and at its end or its first conflict."""
+    """In a preview: the tree before the pick, and the tree at its end or its first conflict."""
     is_pushed: bool = False
 
     @property
     def ready(self) -> bool:
-        """There is a finished branch to publish."""
+        """Whether there is a finished branch to publish."""
         return self.commit is not None

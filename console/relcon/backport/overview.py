@@ -8,14 +8,14 @@ from relcon.backport import messages
 from relcon.backport.branches import BranchPair
 from relcon.backport.conflicts import Conflict
 from relcon.backport.jobs import JobStore
-from relcon.backport.model import PickKind, PickOutcome, QueueItem
+from relcon.backport.model import PickOutcome, QueueItem
 from relcon.backport.origins import picked_items
 from relcon.backport.presence import Presence
 from relcon.backport.queue import Queue, QueueFilter
 from relcon.backport.references import find_items, items_of
 from relcon.errors import RelconError
 from relcon.git.diffs import patch_text
-from relcon.git.merging import pick_onto
+from relcon.git.patches import line_counts
 from relcon.git.repository import OwnBranch, Repository
 from relcon.project import Project
 
@@ -24,7 +24,7 @@ RECENT_BRANCHES = 5
 
 
 def bases(project: Project) -> list[str]:
-    """List the branches: a checked-out release, the newest releases, trunk, then the rest."""
+    """List the branches to pick onto: a checked-out release, the others, trunk, then the rest."""
     repository = Repository.of(project)
     if not (names := repository.branch_names()):
         raise RelconError("this repository has no commit yet")
@@ -35,8 +35,7 @@ def bases(project: Project) -> list[str]:
 
 def has_picks(project: Project) -> bool:
     """Tell whether the repository has a release branch to pick onto."""
-    repository = Repository.of(project)
-    return any(map(repository.is_release, repository.branch_names()))
+    return bool(Repository.of(project).release_branches())
 
 
 def revert_bases(project: Project, item: QueueItem, onto: str) -> list[str]:
@@ -50,21 +49,16 @@ def revert_bases(project: Project, item: QueueItem, onto: str) -> list[str]:
 def branch_diff(repository: Repository, outcome: PickOutcome) -> str:
     """Return the diff that the pull request of a finished pick or revert will show."""
     tip = str(outcome.commit)
-    start = repository.merge_base(repository.branch(outcome.onto).commit, tip)
-    return patch_text(repository.objects, start, tip)
+    return patch_text(repository.objects, repository.fork_point(outcome.onto, tip), tip)
 
 
 def pick_branches(pair: BranchPair) -> list[PickOutcome]:
     """List the waiting conflicts, and then the picks and reverts that have not landed."""
     waiting = [each.outcome for each in Conflict.all(pair.repository) if not each.job.is_done]
     names, pushed = {each.branch for each in waiting}, pair.pushed_branches()
-    made = (_unlanded(pair, b) for b in pair.repository.own_branches() if b.name not in names)
-
-    def is_pushed(outcome: PickOutcome) -> bool:
-        tip = pushed.get(str(outcome.branch))
-        return bool(tip and pair.repository.is_ancestor(str(outcome.commit), tip))
-
-    return waiting + [replace(each, is_pushed=is_pushed(each)) for each in filter(None, made)]
+    own = (branch for branch in pair.repository.own_branches() if branch.name not in names)
+    made = (_outcome_of(pair, branch, pushed.get(branch.name)) for branch in own)
+    return [*waiting, *filter(None, made)]
 
 
 @dataclass(frozen=True)
@@ -86,43 +80,40 @@ def delete_branch(repository: Repository, name: str) -> DeletedBranch:
     return DeletedBranch(repository, branch)
 
 
-def _unlanded(pair: BranchPair, branch: OwnBranch) -> PickOutcome | None:
-    """Describe a pick or revert for either branch of the pair, unless it landed."""
-    verb, _, onto = branch.note.partition(" ")
-    kind: PickKind = "pick" if verb == "pick" else "revert"
-    if onto not in (pair.onto.name, pair.trunk.name):
+def _outcome_of(pair: BranchPair, branch: OwnBranch, pushed: str | None) -> PickOutcome | None:
+    """Describe a pick or a revert for either branch of the pair. None if it has landed."""
+    kind, _, onto = branch.note.partition(" ")
+    if not (base := {each.name: each for each in (pair.trunk, pair.onto)}.get(onto)):
         return None
-    base = pair.history[(pair.onto if onto == pair.onto.name else pair.trunk).commit]
-    commits = pair.objects.commits_between(base.id, branch.commit)
-    if (
-        not commits
-        or pick_onto(pair.repository, base.tree, [pair.objects.squashed(commits)]).tree == base.tree
-    ):
+    history, is_pick = pair.history, kind == "pick"
+    commits, tree = (
+        pair.objects.commits_between(base.commit, branch.commit),
+        history[base.commit].tree,
+    )
+    if not commits or pair.pick_onto(tree, [pair.objects.squashed(commits)]).tree == tree:
         return None
-    items = picked_items(pair.history, commits) if kind == "pick" else []
+    items = picked_items(pair, commits) if is_pick else []
     presence = Presence(pair, items)
-    if (
-        items
-        and onto == pair.onto.name
-        and not any(presence.status(item).missing for item in items)
-    ):
+    if items and base == pair.onto and not any(presence.status(item).missing for item in items):
         return None
     return PickOutcome(
-        kind,
-        "picked" if kind == "pick" else "reverted",
+        "pick" if is_pick else "revert",
+        "picked" if is_pick else "reverted",
         onto,
-        tuple(items or items_of(pair, pair.history.targets(commits[0]) or commits)),
+        tuple(items or items_of(pair, history.reverted_by(commits[0]) or commits)),
         branch.name,
         branch.commit,
-        message=commits[0].message if kind == "revert" else "",
+        message="" if is_pick else commits[0].message,
         resolved=messages.resolved_files(each.message for each in commits),
+        is_pushed=bool(pushed and pair.repository.is_ancestor(branch.commit, pushed)),
     )
 
 
 class Overview:
-    """The references named, relcon's own unmerged commits, the queue, and the reverts it lacks.
+    """The rows of the Picks pane. Iterating yields each as soon as it is judged.
 
-    With `history`, or on trunk itself, trunk's latest commits stand in for the queue.
+    They are the references given, relcon's own unmerged commits, the queue, and the reverts that
+    the branch lacks. With `history`, or on trunk itself, trunk's latest commits replace the queue.
     """
 
     def __init__(
@@ -141,9 +132,9 @@ class Overview:
         named = [item for each in [*self._references, *own] for item in find_items(pair, [each])]
         first = {item.commits: item for item in named}
         rest = queue.items[::-1] if self._is_history else [*queue.items, *queue.lacking_reverts]
-        sizes = pair.objects.line_counts(id for item in (*named, *rest) for id in item.commits)
+        sizes = line_counts(pair.objects, (id for item in (*named, *rest) for id in item.commits))
         history = pair.history
-        undone = {target.id: own[id] for id in own for target in history.targets(history[id])}
+        undone = {commit.id: own[id] for id in own for commit in history.reverted_by(history[id])}
         later = (i for i in queue.judged(rest, alone=self._is_history) if i.commits not in first)
         for item in chain(queue.judged(list(first.values()), alone=True), later):
             if origin := own.get(item.commits[-1]):
@@ -170,8 +161,7 @@ class Overview:
         """Return, by commit, the branches of relcon's recent edits and reverts."""
         history, own = self._pair.history, {}
         for name, id, _ in self._pair.repository.own_branches():
-            has_landed = id in history.trunk.position or id in history.onto.position
             is_for_onto = any(history[p] in history.only_onto for p in history[id].parents)
-            if not (has_landed or is_for_onto or history.sources(history[id])):
+            if not (id in history or is_for_onto or history.picked_from(history[id].message)):
                 own[id] = name
         return dict(list(own.items())[:RECENT_BRANCHES])

@@ -1,8 +1,6 @@
 """The picks that are on their way to a branch: in an open pull request, or at least pushed."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from relcon import activity
@@ -11,32 +9,46 @@ from relcon.backport.branches import BranchPair
 from relcon.backport.model import QueueItem
 from relcon.config.backport import fill
 from relcon.git.objects import Commit
-from relcon.github.client import GitHubClient
 from relcon.github.model import PullRequest
 
 
-@dataclass(frozen=True)
 class PendingPick:
-    branch: str | None
-    """None if it is in somebody else's fork."""
-    pull: PullRequest | None
-    commits: Sequence[Commit]
-    """Oldest first. Empty if they could not be fetched."""
-    sources: frozenset[str] = frozenset()
-    numbers: frozenset[int] = frozenset()
-    """The pull requests that it names, if trailers do not account for all of its commits."""
+    """A branch or a pull request for `pair.onto`, and the changes of trunk that it carries."""
+
+    def __init__(
+        self,
+        pair: BranchPair,
+        branch: str | None,
+        commits: Sequence[Commit],
+        pull: PullRequest | None = None,
+    ) -> None:
+        """`branch` is None in somebody else's fork, and `commits` empty if the fetch failed."""
+        self.branch, self.commits, self.pull = branch, commits, pull
+        history, texts = pair.history, [commit.message for commit in commits]
+        if pull and pair.hub and not commits:
+            texts = pair.hub.commit_messages(pull.number)
+        sources = {text: history.picked_from(text) for text in texts}
+        self._ids = {commit.id for commit in commits}.union(*sources.values())
+        # Reverting a change on the branch does as much as picking trunk's revert of it.
+        for reverted in (each for commit in commits for each in history.reverted_by(commit)):
+            for id in (reverted.id, *history.picked_from(reverted.message)):
+                if event := history.trunk_reverts.get(id):
+                    self._ids.add(event.by.id)
+        # Numbers are weaker evidence, so they count only where a commit has no trailer.
+        untraced = [t for t in texts if history.trunk.position.keys().isdisjoint(sources[t])]
+        if pull and (untraced or not texts):
+            untraced.append(_as_message(pull))
+        self._numbers = {
+            number
+            for text in untraced
+            for number in history.reader.named(text) + messages.listed_pulls(text)
+        }
 
     def __str__(self) -> str:
         return f"#{self.pull.number}, {self.pull.url}" if self.pull else str(self.branch)
 
     def carries(self, item: QueueItem) -> bool:
-        return item.pr in self.numbers or not self.sources.isdisjoint({*item.commits, item.merge})
-
-    def marked(self, item: QueueItem) -> QueueItem:
-        """Return the item with the note that this pick carries it."""
-        if self.pull:
-            return replace(item, open_pr=self.pull.number)
-        return replace(item, pushed_as=self.branch)
+        return item.pr in self._numbers or not self._ids.isdisjoint({*item.commits, item.merge})
 
 
 def open_pulls(pair: BranchPair) -> list[PullRequest]:
@@ -46,63 +58,31 @@ def open_pulls(pair: BranchPair) -> list[PullRequest]:
     activity.progress("Looking for open pull requests")
     # In this order, a pull request that is merged meanwhile is seen in one place or the other.
     pulls = list(pair.hub.open_pulls(pair.onto.name))
-    pair.catch_up(pair.onto)
+    pair.catch_up()
     return pulls
 
 
 def pending_picks(pair: BranchPair, pulls: Sequence[PullRequest]) -> list[PendingPick]:
-    """Work out what each pull request carries. Without GitHub, pushed branches stand in."""
-    return _in_pulls(pair, pair.hub, pulls) if pair.hub else _in_pushed_branches(pair)
+    """Work out what each pull request carries. Without GitHub, use the pushed pick branches."""
+    if pair.hub:
+        commits = pair.pull_commits(pulls, pair.onto)
+        return [PendingPick(pair, pull.own_branch, commits[pull.number], pull) for pull in pulls]
+    onto = pair.onto.name
+    pattern = fill(pair.project.config.backport.pick.branch, onto, id="*", title="*", changes="")
+    own = {each.name for each in pair.repository.own_branches() if each.note == f"pick {onto}"}
+    return [
+        PendingPick(pair, name, pair.commits_beyond(tip))
+        for name, tip in pair.pushed_branches().items()
+        if name in own or fnmatchcase(name, pattern)
+    ]
 
 
-def carrier(picks: Iterable[PendingPick], item: QueueItem) -> PendingPick | None:
+def pick_with(picks: Iterable[PendingPick], item: QueueItem) -> PendingPick | None:
+    """Return the first of the picks that carries the item."""
     return next((pick for pick in picks if pick.carries(item)), None)
 
 
-def _in_pulls(
-    pair: BranchPair, hub: GitHubClient, pulls: Sequence[PullRequest]
-) -> list[PendingPick]:
-    heads = [pull.head.sha for pull in pulls if re.fullmatch(r"[0-9a-f]+", pull.head.sha)]
-    here = pair.objects.existing(heads)
-    if absent := [pull for pull in pulls if pull.head.sha not in here]:
-        pair.try_fetch(*(f"refs/pull/{pull.number}/head" for pull in absent))
-        here = pair.objects.existing(heads)
-    picks = []
-    for pull in pulls:
-        commits = pair.commits_beyond(pull.head.sha) if pull.head.sha in here else []
-        texts = [each.message for each in commits] or hub.commit_messages(pull.number)
-        picks.append(_read(pair, pull.own_branch, pull, commits, texts))
-    return picks
-
-
-def _in_pushed_branches(pair: BranchPair) -> list[PendingPick]:
-    config, onto, picks = pair.project.config, pair.onto.name, []
-    pattern = fill(config.backport.pick.branch, onto, id="*", title="*", changes="")
-    own = {each.name for each in pair.repository.own_branches() if each.note == f"pick {onto}"}
-    for name, tip in pair.pushed_branches().items():
-        if name in own or fnmatchcase(name, pattern):
-            commits = pair.commits_beyond(tip)
-            picks.append(_read(pair, name, None, commits, [each.message for each in commits]))
-    return picks
-
-
-def _read(
-    pair: BranchPair,
-    branch: str | None,
-    pull: PullRequest | None,
-    commits: Sequence[Commit],
-    texts: Sequence[str],
-) -> PendingPick:
-    history = pair.history
-    sources = {text: list(map(history.expanded, messages.picked_from(text))) for text in texts}
-    untraced = [
-        text for text in texts if not any(id in history.trunk.position for id in sources[text])
-    ]
-    if pull and (untraced or not texts):
-        untraced.append(messages.pull_text(pull.title, pull.body))
-    numbers = {number for text in untraced for number in history.reader.mentioned(text)}
-    ids = {id for named in sources.values() for id in named} | {each.id for each in commits}
-    # Reverting a change on the branch does as much as picking trunk's revert of it.
-    undone = {id for c in commits for t in history.targets(c) for id in (t.id, *history.sources(t))}
-    ids |= {history.trunk_reverts[id].by.id for id in undone & history.trunk_reverts.keys()}
-    return PendingPick(branch, pull, commits, frozenset(ids), frozenset(numbers))
+def _as_message(pull: PullRequest) -> str:
+    """Join a title and a description into one message, which is a batch's if either says so."""
+    is_said_below = messages.is_batch(pull.body.strip()) and not messages.is_batch(pull.title)
+    return f"{'Picks: ' if is_said_below else ''}{pull.title}\n{pull.body}"

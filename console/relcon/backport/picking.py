@@ -1,4 +1,4 @@
-"""Running a plan.
+"""Runs the plan of a pick or a revert.
 
 Clean steps are made in the object store, and the branch appears only with its last commit, so
 an interrupted run leaves nothing half done. A conflict gets a worktree of its own.
@@ -30,7 +30,7 @@ def run(repository: Repository, plan: PickPlan) -> PickOutcome:
 
 
 def preview(repository: Repository, plan: PickPlan) -> tuple[PickOutcome, str]:
-    """Return what `run` would come to, and the branch's diff up to the first conflict."""
+    """Return the result that `run` would have, and the branch's diff up to the first conflict."""
     if not (plan.steps or plan.joins):
         return plan.outcome("present"), ""
     job, objects = _job_for(repository, plan), repository.objects
@@ -51,11 +51,9 @@ def preview(repository: Repository, plan: PickPlan) -> tuple[PickOutcome, str]:
 def rebuild(repository: Repository, branch: str, onto: str) -> PickOutcome:
     """Replay a branch's commits on the tip of `onto`, keeping what was resolved by hand."""
     base, tip = repository.branch(onto), repository.branch(branch)
-    steps = _steps_of(repository, tip.commit, base.commit)
-    options = PublishOptions(update=True)
-    return run(
-        repository, PickPlan("pick", base.name, base.commit, tip.name, (), steps, (), options)
-    )
+    steps, options = _steps_of(repository, tip.commit, base.commit), PublishOptions(update=True)
+    plan = PickPlan("pick", base.name, base.commit, tip.name, (), steps, wishes=options)
+    return run(repository, plan)
 
 
 def advance(repository: Repository, job: PickJob) -> PickOutcome:
@@ -74,19 +72,24 @@ def advance(repository: Repository, job: PickJob) -> PickOutcome:
                 jobs.save(job := replace(job, untouched=untouched, choices=()))
                 return jobs.outcome(job)
             tree = checkout.write_tree()
-        job = committed(repository, job, tree)
+        job = commit_step(repository, job, tree)
     return _finish(repository, job)
 
 
-def committed(repository: Repository, job: PickJob, tree: str) -> PickJob:
+def commit_step(repository: Repository, job: PickJob, tree: str) -> PickJob:
     """Commit `tree` as the job's current step, and return the job after it."""
     if tree == repository.objects.commit(job.tip).tree:
-        return job.without_step("left out, since it changes nothing")
-    return job.after(repository.objects.record(tree, job.tip, job.step.message, job.step.author))
+        return job.skipping("left out, since it changes nothing")
+    return job.having_made(
+        repository.objects.record(tree, job.tip, job.step.message, job.step.author)
+    )
 
 
 def _job_for(repository: Repository, plan: PickPlan) -> PickJob:
-    """Return the job to run, on the first branch name that is free or has some of the plan."""
+    """Return the job to run. It continues an earlier run's branch if that has some of the plan.
+
+    If the branch holds other work, the job gets the same name with a number.
+    """
     repository.check_branch_name(plan.branch)
     keys, moved = {step.key for step in plan.steps}, list[str]()
     for number in itertools.count(1):
@@ -105,7 +108,7 @@ def _job_for(repository: Repository, plan: PickPlan) -> PickJob:
 
 
 def _job_from_branch(repository: Repository, plan: PickPlan, tip: str) -> PickJob:
-    """Describe an existing branch as a job that is done or, to update it, is yet to be replayed."""
+    """Describe an existing branch as a finished job or, for `--update`, as one yet to run."""
     places: dict[str, int | None] = {id: at for at, i in enumerate(plan.items) for id in i.commits}
     places |= {step.key: step.item for step in plan.steps}
     steps = tuple(replace(s, item=places.get(s.key)) for s in _steps_of(repository, tip, plan.base))
@@ -121,6 +124,7 @@ def _job_from_branch(repository: Repository, plan: PickPlan, tip: str) -> PickJo
 
 
 def _finish(repository: Repository, job: PickJob) -> PickOutcome:
+    """Point the branch at the last commit. A saved job stays until its pull request is open."""
     jobs, plan = JobStore(repository), job.plan
     had_conflicts = jobs.find(plan.branch) is not None
     if not job.made:
@@ -129,9 +133,8 @@ def _finish(repository: Repository, job: PickJob) -> PickOutcome:
     if had_conflicts:
         jobs.save(job)  # From here on, a kill cannot lose the resolutions.
     if _local_tip(repository, plan.branch) != job.tip:
-        repository.set_branch(
-            plan.branch, job.tip, expected=job.replaces, note=f"{plan.kind} {plan.onto}"
-        )
+        note = f"{plan.kind} {plan.onto}"
+        repository.set_branch(plan.branch, job.tip, expected=job.replaces, note=note)
     if not (had_conflicts and plan.wishes.open_pr):
         jobs.drop(plan.branch)
     return jobs.outcome(job)

@@ -1,4 +1,4 @@
-"""A pick or a revert as a value, shared by the preview, `--dry-run` and the run."""
+"""Plans a pick. The preview, `--dry-run` and the run all use the same plan."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from relcon.backport.branches import BranchPair
 from relcon.backport.declining import decision
 from relcon.backport.model import PickKind, PickOutcome, QueueItem, Status
 from relcon.backport.origins import by_pull_request, picked_items
-from relcon.backport.pending import PendingPick, carrier, open_pulls, pending_picks
+from relcon.backport.pending import PendingPick, open_pulls, pending_picks, pick_with
 from relcon.backport.presence import Presence
 from relcon.backport.proposals import branch_name
-from relcon.backport.references import find_items, in_landing_order, is_pull, undone_on_trunk
+from relcon.backport.references import find_items, in_landing_order, is_pull, reverted_on_trunk
 from relcon.errors import RelconError
 from relcon.git.diffs import patch_text
 from relcon.git.objects import Author, Commit
@@ -30,7 +30,7 @@ class PlannedCommit:
     source: str
     message: str
     author: Author | None = None
-    """None for the user."""
+    """None if the user is the author."""
     item: int | None = None
     """Its place in the plan's items."""
 
@@ -40,7 +40,7 @@ class PlannedCommit:
 
     @property
     def key(self) -> str:
-        """What identifies the step in the commit that an earlier run made of it."""
+        """Identifies the step. The commit that an earlier run made for it has the same key."""
         sources = messages.picked_from(self.message)
         return sources[-1] if sources else _ADDED_TRAILER.split(self.message)[0].strip()
 
@@ -64,6 +64,8 @@ class PublishOptions:
 
 @dataclass(frozen=True)
 class PickPlan:
+    """The commits to make for a pick or a revert. Its fields are stored in `job.json`."""
+
     kind: PickKind
     onto: str
     base: str
@@ -77,6 +79,7 @@ class PickPlan:
     """The tip of the existing branch that the steps are added to."""
 
     def outcome(self, status: Status, carried: Sequence[PlannedCommit] = ()) -> PickOutcome:
+        """Describe the result, with the items of the steps in `carried`, or else with all."""
         places = {step.item for step in carried}
         items = tuple(item for place, item in enumerate(self.items) if place in places)
         message = self.steps[0].message if self.kind == "revert" and self.steps else ""
@@ -99,12 +102,12 @@ def items_to_pick(pair: BranchPair, references: Sequence[str]) -> list[QueueItem
     """Resolve references, refusing a pull request that was declined, or reverted on trunk."""
     items = find_items(pair, references)
     numbers = {pull_number(pair.project, each) for each in references if is_pull(each)}
-    for item in items:
-        if item.pr in numbers and (why := undone_on_trunk(pair, item)):
+    for item in (each for each in items if each.pr in numbers):
+        if why := reverted_on_trunk(pair, item):
             raise RelconError(
                 f"{item.name} was {why}", f"To pick it all the same, name {' '.join(item.commits)}."
             )
-        if item.pr in numbers and (declined := decision(pair.project, pair.onto.name, item)):
+        if declined := decision(pair.project, pair.onto.name, item):
             raise RelconError(
                 f"{item.name} was declined for {declined.onto}: {declined.why.rstrip('.')}",
                 "`relcon decline --undo` takes that back.",
@@ -137,7 +140,7 @@ def plan_pick(
     joined = _named_branch(pair, picks, into) if into else _same_batch(pair, picks, items)
     tip = _newest_tip(pair, joined) if joined else pair.onto.commit
     held = [item for item in items if joined and joined.carries(item)]
-    held = by_pull_request([*picked_items(pair.history, pair.commits_beyond(tip)), *held])
+    held = by_pull_request([*picked_items(pair, pair.commits_beyond(tip)), *held])
     presence = Presence(pair, items)
     tree = pair.history[tip].tree
     judged, steps = list(held), []
@@ -146,7 +149,7 @@ def plan_pick(
         if item.name in (each.name for each in held):
             notes.append(f"{item.name} is already in {joined}")
             continue
-        trial, other = presence.try_pick(item, tree), None if again else carrier(picks, item)
+        trial, other = presence.try_pick(item, tree), None if again else pick_with(picks, item)
         if trial.item.state == "present":
             notes.append(f"{item.name} is already on {pair.onto.name}: {trial.item.why}")
         elif other:
@@ -159,7 +162,7 @@ def plan_pick(
             judged.append(trial.item)
             if trial.status.was_reverted:
                 notes.append(f"{item.name} was {trial.status.why}")
-        if why := undone_on_trunk(pair, item):
+        if why := reverted_on_trunk(pair, item):
             notes.append(f"{item.name} was {why}")
     plan = new_plan(pair, "pick", judged or items, steps, notes)
     if joined:
@@ -170,7 +173,7 @@ def plan_pick(
 def pick_steps(
     pair: BranchPair, item: QueueItem, commits: Sequence[Commit], place: int
 ) -> list[PlannedCommit]:
-    """Return the steps that pick some commits of the item that stands at `place` in a plan."""
+    """Return the steps that pick these commits of an item. `place` is its index in the plan."""
     history, steps = pair.history, []
     for commit in commits:
         is_traceable = history.reader.pull(history.landing_of(commit)) == item.pr
@@ -187,9 +190,9 @@ def _named_branch(pair: BranchPair, picks: Sequence[PendingPick], name: str) -> 
         return pick
     branch = pair.repository.find_branch(name)
     commits = pair.commits_beyond(branch.commit) if branch else []
-    is_pick = commits and all(map(pair.history.sources, commits))
+    is_pick = commits and all(messages.picked_from(commit.message) for commit in commits)
     is_long_lived = pair.repository.is_release(name) or name == pair.trunk.name
-    return PendingPick(name, None, commits) if is_pick and not is_long_lived else None
+    return PendingPick(pair, name, commits) if is_pick and not is_long_lived else None
 
 
 def _same_batch(
@@ -198,18 +201,16 @@ def _same_batch(
     """Return the open pull request that an earlier run made of all or some of these items."""
     own = {branch.name for branch in pair.repository.own_branches()}
     for pick in picks:
-        held = picked_items(pair.history, pick.commits)
-        is_ours = held and pick.branch in (
-            *own,
-            branch_name(pair.project, "pick", pair.onto.name, held),
-        )
-        if is_ours and {each.name for each in held} <= {item.name for item in items}:
+        held = picked_items(pair, pick.commits)
+        if not (held and {each.name for each in held} <= {item.name for item in items}):
+            continue
+        if pick.branch in (*own, branch_name(pair.project, "pick", pair.onto.name, held)):
             return pick
     return None
 
 
 def _newest_tip(pair: BranchPair, pick: PendingPick) -> str:
-    """Return the tip of the branch here, unless its pull request is further on."""
+    """Return the tip of the local branch, or of its pull request if that is ahead."""
     branch = pair.repository.find_branch(str(pick.branch))
     if pick.pull and (not branch or pair.repository.is_ancestor(branch.commit, pick.pull.head.sha)):
         return pick.pull.head.sha
@@ -233,5 +234,5 @@ def new_plan(
 def item_diff(repository: Repository, item: QueueItem) -> str:
     """Return the patches of the item's commits."""
     objects = repository.objects
-    commits = objects.log(*item.commits, walk=False)
+    commits = objects.log("--no-walk=unsorted", *item.commits)
     return "".join(patch_text(objects, objects.tree_before(each), each.id) for each in commits)

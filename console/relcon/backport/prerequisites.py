@@ -10,7 +10,6 @@ from relcon.backport.model import QueueItem
 from relcon.backport.presence import Presence
 from relcon.backport.references import items_of
 from relcon.git.diffs import diff_trees
-from relcon.git.merging import pick_onto
 from relcon.git.objects import Commit
 from relcon.text import listing
 
@@ -22,7 +21,7 @@ class Prerequisites:
     items: tuple[QueueItem, ...] = ()
     """Oldest first."""
     confirmed: bool = False
-    """In a simulation, they and then the pick applied cleanly."""
+    """Whether a trial showed that the pick applies cleanly after them."""
 
     def __str__(self) -> str:
         names = listing(f"{item.name} ({item.bare_title})" for item in self.items)
@@ -37,10 +36,10 @@ def prerequisites(
     pair: BranchPair, commits: Sequence[str], start: str | None = None
 ) -> Prerequisites:
     """Find what the commits need before they apply to `start`, by default the branch's tip."""
-    repository, history = pair.repository, pair.history
+    history = pair.history
     tree = history[start].tree if start else pair.tree
     wanted = [history[id] for id in commits]
-    conflicts = pick_onto(repository, tree, wanted).conflicts
+    conflicts = pair.pick_onto(tree, wanted).conflicts
     if not conflicts or not wanted[0].parents:
         return Prerequisites()
     touching = pair.objects.touching(wanted[0].parents[0], pair.onto.commit, conflicts)
@@ -49,19 +48,19 @@ def prerequisites(
     earlier = items_of(pair, [history[id] for id in nearest])
     presence = Presence(pair, earlier)
     picked = pair.objects.log(start, f"^{pair.onto.commit}") if start else []
-    carried = {source for commit in picked for source in history.sources(commit)}
+    carried = {source for commit in picked for source in history.picked_from(commit.message)}
     lacking = [i for i in earlier if presence.status(i).missing and i.commits[0] not in carried]
     blamed = [item for item in lacking if item.commits[0] in authors]
 
-    def clears(items: Sequence[QueueItem]) -> bool:
+    def applies_after(items: Sequence[QueueItem]) -> bool:
         activity.progress("Simulating prerequisites")
         first = [history[item.commits[0]] for item in items]
-        return bool(items and pick_onto(repository, tree, [*first, *wanted]).tree)
+        return bool(items and pair.pick_onto(tree, [*first, *wanted]).tree)
 
-    if not (needed := next(filter(clears, (blamed, lacking)), None)):
+    if not (needed := next(filter(applies_after, (blamed, lacking)), None)):
         return Prerequisites(tuple(blamed or lacking[-3:]))
     for item in reversed(needed):
-        if clears(fewer := [other for other in needed if other != item]):
+        if applies_after(fewer := [other for other in needed if other != item]):
             needed = fewer
     return Prerequisites(tuple(needed), confirmed=True)
 

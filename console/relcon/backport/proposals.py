@@ -19,7 +19,7 @@ _NUMBERS_IN_A_TITLE = 10
 
 
 def branch_name(project: Project, kind: PickKind, onto: str, items: Sequence[QueueItem]) -> str:
-    """Name the branch, the same way each time so that a second run finds the first one's work."""
+    """Name the branch. The name is stable, so that a second run finds the first one's work."""
     title = slug(items[0].bare_title)
     return fill(_templates(project, kind).branch, onto, id=_id(items), title=title, changes="")
 
@@ -34,6 +34,7 @@ def propose(project: Project, outcome: PickOutcome, *, draft: bool = False) -> P
     proposal = replace(proposal, draft=draft or proposal.draft)
     if not (pull := open_pull(project, outcome.onto, outcome.branch)):
         return proposal
+    # Work out what relcon wrote for the earlier items, to tell it from a person's edits.
     named = set(re.findall(r"#\d+|\w+", f"{pull.title} {pull.body}"))
     earlier = tuple(item for item in outcome.items if item.name in named)
     before = _filled(project, replace(outcome, items=earlier, resolved=())) if earlier else None
@@ -65,8 +66,7 @@ def _filled(project: Project, outcome: PickOutcome) -> Proposal:
 
 def require_pushed_base(repository: Repository, onto: str, commit: str) -> None:
     """Raise if pushing `commit` would also push commits that only the local `onto` has."""
-    start = repository.merge_base(repository.branch(onto).commit, commit)
-    if private := repository.unpushed(start):
+    if private := repository.unpushed(repository.fork_point(onto, commit)):
         names = listing((f"{short(each.id)} ({each.subject})" for each in private), 3)
         raise RelconError(
             f"{onto} has unpushed commits, which the pull request would include: {names}",

@@ -2,17 +2,16 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import msgspec
 
 from relcon.backport.conflicts import Conflict
 from relcon.backport.model import PickOutcome, Status
 from relcon.backport.prerequisites import Prerequisites
-from relcon.checks.runner import Checked
 from relcon.cli.blocks import Line, ReportPart, Verbatim
 from relcon.cli.outputs import FindingOutput, findings_output
 from relcon.cli.report import Output, Report
+from relcon.findings import Finding
 from relcon.git.objects import short
 from relcon.pulls.publishing import Published
 from relcon.text import listing
@@ -53,25 +52,42 @@ class PickOutput(Output):
     results: list[ResultOutput]
 
 
-@dataclass(frozen=True)
-class Result:
-    outcome: PickOutcome
-    blocks: Sequence[ReportPart] = ()
-    needs: Prerequisites | None = None
-    published: Published | None = None
-    checked: Checked = field(default_factory=Checked)
-    is_held: bool = False
-    """It brings errors, and so is not to be pushed."""
-
-
-def report(results: Sequence[Result]) -> Report[PickOutput]:
-    outputs = [_output(result) for result in results]
-    main = min(outputs, key=lambda each: (each.status != "conflict", not each.branch))
-    output = msgspec.convert(msgspec.structs.asdict(main) | {"results": outputs}, PickOutput)
-    blocks = [block for result in results for block in result.blocks]
-    return Report(
-        output, blocks, failed=main.status == "conflict" or any(r.is_held for r in results)
+def report(
+    outcome: PickOutcome,
+    blocks: Sequence[ReportPart],
+    findings: Sequence[Finding] = (),
+    *,
+    needs: Prerequisites | None = None,
+    published: Published | None = None,
+    is_held: bool = False,
+) -> Report[PickOutput]:
+    """Report on one branch. It `is_held` if it brings errors, and so is not to be pushed."""
+    result = ResultOutput(
+        onto=outcome.onto,
+        changes=[item.name for item in outcome.items],
+        status=outcome.status,
+        branch=outcome.branch,
+        commit=outcome.commit,
+        conflicts=outcome.conflicts,
+        worktree=str(outcome.worktree) if outcome.worktree else None,
+        prerequisites=[id for item in needs.items for id in item.commits] if needs else [],
+        prerequisites_confirmed=bool(needs and needs.confirmed),
+        pr_url=published.pr_url if published else None,
+        compare_url=published.compare_url if published else None,
+        notes=outcome.notes,
+        resolved=outcome.resolved,
+        findings=findings_output(findings),
     )
+    output = msgspec.convert(msgspec.structs.asdict(result) | {"results": [result]}, PickOutput)
+    return Report(output, blocks, failed=outcome.status == "conflict" or is_held)
+
+
+def combined(reports: Sequence[Report[PickOutput]]) -> Report[PickOutput]:
+    outputs = [each.output for each in reports]
+    main = min(outputs, key=lambda each: (each.status != "conflict", not each.branch))
+    output = msgspec.structs.replace(main, results=[each.results[0] for each in outputs])
+    blocks = [block for each in reports for block in each.blocks]
+    return Report(output, blocks, failed=any(each.failed for each in reports))
 
 
 def summary(outcome: PickOutcome, *, would: bool = False) -> list[ReportPart]:
@@ -111,23 +127,3 @@ def how_to_resolve(conflict: Conflict, needs: Prerequisites | None) -> list[Repo
         f"with an editor or `git mergetool`, then run:\n  {go_on} --continue  # or --skip, --abort"
     )
     return [*blocks, *([Line(str(needs), "note")] if needs else []), Verbatim(steps)]
-
-
-def _output(result: Result) -> ResultOutput:
-    outcome, needs, published = result.outcome, result.needs or Prerequisites(), result.published
-    return ResultOutput(
-        onto=outcome.onto,
-        changes=[item.name for item in outcome.items],
-        status=outcome.status,
-        branch=outcome.branch,
-        commit=outcome.commit,
-        conflicts=outcome.conflicts,
-        worktree=str(outcome.worktree) if outcome.worktree else None,
-        prerequisites=[commit for item in needs.items for commit in item.commits],
-        prerequisites_confirmed=needs.confirmed,
-        pr_url=published.pr_url if published else None,
-        compare_url=published.compare_url if published else None,
-        notes=outcome.notes,
-        resolved=outcome.resolved,
-        findings=findings_output(result.checked.findings),
-    )

@@ -1,8 +1,9 @@
-"""What `pick` and `revert` share: their options, and seeing a job through."""
+"""What `pick` and `revert` share: their options, and running a plan up to its pull request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +16,7 @@ from relcon.backport.plans import PickPlan, PublishOptions
 from relcon.backport.proposals import propose, require_pushed_base
 from relcon.cli import options
 from relcon.cli.blocks import Findings, Line, Verbatim
-from relcon.cli.outcomes import PickOutput, Result, how_to_resolve, report, summary
+from relcon.cli.outcomes import PickOutput, combined, how_to_resolve, report, summary
 from relcon.cli.report import Report
 from relcon.git.repository import Repository
 from relcon.project import Project
@@ -52,42 +53,37 @@ shared_options = options.together(
 )
 
 
+_ACTIONS = {
+    "resume": "continue",
+    "add_prerequisites": "add prerequisites to",
+    "skip": "skip",
+    "abort": "abort",
+}
+
+
 @dataclass(frozen=True)
 class PickOptions:
     """The values of the shared options."""
 
     bases: tuple[str, ...]
     branch: str | None
-    open_pr: bool
-    draft: bool
-    title: str | None
-    body: str | None
-    update: bool
-    force: bool
-    resume: bool
-    add_prerequisites: bool
-    skip: bool
-    abort: bool
     fetch: bool
     dry_run: bool
+    action: str | None
+    """What to do with a waiting conflict: a key of `_ACTIONS`."""
+    publishing: PublishOptions
 
-    @property
-    def action(self) -> str | None:
-        """What to do with a waiting conflict."""
-        flags = {"continue": self.resume, "skip": self.skip, "abort": self.abort}
-        flags["add prerequisites to"] = self.add_prerequisites
-        given = [name for name, is_set in flags.items() if is_set]
-        if len(given) > 1:
+    @classmethod
+    def parse(
+        cls, bases: tuple[str, ...], branch: str | None, fetch: bool, dry_run: bool, **flags: Any
+    ) -> "PickOptions":
+        actions = [name for name in _ACTIONS if flags.pop(name)]
+        if len(actions) > 1:
             raise click.UsageError(
                 "Give only one of --continue, --add-prerequisites, --skip and --abort."
             )
-        return given[0] if given else None
-
-    @property
-    def wishes(self) -> PublishOptions:
-        return PublishOptions(
-            self.open_pr, self.draft, self.update, self.force, self.title or "", self.body or ""
-        )
+        publishing = PublishOptions(**{name: value for name, value in flags.items() if value})
+        return cls(bases, branch, fetch, dry_run, actions[0] if actions else None, publishing)
 
     def pairs(self, project: Project) -> list[BranchPair]:
         if not self.bases:
@@ -96,75 +92,72 @@ class PickOptions:
         return [BranchPair(project, onto, fetch=self.fetch and not order) for order, onto in bases]
 
 
-def carry_out(
+def run_plans(
     work: Sequence[tuple[BranchPair, PickPlan]], shared: PickOptions
 ) -> Report[PickOutput]:
     if shared.branch and len(work) > 1:
         raise click.UsageError("--branch names one branch, but this would make several.")
-    results = []
+    reports = []
     for pair, plan in work:
-        plan = replace(plan, branch=shared.branch or plan.branch, wishes=shared.wishes)
-        if shared.open_pr and (plan.steps or plan.joins):
+        plan = replace(plan, branch=shared.branch or plan.branch, wishes=shared.publishing)
+        if plan.wishes.open_pr and (plan.steps or plan.joins):
             require_pushed_base(pair.repository, plan.onto, plan.base)
         if shared.dry_run:
-            results.append(_previewed(pair, plan))
+            reports.append(_preview(pair, plan))
         else:
-            outcome = picking.run(pair.repository, plan)
-            results.append(_followed_up(pair.project, outcome, plan.wishes))
-    return report(results)
+            reports.append(_finish(pair.project, picking.run(pair.repository, plan), plan.wishes))
+    return combined(reports)
 
 
-def go_on(project: Project, references: Sequence[str], shared: PickOptions) -> Report[PickOutput]:
-    """`--continue`, `--skip` or `--abort`."""
+def end_conflict(
+    project: Project, references: Sequence[str], shared: PickOptions
+) -> Report[PickOutput]:
+    """Carry out `--continue`, `--add-prerequisites`, `--skip` or `--abort`."""
     if shared.branch:
         conflict = Conflict.of(Repository.of(project), shared.branch)
     else:
         conflict = waiting(project, shared.bases, references, inside=Path())
+    conflict, action = conflict.with_options(shared.publishing), str(shared.action)
+    plan = conflict.job.plan
     if shared.dry_run:
-        would = Line(f"Would {shared.action} {conflict.job.plan.branch}.")
-        return report([Result(conflict.outcome, [would])])
-    conflict = conflict.with_options(shared.wishes)
-    actions = {"continue": conflict.resume, "skip": conflict.skip, "abort": conflict.abort}
-    act = actions.get(str(shared.action), lambda: conflict.add_prerequisites(project))
-    return report([_followed_up(project, act(), conflict.wishes)])
+        return report(conflict.outcome, [Line(f"Would {_ACTIONS[action]} {plan.branch}.")])
+    methods = {"resume": conflict.resume, "skip": conflict.skip, "abort": conflict.abort}
+    outcome = methods[action]() if action in methods else conflict.add_prerequisites(project)
+    return _finish(project, outcome, plan.wishes)
 
 
-def _proposal(project: Project, outcome: PickOutcome, wishes: PublishOptions) -> Proposal:
-    filled = propose(project, outcome, draft=wishes.draft)
-    return replace(filled, title=wishes.title or filled.title, body=wishes.body or filled.body)
+def _proposal(project: Project, outcome: PickOutcome, given: PublishOptions) -> Proposal:
+    filled = propose(project, outcome, draft=given.draft)
+    return replace(filled, title=given.title or filled.title, body=given.body or filled.body)
 
 
-def _previewed(pair: BranchPair, plan: PickPlan) -> Result:
+def _preview(pair: BranchPair, plan: PickPlan) -> Report[PickOutput]:
     outcome, diff = picking.preview(pair.repository, plan)
-    blocks = [*summary(outcome, would=True), Verbatim(outcome.message), Verbatim(diff, "diff")]
-    blocks.append(Findings((checked := judge_pick(pair.project, outcome)).findings))
+    checked = judge_pick(pair.project, outcome)
+    blocks = summary(outcome, would=True)
+    blocks += [b for b in (Verbatim(outcome.message), Verbatim(diff, "diff")) if b.content]
+    blocks.append(Findings(checked.findings))
     if plan.wishes.open_pr and outcome.branch:
         blocks.append(Verbatim(str(_proposal(pair.project, outcome, plan.wishes))))
-    return Result(
-        outcome, blocks, checked=checked, is_held=checked.failed() and not plan.wishes.force
-    )
+    is_held = checked.failed() and not plan.wishes.force
+    return report(outcome, blocks, checked.findings, is_held=is_held)
 
 
-def _followed_up(project: Project, outcome: PickOutcome, wishes: PublishOptions) -> Result:
-    blocks = summary(outcome)
+def _finish(project: Project, outcome: PickOutcome, given: PublishOptions) -> Report[PickOutput]:
+    """Explain a conflict, or else check the branch and publish it if that was asked for."""
+    blocks, repository, published = summary(outcome), Repository.of(project), None
     if outcome.status == "conflict" and outcome.branch:
-        conflict = Conflict.of(Repository.of(project), outcome.branch)
+        conflict = Conflict.of(repository, outcome.branch)
         needs = conflict.prerequisites(project)
-        return Result(outcome, [*blocks, *how_to_resolve(conflict, needs)], needs)
-    if outcome.ready and outcome.message:
-        blocks.append(Verbatim(outcome.message))
+        return report(outcome, blocks + how_to_resolve(conflict, needs), needs=needs)
     checked = judge_pick(project, outcome)
+    blocks += [Verbatim(outcome.message)] if outcome.ready and outcome.message else []
     blocks.append(Findings(checked.findings))
-    if checked.failed() and not wishes.force:
-        advice = "It is not pushed; --force pushes it." if wishes.open_pr else ""
-        blocks.append(
-            Line(f"{outcome.branch} brings errors to {outcome.onto}. {advice}".strip(), "error")
-        )
-        return Result(outcome, blocks, checked=checked, is_held=True)
-    if not (outcome.ready and wishes.open_pr):
-        return Result(outcome, blocks, checked=checked)
-    proposal = _proposal(project, outcome, wishes)
-    published = publish(project, proposal, update=wishes.update)
-    JobStore(Repository.of(project)).drop_if_done(proposal.branch)
-    blocks.append(Line(published.summary, "good"))
-    return Result(outcome, blocks, published=published, checked=checked)
+    if is_held := checked.failed() and not given.force:
+        advice = " It is not pushed; --force pushes it." if given.open_pr else ""
+        blocks.append(Line(f"{outcome.branch} brings errors to {outcome.onto}.{advice}", "error"))
+    elif outcome.ready and given.open_pr:
+        published = publish(project, _proposal(project, outcome, given), update=given.update)
+        JobStore(repository).drop_if_done(published.branch)
+        blocks.append(Line(published.summary, "good"))
+    return report(outcome, blocks, checked.findings, published=published, is_held=is_held)

@@ -36,6 +36,10 @@ class GitHubSettings(Record):
     repository: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
     api_url: Annotated[str, Meta(pattern=r"^https?://[^/@]+(/|$)")] | None = None
 
+    @property
+    def push_remote(self) -> str:
+        return self.fork or self.remote
+
 
 class PickTemplates(Record):
     branch: str = "pick/{id}-to-{onto}"

@@ -62,7 +62,7 @@ class Checkout:
         return self._git("rev-parse", "HEAD") != before
 
     def try_pick(self, tree: str, commit: Commit) -> tuple[str, ...]:
-        """Cherry-pick onto `tree` in the index, and return the conflicts."""
+        """Cherry-pick onto `tree` in the index, and return the files that conflict."""
         self._git("read-tree", tree)
         self._cherry_pick(commit, "--no-commit")
         return self.unmerged()
@@ -73,8 +73,8 @@ class Checkout:
     def markers(self) -> dict[str, list[int]]:
         """Return the line numbers of the conflict markers left in each file that conflicted.
 
-        A line that only looks like one, such as the underline of a heading, does not count
-        unless the file has it more often than the two sides brought it in.
+        A line may only look like a marker, as the underline of a heading does. It counts if the
+        file has more copies of it than a merge of the two sides would.
         """
         left = {}
         for path, stages in self._stages("--unmerged", "--resolve-undo").items():
@@ -117,6 +117,7 @@ class Checkout:
         self._git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(records)))
 
     def _put(self, path: str, entry: TreeEntry | None) -> None:
+        """Stage a file and write it to disk, or delete it if `entry` is None."""
         if entry:
             self._git("update-index", "--add", "--cacheinfo", entry.mode, entry.id, path)
             self._git("checkout-index", "--force", "--", path)

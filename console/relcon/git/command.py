@@ -1,16 +1,20 @@
 """Running git so that it never prompts, can be cancelled, and prints the same for every user."""
 
+import fcntl
 import os
 import select
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from relcon import activity, process
 from relcon.errors import RelconError
 from relcon.git.errors import GitError, without_credentials
+from relcon.units import MIB
 
 # No prompt, messages in English, no flush after each commit of a log, and no `git replace`, which
 # can make any commit look like a root.
@@ -75,6 +79,11 @@ def run_git(
     return output
 
 
+def git_text(folder: Path, *arguments: str, **options: Any) -> str:
+    """Call `run_git`, and return the output as text without the white space around it."""
+    return os.fsdecode(run_git(folder, *arguments, **options)).strip()
+
+
 def names(output: bytes) -> list[str]:
     """Split the output of a command that was run with `-z`."""
     return [os.fsdecode(name) for name in output.split(b"\0") if name]
@@ -84,13 +93,16 @@ def _wait(child: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
     """Return stdout and stderr. `communicate` with a timeout would sleep after every command."""
     assert child.stdout
     assert child.stderr
+    # A larger pipe lets git go on while another thread keeps Python busy. Only Linux has it.
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, MIB)
     printed = {child.stdout.fileno(): bytearray(), child.stderr.fileno(): bytearray()}
     pipes = list(printed)
     try:
         while pipes:
             activity.stop_if_cancelled()
             for pipe in select.select(pipes, [], [], process.POLL_SECONDS)[0]:
-                printed[pipe] += (chunk := os.read(pipe, 1 << 16))
+                printed[pipe] += (chunk := os.read(pipe, MIB))
                 if not chunk:
                     pipes.remove(pipe)
         child.wait()

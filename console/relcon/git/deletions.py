@@ -29,7 +29,7 @@ class Deletion(NamedTuple):
 
 
 def deletions(root: Path, paths: Sequence[str], commits: int, days: int) -> Iterator[Deletion]:
-    """Yield what the files lost in the worktree, and within that many commits and days of HEAD."""
+    """Yield the lines deleted in the worktree, or within that many commits and days of HEAD."""
     if not is_checkout(root):
         return
     walk = ("--first-parent", "--timestamp", "--parents", f"--max-count={commits}")

@@ -21,15 +21,15 @@ class DiffLine:
     sign: Sign
     text: str
     number: int | None
-    """Counts the changed lines of the whole diff from 1. None for context."""
+    """Its place among the changed lines of the whole diff, from 1. None for context."""
     position: int
-    """From 1: in the new file for an added line, else in the old."""
+    """The line number: in the new file for an added line, or else in the old one."""
 
 
 @dataclass(frozen=True)
 class Hunk:
     number: int
-    """Counts the hunks of the whole diff from 1."""
+    """Its place among the hunks of the whole diff, from 1."""
     header: str
     lines: tuple[DiffLine, ...] = ()
     """Empty where a file can be chosen only whole: a binary, a link, a rename, a mode."""

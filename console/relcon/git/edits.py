@@ -7,7 +7,7 @@ from pathlib import Path
 
 from relcon.changes import Change, EditConflict, FileEdit, content, rebase_change
 from relcon.errors import RelconError
-from relcon.git.command import names, run_git
+from relcon.git.command import git_text, names, run_git
 from relcon.git.objects import FILE_MODE, LITERAL_PATHS, TreeEntry
 from relcon.git.repository import Repository
 
@@ -38,10 +38,10 @@ def commit_change(
     earlier = repository.find(f"refs/heads/{branch}")
     if earlier and not (extend and repository.is_ancestor(earlier, base)):
         start = _start_of(repository, earlier, change)
-        is_pushed = start and repository.is_ancestor(start, base)
-        if start == base or (is_pushed and not update):
+        starts_on_base = start and repository.is_ancestor(start, base)
+        if start == base or (starts_on_base and not update):
             return
-        if not (is_pushed or (start and repository.is_ancestor(start, "HEAD"))):
+        if not (starts_on_base or (start and repository.is_ancestor(start, "HEAD"))):
             raise RelconError(f"branch {branch} holds other work", "Name another with --branch.")
     commit = repository.objects.record(_tree_with(repository, base, change), base, message)
     repository.set_branch(branch, commit, expected=earlier)
@@ -86,12 +86,13 @@ def committed(folder: Path, path: str, commit: str = "HEAD") -> bytes | None:
 def head_commit(folder: Path) -> str | None:
     """Return the commit that is checked out; None outside a repository, or before its first."""
     try:
-        return run_git(folder, "rev-parse", "--verify", "HEAD").decode().strip()
+        return git_text(folder, "rev-parse", "--verify", "HEAD")
     except RelconError:
         return None
 
 
 def unsaved_files(folder: Path) -> dict[str, bytes | None]:
+    """Return the content of each of the `unsaved_paths`."""
     return {path: content(folder / path) for path in unsaved_paths(folder)}
 
 

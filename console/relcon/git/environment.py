@@ -1,4 +1,4 @@
-"""What git is, and how it is set up, for a folder that need not be a repository."""
+"""Git's version and settings, for a folder that need not be a repository."""
 
 import functools
 import re
@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from relcon.git.command import run_git
+from relcon.git.command import git_text, run_git
 
 # These read, or write only loose objects and a scratch index. Any other command is worth showing.
 _PLUMBING = re.compile(
@@ -22,24 +22,25 @@ def git_version() -> tuple[int, ...]:
 
 
 def is_checkout(folder: Path) -> bool:
-    """Whether git can be asked about the folder."""
+    """Tell whether the folder is in a repository, and git is installed."""
     in_git = any((each / ".git").exists() for each in (folder, *folder.parents))
     return in_git and bool(shutil.which("git"))
 
 
 def setting(folder: Path, key: str) -> str:
-    """As it is written; empty if it is not set."""
-    return run_git(folder, "config", "--get", key, ok=(0, 1)).decode().strip()
+    """Return the value of a git setting, or an empty string if it is not set."""
+    return git_text(folder, "config", "--get", key, ok=(0, 1))
 
 
 def remote_url(folder: Path, remote: str) -> str:
-    """With `url.*.insteadOf` applied."""
-    return run_git(folder, "remote", "get-url", "--", remote).decode().strip()
+    """Return a remote's URL, with `url.*.insteadOf` applied."""
+    return git_text(folder, "remote", "get-url", "--", remote)
 
 
 def has_login(folder: Path, site: str) -> bool:
-    question, unasked = f"url={site}\n".encode(), {"GIT_ASKPASS": ""}
-    return bool(run_git(folder, "credential", "fill", stdin=question, ok=(0, 128), env=unasked))
+    """Tell whether a credential helper has a login for the site. The user is not asked."""
+    question, env = f"url={site}\n".encode(), {"GIT_ASKPASS": ""}
+    return bool(run_git(folder, "credential", "fill", stdin=question, ok=(0, 128), env=env))
 
 
 def is_plumbing(command: str) -> bool:

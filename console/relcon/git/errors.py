@@ -1,4 +1,4 @@
-"""A failure of git, with no password in it."""
+"""The error for a failed git command. It never shows the password in a URL."""
 
 import re
 

@@ -61,7 +61,7 @@ def _with_merge_tree(repository: Repository, tree: str, commit: Commit) -> Merge
 
 
 def _loose_draft(store: Path, tree: str, parents: Iterable[str]) -> str:
-    """Write what `git commit-tree` would, without a process that costs a queue a third more."""
+    """Write a draft commit as a loose object. `git commit-tree` would slow a queue by a third."""
     drafter = f"{DRAFTER.name} <{DRAFTER.email}> {DRAFTER.date}"
     headers = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
     body = "\n".join([*headers, f"author {drafter}", f"committer {drafter}", "", "draft"]).encode()

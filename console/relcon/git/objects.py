@@ -3,14 +3,14 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from relcon.errors import RelconError
-from relcon.git.command import run_git
+from relcon.git.command import git_text, run_git
 from relcon.git.errors import GitError
 
 FILE_MODE = "100644"
@@ -46,7 +46,7 @@ class Commit(NamedTuple):
 
     @property
     def subject(self) -> str:
-        return self.message.lstrip().partition("\n")[0].strip()
+        return subject_of(self.message)
 
     @property
     def body(self) -> str:
@@ -58,8 +58,7 @@ class Commit(NamedTuple):
         return int(self.author.date.partition(" ")[0] or 0)
 
 
-@dataclass(frozen=True)
-class TreeEntry:
+class TreeEntry(NamedTuple):
     """A file, link or submodule in a tree."""
 
     mode: str
@@ -76,6 +75,10 @@ def short(commit: str) -> str:
     return commit[:10]
 
 
+def subject_of(message: str) -> str:
+    return message.lstrip().partition("\n")[0].strip()
+
+
 def with_trailer(message: str, trailer: str) -> str:
     """Append a trailer to a commit message, as `git cherry-pick -x` and `--signoff` do."""
     message = message.rstrip()
@@ -90,11 +93,9 @@ class ObjectStore:
 
     root: Path
 
-    def log(self, *revisions: str, walk: bool = True) -> list[Commit]:
-        """List commits, newest first. Without `walk`, list just those named, in their order."""
-        options = ["-z", "--date=raw", _LOG_FORMAT]
-        order = [] if walk else ["--no-walk=unsorted"]
-        printed = run_git(self.root, "log", *options, *order, *revisions, "--")
+    def log(self, *revisions: str) -> list[Commit]:
+        """List the commits that `git log` would, newest first."""
+        printed = run_git(self.root, "log", "-z", "--date=raw", _LOG_FORMAT, *revisions, "--")
         fields = iter(printed.decode(errors="replace").split("\0"))
         return [
             Commit(id, tuple(parents.split()), tree, Author(name, email, date), message)
@@ -104,24 +105,26 @@ class ObjectStore:
         ]
 
     def commit(self, id: str) -> Commit:
-        return self.log(id, walk=False)[0]
+        return self.log("--no-walk", id)[0]
 
-    def unshared(self, one: str, other: str) -> list[str]:
-        """List the commits that only one of two tips has."""
-        return self._run("rev-list", f"{one}...{other}", "--").split()
+    def ids(self, *revisions: str, paths: Iterable[str] = ()) -> list[str]:
+        """List the ids of the commits that `git rev-list` would, newest first."""
+        return git_text(self.root, "rev-list", *revisions, "--", *paths, env=LITERAL_PATHS).split()
 
     def commits_between(self, base: str, tip: str) -> list[Commit]:
         """List the commits of `base..tip`, oldest first and without merges."""
         return self.log("--reverse", "--topo-order", "--no-merges", tip, f"^{base}")
 
-    def newest(self, ids: Iterable[str]) -> str:
-        """Return the latest of some commits, and never an ancestor of another."""
-        return self._run("rev-list", "-1", "--date-order", "--stdin", stdin="\n".join(ids).encode())
+    def newest(self, ids: Collection[str]) -> str:
+        """Return the latest of some commits, which is never an ancestor of another."""
+        if len(ids) == 1:  # Git would walk the whole history.
+            return next(iter(ids))
+        listing = "\n".join(ids).encode()
+        return git_text(self.root, "rev-list", "-1", "--date-order", "--stdin", stdin=listing)
 
-    def existing(self, ids: Sequence[str]) -> set[str]:
+    def existing(self, ids: Collection[str]) -> set[str]:
         """Return those of the commits that are in this clone."""
-        listed = ("rev-list", "--no-walk", "--ignore-missing", "--stdin")
-        return set(self._run(*listed, stdin="\n".join(ids).encode()).split()) if ids else set()
+        return set(self.ids("--no-walk", "--ignore-missing", *ids)) if ids else set()
 
     def parent(self, commit: Commit) -> str | None:
         """Return the commit's first parent, or None for a root.
@@ -141,35 +144,16 @@ class ObjectStore:
     def tree_before(self, commit: Commit) -> str:
         """Return the tree that the commit changed: its first parent's, or the empty tree."""
         parent = self.parent(commit)
-        return self.commit(parent).tree if parent else self._run("mktree")
+        return self.commit(parent).tree if parent else git_text(self.root, "mktree")
 
     def committers(self, *revisions: str) -> list[str]:
         """List the committers' addresses, in the order of `log`."""
-        return self._run("log", "--format=%ce", *revisions, "--").splitlines()
-
-    def line_counts(self, commits: Iterable[str]) -> dict[str, tuple[int, int]]:
-        """Return how many lines each commit added and removed."""
-        options = ("--stdin", "--numstat", "--find-renames", "--diff-merges=first-parent")
-        listing = "".join(f"{commit}\n" for commit in commits).encode()
-        printed = self._run("diff-tree", *options, "--format=%x00%H", stdin=listing)
-        counts = {}
-        for id, _, text in (part.partition("\n") for part in printed.split("\0")):
-            rows = re.findall(r"(?m)^(\d+)\t(\d+)\t", text)
-            counts[id] = sum(int(row[0]) for row in rows), sum(int(row[1]) for row in rows)
-        return counts
-
-    def merges_with_edits(self, merges: Iterable[str]) -> set[str]:
-        """Return the merges that contain lines which none of their parents has."""
-        options = ("--stdin", "--cc", "--unified=0", "--format=%x00%H")
-        listing = "".join(f"{merge}\n" for merge in merges).encode()
-        printed = run_git(self.root, "diff-tree", *options, stdin=listing)
-        patches = (patch.partition(b"\n") for patch in printed.split(b"\0"))
-        return {merge.decode() for merge, _, patch in patches if b"\n@@@ " in patch}
+        return git_text(self.root, "log", "--format=%ce", *revisions, "--").splitlines()
 
     def touching(self, newest: str, excluded: str, paths: Iterable[str]) -> list[str]:
         """List the commits of `excluded..newest` that changed any of the paths, oldest first."""
-        walk = ("rev-list", "--reverse", "--topo-order", "--no-merges", newest, f"^{excluded}")
-        return run_git(self.root, *walk, "--", *paths, env=LITERAL_PATHS).decode().split()
+        order = ("--reverse", "--topo-order", "--no-merges")
+        return self.ids(*order, newest, f"^{excluded}", paths=paths)
 
     def blame(self, commit: str, excluded: str, path: str, lines: Iterable[int]) -> set[str]:
         """Return the commits of `excluded..commit` that last wrote these lines, counted from 1."""
@@ -185,48 +169,43 @@ class ObjectStore:
     def write(self, content: bytes, *, filtered_as: str | None = None) -> str:
         """Store a blob; `filtered_as` applies that path's line-end and LFS filters."""
         filters = f"--path={filtered_as}" if filtered_as else "--no-filters"
-        return self._run("hash-object", "-w", "--stdin", filters, stdin=content)
+        return git_text(self.root, "hash-object", "-w", "--stdin", filters, stdin=content)
 
     def tree_with(self, base: str, entries: Mapping[str, TreeEntry | None]) -> str:
         """Return the tree of `base` with these paths replaced, or removed where None."""
         gone = TreeEntry("0", "0" * len(base))
-        records = [
-            f"{(entry or gone).mode} {(entry or gone).id}\t{path}\0"
-            for path, entry in entries.items()
-        ]
+        records = [f"{' '.join(entry or gone)}\t{path}\0" for path, entry in entries.items()]
         with tempfile.TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
-            git = partial(run_git, self.root, env=env, config=OWN_INDEX)
+            git = partial(git_text, self.root, env=env, config=OWN_INDEX)
             git("read-tree", base)
             git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(records)))
-            return git("write-tree").decode().strip()
+            return git("write-tree")
 
-    def draft(self, tree: str, parent: str | None = None, message: str = "draft") -> str:
+    def draft(self, tree: str, parent: str | None = None, message: str = "draft") -> Commit:
         """Write a throw-away commit to merge with. No branch will point at it."""
-        parents = ["-p", parent] if parent else []
-        return self._run("commit-tree", tree, *parents, stdin=message.encode(), env=DRAFT_IDENTITY)
+        arguments = ["commit-tree", tree, *(["-p", parent] if parent else [])]
+        id = git_text(self.root, *arguments, stdin=message.encode(), env=DRAFT_IDENTITY)
+        return Commit(id, (parent,) if parent else (), tree, DRAFTER, message)
 
     def squashed(self, commits: Sequence[Commit]) -> Commit:
         """Return a draft that makes the whole change of consecutive commits."""
-        return self.commit(self.draft(commits[-1].tree, self.parent(commits[0])))
+        return self.draft(commits[-1].tree, self.parent(commits[0]))
 
     def record(self, tree: str, parent: str, message: str, author: Author | None = None) -> str:
         """Commit as the user, following `commit.gpgSign` and `format.signOff`. No hook runs."""
         sign_off = f"Signed-off-by: {self.identity()}"
         if self._is_set("format.signOff") and sign_off not in message:
             message = with_trailer(message, sign_off)
-        return self._run(
-            "commit-tree",
-            *(["-S"] if self._is_set("commit.gpgSign") else []),
-            *("-p", parent, tree),
-            stdin=os.fsencode(message.rstrip("\n") + "\n"),
-            env=author.environment("AUTHOR") if author else None,
-        )
+        signing = ["-S"] if self._is_set("commit.gpgSign") else []
+        text = os.fsencode(message.rstrip("\n") + "\n")
+        env = author.environment("AUTHOR") if author else None
+        return git_text(self.root, "commit-tree", *signing, "-p", parent, tree, stdin=text, env=env)
 
     def identity(self) -> str:
         """Return the user as `Name <email>`."""
         try:
-            return self._run("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
+            return git_text(self.root, "var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
         except GitError as error:
             raise RelconError(
                 "git has no identity to commit with",
@@ -234,9 +213,4 @@ class ObjectStore:
             ) from error
 
     def _is_set(self, key: str) -> bool:
-        return self._run("config", "--type=bool", "--default=false", key) == "true"
-
-    def _run(
-        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> str:
-        return os.fsdecode(run_git(self.root, *arguments, stdin=stdin, env=env)).strip()
+        return git_text(self.root, "config", "--type=bool", "--default=false", key) == "true"

@@ -13,13 +13,13 @@ from functools import partial
 
 from relcon import activity
 from relcon.git.command import run_git
-from relcon.git.objects import Commit, ObjectStore
+from relcon.git.objects import ObjectStore
 
 _CORES = os.cpu_count() or 1
-_WORTH_A_PROCESS = 50
-"""Commits. One `git diff-tree` takes one core."""
-_MOST = 0.9
-"""The share of a change's lines that a revert must take. Later work may have rewritten the rest."""
+_COMMITS_PER_PROCESS = 50
+"""The fewest commits that are worth another `git diff-tree`, which takes one core."""
+_NEARLY_ALL = 0.9
+"""The share of a change's lines that a revert must remove. Later work may rewrite the rest."""
 
 _COMMIT = re.compile(rb"(?m)^([0-9a-f]{40,})\n")
 _FILE = re.compile(rb"(?m)^diff --git ")
@@ -31,6 +31,7 @@ class Patch:
     """A commit's difference from its first parent, without line numbers."""
 
     files: frozenset[bytes] = frozenset()
+    """The `a/path b/path` heading of each file."""
     before: tuple[bytes, ...] = ()
     after: tuple[bytes, ...] = ()
     """The changed lines with their files and neighbours. A binary file's id stands for its text."""
@@ -54,9 +55,10 @@ class Patch:
         more = Counter(self.after) - Counter(self.before)
         return Counter({line: n for line, n in more.items() if re.search(rb"\w", line)})
 
-    @property
-    def file_names(self) -> set[bytes]:
-        return {header.rpartition(b"/")[2] for header in self.files}
+    def touches(self, paths: Iterable[bytes]) -> bool:
+        """Tell whether it changes a file that has the name of one of these, in any folder."""
+        names = {path.rpartition(b"/")[2] for path in paths}
+        return any(header.rpartition(b"/")[2] in names for header in self.files)
 
     def only_restores(self, earlier: Iterable["Patch"]) -> bool:
         """Tell whether nearly all that it adds is what these patches had removed."""
@@ -70,17 +72,19 @@ class Patch:
 
 
 def read_patches(
-    objects: ObjectStore, commits: Iterable[Commit], *, whole_files: bool = False
+    objects: ObjectStore, ids: Iterable[str], *, whole_files: bool = False
 ) -> dict[str, Patch]:
     """Return the patches by commit. Roots and empty commits are left out."""
     # Git merges two edits only if a line lies between them, so a clean pick keeps one neighbour.
     context = "-U1000000" if whole_files else "-U1"
-    diffs = _diffs(objects, (commit.id for commit in commits), context, "--full-index")
-    return {id: _patch(text) for id, text in diffs}
+    return {id: _patch(text) for id, text in _diffs(objects, ids, context, "--full-index")}
 
 
 def undone_by(revert: Patch, earlier: Mapping[str, Patch]) -> Iterator[str]:
-    """Yield the commits, given newest first, whose work the revert takes away where they did it."""
+    """Yield those of the `earlier` commits, given newest first, that the revert undoes.
+
+    It must remove nearly all that a commit added, and in the same place.
+    """
     taken, restored, near = revert.inverse.gained, revert.gained, Counter(revert.before)
     for id, patch in earlier.items():
         gained, lost = patch.gained, patch.inverse.gained
@@ -93,7 +97,7 @@ def undone_by(revert: Patch, earlier: Mapping[str, Patch]) -> Iterator[str]:
 
 
 def _mostly_in(lines: Counter[bytes], others: Counter[bytes]) -> bool:
-    return (lines & others).total() >= _MOST * lines.total() > 0
+    return (lines & others).total() >= _NEARLY_ALL * lines.total() > 0
 
 
 def changed_paths(objects: ObjectStore, ids: Iterable[str]) -> dict[str, frozenset[bytes]]:
@@ -103,13 +107,29 @@ def changed_paths(objects: ObjectStore, ids: Iterable[str]) -> dict[str, frozens
     return {id: frozenset(paths.splitlines()) for id, paths in listed}
 
 
+def line_counts(objects: ObjectStore, ids: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """Return how many lines each commit added and removed."""
+    counts = {}
+    for id, text in _diffs(objects, ids, "--numstat", "--find-renames"):
+        rows = re.findall(rb"(?m)^(\d+)\t(\d+)\t", text)
+        counts[id] = sum(int(row[0]) for row in rows), sum(int(row[1]) for row in rows)
+    return counts
+
+
+def merges_with_edits(objects: ObjectStore, merges: Iterable[str]) -> set[str]:
+    """Return the merges that contain lines which none of their parents has."""
+    diffs = _diffs(objects, merges, "--cc", "--unified=0")
+    return {id for id, text in diffs if b"\n@@@ " in text}
+
+
 def _diffs(
     objects: ObjectStore, ids: Iterable[str], *options: str, cores: int = _CORES
 ) -> Iterator[tuple[str, bytes]]:
+    """Yield what `git diff-tree` prints for each commit, sharing the work among `cores`."""
     lines = [f"{id}\n".encode() for id in ids]
     options = ("--stdin", "--diff-merges=first-parent", *options)
     diff = partial(run_git, objects.root, "diff-tree", *options)
-    share = max(_WORTH_A_PROCESS, math.ceil(len(lines) / cores))
+    share = max(_COMMITS_PER_PROCESS, math.ceil(len(lines) / cores))
     batches = (b"".join(lines[start : start + share]) for start in range(0, len(lines), share))
     for printed in [activity.start(partial(diff, stdin=batch)) for batch in batches]:
         parts = _COMMIT.split(printed())

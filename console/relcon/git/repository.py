@@ -1,6 +1,5 @@
 """A repository's branches and remotes. Nothing here touches a checkout or an index."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from relcon import files
 from relcon.errors import RelconError, unknown_name
-from relcon.git.command import names, run_git
+from relcon.git.command import git_text, run_git
 from relcon.git.errors import GitError
 from relcon.git.objects import Commit, ObjectStore
 from relcon.project import Project
@@ -22,7 +21,7 @@ _FETCH_MARK = "relcon/fetched"
 
 @dataclass(frozen=True)
 class CheckoutStatus:
-    """The checkout at a glance."""
+    """What `git status` says, in short."""
 
     branch: str | None
     """None on a detached HEAD."""
@@ -54,6 +53,7 @@ class OwnBranch(NamedTuple):
     name: str
     commit: str
     note: str
+    """`pick BASE` or `revert BASE`, from the reflog. Empty for an edit."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Repository:
     def open(cls, start: Path, remote: str = "origin") -> "Repository":
         places = ("--path-format=absolute", "--git-common-dir", "--show-cdup")
         try:
-            common_dir, *up = os.fsdecode(run_git(start, "rev-parse", *places)).splitlines()
+            common_dir, *up = git_text(start, "rev-parse", *places).splitlines()
         except GitError as error:
             if "not a git repository" not in error.complaint:
                 raise
@@ -88,18 +88,17 @@ class Repository:
         return ObjectStore(self.root)
 
     def main_checkout(self) -> Path:
-        """The worktree that the others were added to."""
-        first = self._ask("worktree", "list", "--porcelain").partition("\n")[0]
+        """Return the main worktree, which the others were added to."""
+        first = git_text(self.root, "worktree", "list", "--porcelain").partition("\n")[0]
         return Path(first.removeprefix("worktree "))
 
     def current_branch(self) -> str | None:
-        return self._ask("branch", "--show-current") or None
+        return git_text(self.root, "branch", "--show-current") or None
 
     def status(self) -> CheckoutStatus:
         report = ("status", "--porcelain=v2", "--branch", "--untracked-files=no")
         # Without this, `status` would rewrite the user's index.
-        printed = run_git(self.root, *report, env={"GIT_OPTIONAL_LOCKS": "0"})
-        lines = os.fsdecode(printed).splitlines()
+        lines = git_text(self.root, *report, env={"GIT_OPTIONAL_LOCKS": "0"}).splitlines()
         facts = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# "))
         ahead, behind = (abs(int(count)) for count in facts.get("branch.ab", "0 0").split())
         return CheckoutStatus(
@@ -111,10 +110,10 @@ class Repository:
         )
 
     def find(self, revision: str) -> str | None:
-        """The commit that a user's words name, if any."""
+        """Return the commit that a revision names, or None. The revision may be any text."""
         verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
-        found = run_git(self.root, *verify, f"{revision}^{{commit}}", ok=(0, 1, 128))
-        return found.decode().strip() if re.fullmatch(rb"[0-9a-f]+\n", found) else None
+        found = git_text(self.root, *verify, f"{revision}^{{commit}}", ok=(0, 1, 128))
+        return found if re.fullmatch(r"[0-9a-f]+", found) else None
 
     def resolve(self, revision: str) -> str:
         if commit := self.find(revision):
@@ -123,15 +122,19 @@ class Repository:
         raise RelconError(f"'{revision}' names no commit here", f"Check it, or run `{fetch}`.")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return not self._ask("rev-list", "-1", older, f"^{newer}", "--")
+        return older == newer or not self.objects.ids("-1", older, f"^{newer}")
 
     def contains(self, tip: str, commit: str) -> bool:
         """Tell whether `tip` has a commit, which need not be in this clone."""
-        return bool(self.find(commit)) and self.is_ancestor(commit, tip)
+        return commit == tip or bool(self.find(commit) and self.is_ancestor(commit, tip))
 
     def merge_base(self, one: str, other: str) -> str:
-        """Empty for unrelated histories."""
-        return run_git(self.root, "merge-base", one, other, ok=(0, 1)).decode().strip()
+        """Return the last commit that both have, or an empty string for unrelated histories."""
+        return git_text(self.root, "merge-base", one, other, ok=(0, 1))
+
+    def fork_point(self, branch: str, commit: str) -> str:
+        """Return the last commit that `commit` shares with a branch."""
+        return self.merge_base(self.branch(branch).commit, commit)
 
     def branch_point(self, revision: str) -> str:
         """Return the last commit that HEAD shares with a branch or revision."""
@@ -149,31 +152,33 @@ class Repository:
 
     def unpushed(self, commit: str) -> list[Commit]:
         """List the commit and its ancestors that no remote has. Empty before the first fetch."""
-        is_known = self._tips()[1]
-        return self.objects.log(commit, "--not", "--remotes") if is_known else []
+        has_fetched = bool(self.refs(self._tracked))
+        return self.objects.log(commit, "--not", "--remotes") if has_fetched else []
 
-    def remotes(self) -> dict[str, str]:
-        """URLs by name, as configured: before any `insteadOf` rewrites them."""
-        urls = run_git(self.root, "config", "-z", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1))
-        pairs = (entry.partition("\n") for entry in names(urls))
-        return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
+    def remotes(self) -> list[str]:
+        """List the remotes that have a URL. `git remote` also lists those with only a setting."""
+        keys = ("config", "--name-only", "--get-regexp", r"^remote\..*\.url$")
+        return re.findall(r"(?m)^remote\.(.*)\.url$", git_text(self.root, *keys, ok=(0, 1)))
 
     def branch_names(self) -> list[str]:
-        """Local branches and those of the remote, highest version first."""
+        """List the local branches and those of the remote, highest version first."""
         local, tracked = self._tips()
         return sorted({*local, *tracked} - {"HEAD"}, key=_version_order, reverse=True)
+
+    def release_branches(self) -> list[str]:
+        return list(filter(self.is_release, self.branch_names()))
 
     def is_release(self, branch: str) -> bool:
         return any(fnmatchcase(branch, pattern) for pattern in self.release_patterns)
 
     def find_branch(self, name: str) -> Branch | None:
-        """The local branch, unless it is missing or merely behind the remote's."""
+        """Return the local branch, or the remote's if the local one is missing or behind it."""
         own, tracked = self._tips()
         local = own.get(name)
         if not local and name not in tracked:
             name = name.removeprefix(f"{self.remote}/")
         pushed = tracked.get(name)
-        if pushed and (not local or local == pushed or self.is_ancestor(local, pushed)):
+        if pushed and (not local or self.is_ancestor(local, pushed)):
             return Branch(name, pushed)
         return Branch(name, local, unpushed=bool(pushed)) if local else None
 
@@ -188,22 +193,20 @@ class Repository:
         raise unknown_name("branch", name, self.branch_names()[:200])
 
     def trunk(self) -> Branch | None:
-        """The configured branch, else the remote's default unless a release, else a usual name."""
+        """Return the configured trunk, or else the remote's default branch, or a usual name."""
         if self.trunk_name:
             return self.branch(self.trunk_name)
-        tracked = f"refs/remotes/{self.remote}/"
-        head = run_git(self.root, "symbolic-ref", "--quiet", f"{tracked}HEAD", ok=(0, 1, 128))
-        for name in (os.fsdecode(head).strip().removeprefix(tracked), *_USUAL_TRUNKS):
+        head = git_text(self.root, "symbolic-ref", "-q", f"{self._tracked}HEAD", ok=(0, 1, 128))
+        for name in (head.removeprefix(self._tracked), *_USUAL_TRUNKS):
             if name and not self.is_release(name) and (branch := self.find_branch(name)):
                 return branch
         return None
 
     def check_branch_name(self, name: str) -> None:
-        try:
-            valid = self._ask("check-ref-format", "--branch", name) == name
-        except GitError:
-            valid = False
-        if not valid:
+        if (
+            not name
+            or git_text(self.root, "check-ref-format", "--branch", name, ok=(0, 128)) != name
+        ):
             raise RelconError(f"'{name}' is not a valid branch name")
 
     def set_branch(
@@ -219,18 +222,18 @@ class Repository:
         run_git(self.root, "update-ref", "-d", self._free_ref(name), expected)
 
     def _free_ref(self, branch: str) -> str:
-        """Return a branch's ref, unless it is checked out, when it must not move."""
+        """Return the ref of a branch that is to move. It is an error if it is checked out."""
         ref = f"refs/heads/{branch}"
-        if checkout := self._ask("for-each-ref", "--format=%(worktreepath)", ref):
+        if checkout := git_text(self.root, "for-each-ref", "--format=%(worktreepath)", ref):
             raise RelconError(
                 f"{branch} is checked out in {checkout}", "Switch away from it first."
             )
         return ref
 
     def own_branches(self) -> list[OwnBranch]:
-        """List the branches that still stand where `set_branch` lately put them, newest first."""
+        """List the recent branches that `set_branch` was the last to move, newest first."""
         walk = ("--walk-reflogs", "--branches", "--since=2.weeks")
-        log = self._ask("log", *walk, "--format=%gd %H %gs")
+        log = git_text(self.root, "log", *walk, "--format=%gd %H %gs")
         found = re.findall(rf"(?m)^(\S+)@\{{0\}} (\w+) {_REFLOG_MARK}(?: (.*))?$", log)
         return [OwnBranch(*fields) for fields in found]
 
@@ -238,25 +241,25 @@ class Repository:
         """Return the commit of each ref under `prefix`, or of those that `merged` contains."""
         options = ["--format=%(refname) %(objectname) %(*objectname)"]
         options += [f"--merged={merged}"] if merged else []
-        listed = self._ask("for-each-ref", *options, prefix)
+        listed = git_text(self.root, "for-each-ref", *options, prefix)
         rows = (line.rstrip().split(" ") for line in listed.split("\n") if line)
         return {row[0].removeprefix(prefix): row[-1] for row in rows}
 
     def remote_refs(self, remote: str, *patterns: str, env: Mapping[str, str]) -> dict[str, str]:
         """Ask a remote for the commits that its refs are at now."""
-        listed = os.fsdecode(run_git(self.root, "ls-remote", "--", remote, *patterns, env=env))
+        listed = git_text(self.root, "ls-remote", "--", remote, *patterns, env=env)
         rows = (line.split("\t") for line in listed.split("\n") if line)
         return {ref.removesuffix("^{}"): commit for commit, ref in rows}
 
     def fetched_at(self) -> float | None:
         """Return when this clone last fetched, or else was made, in seconds since 1970."""
-        marks = (_FETCH_MARK, "FETCH_HEAD", f"logs/refs/remotes/{self.remote}/HEAD")
+        marks = (_FETCH_MARK, "FETCH_HEAD", f"logs/{self._tracked}HEAD")
         found = [file.stat() for mark in marks if (file := self.common_dir / mark).exists()]
         # A fetch that fails leaves FETCH_HEAD empty.
         return max((file.st_mtime for file in found if file.st_size), default=None)
 
     def pushed_commit(self, remote: str, branch: str, env: Mapping[str, str]) -> str | None:
-        """Where the remote's branch is now. The commit is fetched if it is not here."""
+        """Return the commit that a remote's branch is at now, and fetch it if it is not here."""
         ref = f"refs/heads/{branch}"
         commit = self.remote_refs(remote, ref, env=env).get(ref)
         if commit and not self.find(commit):
@@ -264,7 +267,7 @@ class Repository:
         return commit
 
     def fetch(self, *refspecs: str, env: Mapping[str, str] | None = None) -> None:
-        """With no refspec, update the remote-tracking branches, and get their tags."""
+        """Fetch the refspecs, or by default the remote's branches and their tags."""
         options = ["--quiet", "--no-write-fetch-head", "--no-recurse-submodules"]
         options += ["--no-tags"] if refspecs else []
         run_git(self.root, "fetch", *options, "--", self.remote, *refspecs, env=env)
@@ -290,18 +293,20 @@ class Repository:
         options = ("--no-follow-tags", "--no-recurse-submodules", *force)
         run_git(self.root, "push", *options, "--", remote, f"{commit or ref}:{ref}", env=env)
 
+    @property
+    def _tracked(self) -> str:
+        """The prefix of the remote-tracking branches."""
+        return f"refs/remotes/{self.remote}/"
+
     def _tips(self) -> list[dict[str, str]]:
-        """Commits by name: of the local branches, and then of the remote's."""
-        prefixes = ("refs/heads/", f"refs/remotes/{self.remote}/")
-        listed = self._ask("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+        """Return the commit of each local branch by name, and then of each of the remote's."""
+        prefixes = ("refs/heads/", self._tracked)
+        listed = git_text(self.root, "for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
         refs = [line.split(" ") for line in listed.splitlines()]
         return [
             {ref.removeprefix(prefix): commit for ref, commit in refs if ref.startswith(prefix)}
             for prefix in prefixes
         ]
-
-    def _ask(self, *arguments: str) -> str:
-        return os.fsdecode(run_git(self.root, *arguments)).strip()
 
 
 def _version_order(name: str) -> tuple[list[int], str]:

@@ -53,22 +53,23 @@ def local_blobs(root: Path, blobs: Collection[str]) -> dict[str, bytes]:
 
 
 def differences(root: Path, commit: str) -> dict[str, bytes | None]:
-    """Return what `commit` holds for each file under `root` that may be otherwise on disk.
+    """Return the content in `commit` of each file under `root` that may differ on disk.
 
-    It is None for a file that the commit lacks.
+    The content is None for a file that the commit lacks.
     """
     changed = names(run_git(root, "diff-index", "-z", "--relative", commit, "--"))
     blobs = {
         path: details.split()[2] if details.startswith(_REGULAR_FILE, 1) else ""
         for details, path in zip(changed[::2], changed[1::2], strict=True)
     }
-    contents = _read_blobs(root, set(blobs.values()) - {""})
+    contents = _read_blobs(root, list(filter(None, blobs.values())))
     untracked = names(run_git(root, "ls-files", "-z", "--others", "--exclude-standard"))
     return dict.fromkeys(untracked) | {path: contents.get(blob) for path, blob in blobs.items()}
 
 
 def _read_blobs(root: Path, blobs: Collection[str]) -> dict[str, bytes]:
-    stream = io.BytesIO(run_git(root, "cat-file", "--batch", stdin="\n".join(blobs).encode()))
+    listing = "\n".join(blobs).encode()
+    stream = io.BytesIO(run_git(root, "cat-file", "--batch", "--buffer", stdin=listing))
     contents = {}
     for blob in blobs:
         if (size := stream.readline().split()[-1]) == b"missing":

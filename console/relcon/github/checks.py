@@ -23,11 +23,13 @@ _GITEA_PAGE_SIZE = 30
 
 
 class CheckReader:
+    """Remembers what the pull requests of one repository share, such as required checks."""
+
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._required: dict[str, set[str]] = {}
         self._pull_request_runs = repository.get_workflow_runs(event="pull_request")  # Lazy.
-        self._turn = threading.Lock()  # Threads share the two fields above.
+        self._lock = threading.Lock()  # Threads share the two fields above.
 
     def read(self, sha: str, pull: PullRequest | None) -> list[Check]:
         """Return the newest result of each job and status, and what `pull` still waits for."""
@@ -42,9 +44,9 @@ class CheckReader:
         checks += [check for s in suites if s.id not in known and (check := _suite_check(s))]
         if pull and pull.is_open:
             has_started = any(run.event == "pull_request" for run in runs)
-            with self._turn:
+            with self._lock:
                 missing = self._required_on(pull.base.ref) - {check.name for check in checks}
-                if not has_started and self._starts_nothing(pull):
+                if not has_started and self._holds_back_workflows(pull):
                     missing.add("pull_request workflows")
             checks += [Check(name, "expected") for name in missing]
         return checks
@@ -64,7 +66,7 @@ class CheckReader:
             self._required[base] = names
         return self._required[base]
 
-    def _starts_nothing(self, pull: PullRequest) -> bool:
+    def _holds_back_workflows(self, pull: PullRequest) -> bool:
         """Tell whether the repository has workflows for pull requests that GitHub holds back.
 
         It starts none for a pull request that conflicts, or that an Actions job opened.
@@ -78,7 +80,7 @@ class CheckReader:
 def _job_and_workflow_checks(
     jobs: Sequence[CheckRun], runs: Sequence[WorkflowRun]
 ) -> Iterator[Check]:
-    """Yield the jobs that count, and each workflow that stands worse than its jobs show."""
+    """Yield the jobs that count, and each unfinished or failed workflow that no job shows."""
     run_of = {run.check_suite_id: run for run in runs if run.check_suite_id}
     by_start = sorted(runs, key=lambda run: (str(run.run_started_at), run.id))
     newest = {_workflow(run): run for run in by_start}
@@ -110,7 +112,7 @@ def _newest_jobs(jobs: Sequence[CheckRun], run_of: Mapping[int, WorkflowRun]) ->
 
 
 def _are_siblings(older: CheckRun, newer: CheckRun) -> bool:
-    """Tell two matrix rows of one name, which run side by side, from a job and its rerun."""
+    """Tell whether two jobs of one name are matrix rows. Those overlap, and a rerun does not."""
     if _app(older) != _ACTIONS or _suite_id(older) != _suite_id(newer):
         return False
     ended, started = older.completed_at, newer.started_at

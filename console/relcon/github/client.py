@@ -32,7 +32,7 @@ _VERDICTS: dict[str, Review] = {
 
 
 class GitHubClient:
-    """PyGithub is slow to import, so it is loaded at the first request."""
+    """The API of one repository. PyGithub is slow to import, so the first request loads it."""
 
     def __init__(self, location: Location, token: Token, *, waits: bool = True) -> None:
         """Without `waits`, a rate limit is an error at once."""
@@ -139,7 +139,7 @@ class GitHubClient:
         return self._checks.read(commit, pull)
 
     def review(self, pull: PullRequest) -> Review:
-        """Sum up the last verdict of each reviewer."""
+        """Return the state of the review, from the last verdict of each reviewer."""
         verdicts = {
             review.user.login: "" if review.raw_data.get("dismissed") else _VERDICTS[review.state]
             for review in listed(self._repository.get_pull(pull.number).get_reviews(), (403, 404))
@@ -167,9 +167,9 @@ class GitHubClient:
         return None
 
     def create_pull(self, branch: str, base: str, **fields: Any) -> PullRequest:
-        """Open a pull request with GitHub's `fields`, or return the one that the branch has.
+        """Open a pull request with GitHub's `fields`, and return it.
 
-        That covers a server that opens it and then answers with an error.
+        After an error, return the one that the branch has, if any: it may have been opened anyway.
         """
         fork = self.location.fork
         head = self.location.head(branch) if fork else branch
@@ -180,9 +180,9 @@ class GitHubClient:
             # Only a user who owns the fork may let maintainers edit it. An App may not.
             if "fork_collab" in str(error) and "maintainer_can_modify" not in fields:
                 return self.create_pull(branch, base, **fields, maintainer_can_modify=False)
-            opened = () if error.status in (401, 403) else self.open_pulls(base, branch)
-            if made := next(iter(opened), None):
-                return made
+            is_allowed = error.status not in (401, 403)
+            if is_allowed and (opened := next(self.open_pulls(base, branch), None)):
+                return opened
             raise
 
     def edit_pull(self, number: int, title: str, body: str) -> None:
@@ -216,16 +216,16 @@ class GitHubClient:
         return comment.html_url
 
     def _comment(
-        self, number: int, body: str, is_it: Callable[["IssueComment"], bool]
+        self, number: int, body: str, is_wanted: Callable[["IssueComment"], bool]
     ) -> "IssueComment":
         """Return the comment that passes the test, after posting `body` if there is none."""
         issue = self._repository.get_issue(number)
-        if comment := next(filter(is_it, listed(issue.get_comments())), None):
+        if comment := next(filter(is_wanted, listed(issue.get_comments())), None):
             return comment
         try:
             return issue.create_comment(body)
         except ApiError:  # It may have been posted all the same.
-            if comment := next(filter(is_it, listed(issue.get_comments())), None):
+            if comment := next(filter(is_wanted, listed(issue.get_comments())), None):
                 return comment
             raise
 
@@ -235,6 +235,7 @@ class GitHubClient:
         return self._repository.requester.requestJsonAndCheck(verb, url, input=body)[0]
 
     def _record(self, pull: "ApiPull") -> PullRequest:
+        """Convert PyGithub's object, which no other package sees."""
         if not (as_received(pull).head and pull.base):
             raise BadReply
         # Only the owners are compared, since a renamed repository answers to its old name too.

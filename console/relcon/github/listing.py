@@ -1,4 +1,4 @@
-"""Reads PyGithub's objects and lists, at one request a page, and allows for absent ones."""
+"""Reads PyGithub's lists at one request a page, where it would send one for each item."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ NOT_ON_GITEA = (404,)
 
 @contextmanager
 def unless_refused(*statuses: int) -> Iterator[None]:
-    """Go on after the block if a request in it is answered with one of these statuses."""
+    """Suppress the error of a request that is answered with one of these statuses."""
     try:
         yield
     except ApiError as error:

@@ -27,6 +27,8 @@ class ApiError(RelconError):
 
 
 class BadReply(RelconError):
+    """A reply in another shape than the API's, such as a proxy's login page."""
+
     def __init__(self) -> None:
         super().__init__(
             "the answer is not what GitHub's API sends",
@@ -68,7 +70,7 @@ class PullRequest(PullSummary):
     """The head branch, if it is in the repository that the user pushes to."""
     landed_as: str | None
     """The merge commit, the squashed commit or the last rebased one. None if a bot landed it."""
-    awaits_review: bool = False
+    awaits_review: bool
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Sends PyGithub's requests safely, and words their failures. Importing it loads PyGithub."""
+"""Sends PyGithub's requests safely, and explains their failures. Importing it loads PyGithub."""
 
 import json
 import re
@@ -32,7 +32,7 @@ _PAUSE_SECONDS = 0.25
 
 
 class GuardedRequester(Requester):
-    """Carries every request of PyGithub's objects, and differs from its own requester in that:
+    """Sends every request of PyGithub's objects. Unlike with PyGithub's own requester:
 
     - a write is never repeated after a server error, since it may have been done;
     - a wait is shown, and can be cancelled;
@@ -127,6 +127,7 @@ class GuardedRequester(Requester):
             ) from error
 
     def _refusal(self, request: str, status: int, headers: dict[str, str], text: str) -> ApiError:
+        """Return the error for a refused request, with advice."""
         token = f"The token from {self._token.source}"
         needed = headers.get("x-accepted-github-permissions")
         advice = {

@@ -3,14 +3,14 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
 from relcon import activity
 from relcon.errors import RelconError
 from relcon.github.client import GitHubClient, connect, require
-from relcon.github.model import WORST_FIRST, Check, CheckState, PullRequest, PullSummary, Review
+from relcon.github.model import WORST_FIRST, Check, CheckState, PullRequest, Review
 from relcon.project import Project
 from relcon.text import counted, listing
 
@@ -22,6 +22,8 @@ _START_SECONDS = 30
 
 @dataclass(frozen=True)
 class Checks:
+    """The checks of one commit."""
+
     commit: str
     checks: tuple[Check, ...]
     """Worst first."""
@@ -43,12 +45,14 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class PullChecks(Checks, PullSummary):
-    base: str
-    branch: str | None
-    """None if it is in somebody else's fork."""
-    draft: bool
+class PullChecks(Checks, PullRequest):
+    """A pull request with its checks and its review."""
+
     review: Review
+
+    @property
+    def branch(self) -> str | None:
+        return self.own_branch
 
     @property
     def is_settled(self) -> bool:
@@ -61,7 +65,7 @@ class PullChecks(Checks, PullSummary):
 
     @property
     def standing(self) -> str:
-        """Such as `CI failed, approved`."""
+        """Its state in a few words, such as `CI failed, approved`."""
         return listing(filter(None, ["draft" if self.draft else "", self.ci, self.review]))
 
 
@@ -73,13 +77,22 @@ class JobLog:
     """Why there is no content."""
 
 
-def pull_checks(
-    project: Project, numbers: Iterable[int], onto: str | None = None
-) -> list[PullChecks]:
-    """Read the checks of these pull requests, and then of the open ones into `onto`."""
+def named_checks(
+    project: Project, numbers: Iterable[int], onto: str | None, tip: str | None
+) -> list[Checks]:
+    """Read the checks of these pull requests, of the open ones into `onto`, and of branch `tip`."""
     client = require(project)
-    listed = [*client.pulls(numbers), *(client.open_pulls(onto) if onto else ())]
-    return read_checks(client, {pull.number: pull for pull in listed}.values())
+
+    def tip_of(branch: str) -> str:
+        if (commit := client.branch_tip(branch)) is None:
+            raise RelconError(f"{client.location.repository} has no branch {branch}")
+        return commit
+
+    if onto:
+        tip_of(onto)  # A mistyped branch would pass for one with nothing left to check.
+    pulls = [*client.pulls(numbers), *(client.open_pulls(onto) if onto else ())]
+    of_pulls = read_checks(client, {pull.number: pull for pull in pulls}.values())
+    return [*of_pulls, *([commit_checks(client, tip_of(tip))] if tip else [])]
 
 
 def open_checks(
@@ -105,16 +118,8 @@ def read_checks(client: GitHubClient, pulls: Collection[PullRequest]) -> list[Pu
 
     def read(pull: PullRequest) -> PullChecks:
         with turns:
-            checks, review = commit_checks(client, pull.head.sha, pull), client.review(pull)
-        summary = {field.name: getattr(pull, field.name) for field in fields(PullSummary)}
-        return PullChecks(
-            **summary,
-            **vars(checks),
-            base=pull.base.ref,
-            branch=pull.own_branch,
-            draft=pull.draft,
-            review=review,
-        )
+            checks = commit_checks(client, pull.head.sha, pull)
+            return PullChecks(**vars(pull), **vars(checks), review=client.review(pull))
 
     found = []
     for done, result in enumerate([activity.start(partial(read, pull)) for pull in pulls]):
@@ -126,18 +131,6 @@ def read_checks(client: GitHubClient, pulls: Collection[PullRequest]) -> list[Pu
 def commit_checks(client: GitHubClient, commit: str, pull: PullRequest | None = None) -> Checks:
     checks = client.checks(commit, pull)
     return Checks(commit, tuple(sorted(checks, key=lambda c: (WORST_FIRST.index(c.state), c.name))))
-
-
-def tip_checks(project: Project, branch: str) -> Checks:
-    return commit_checks(require(project), require_branch(project, branch))
-
-
-def require_branch(project: Project, name: str) -> str:
-    """Return a branch's tip. A mistyped one would pass for one with nothing left to check."""
-    client = require(project)
-    if (tip := client.branch_tip(name)) is None:
-        raise RelconError(f"{client.location.repository} has no branch {name}")
-    return tip
 
 
 def watch(read: Callable[[], Sequence[Checks]], rerun: Collection[Check] = ()) -> Sequence[Checks]:

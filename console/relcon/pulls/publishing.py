@@ -68,20 +68,15 @@ class Proposal:
     def updating(self, pull: PullRequest, before: "Proposal") -> "Proposal":
         """Return this as an update of `pull`, whose text relcon wrote as `before`.
 
-        What a person has changed there stays, and only gains the new lines.
+        A title or a body that a person has edited stays. Such a body only gains the new lines.
         """
-        written, lines = pull.body.strip().splitlines(), self.body.splitlines()
-        known = {*written, *before.body.splitlines()}
-        is_edited = not set(written) <= {*lines, *before.body.splitlines()}
-        added = "\n".join(line for line in lines if line not in known)
-        return replace(
-            self,
-            title=self.title if pull.title == before.title else pull.title,
-            body=(f"{pull.body.rstrip()}\n\n{added}" if added else pull.body)
-            if is_edited
-            else self.body,
-            pull=pull.number,
-        )
+        title = self.title if pull.title == before.title else pull.title
+        body, old_lines = self.body, before.body.splitlines()
+        written, new_lines = pull.body.strip().splitlines(), body.splitlines()
+        if not set(written) <= {*old_lines, *new_lines}:
+            added = "\n".join(line for line in new_lines if line not in (*written, *old_lines))
+            body = f"{pull.body.rstrip()}\n\n{added}" if added else pull.body
+        return replace(self, title=title, body=body, pull=pull.number)
 
     def __str__(self) -> str:
         kind = "Draft pull request" if self.draft else "Pull request"
@@ -128,24 +123,29 @@ def publish(project: Project, proposal: Proposal, *, update: bool = False) -> Pu
     Without a token, only push. To replace the user's own earlier push, pass `update`, or the
     proposal that `NeedsUpdate` holds.
     """
-    settings, branch = project.config.github, proposal.branch
-    repository = Repository.of(project)
+    repository, branch = Repository.of(project), proposal.branch
     repository.check_branch_name(branch)
     repository.check_branch_name(proposal.base)
     if branch == proposal.base:
         raise RelconError(f"{branch} cannot be its own base", "Name another branch or base.")
-    remote = settings.fork or settings.remote
-    client = connect(project)
+    client, remote = connect(project), project.config.github.push_remote
     activity.progress("Looking for an open pull request")
     earlier = next(client.open_pulls(proposal.base, branch), None) if client else None
     moved = _push(repository, remote, proposal, update=update, env=git_env(project))
     if not client:
         return _only_pushed(project, proposal, remote)
-    pull = earlier or _open(client, proposal)
-    is_reworded = proposal.pull == pull.number and _text(proposal) != (pull.title, pull.body)
+    title, body = _within_limits(proposal.title, proposal.body)
+    activity.progress("Opening the pull request")
+    try:
+        pull = earlier or client.create_pull(
+            branch, proposal.base, title=title, body=body, draft=proposal.draft
+        )
+    except ApiError as error:
+        raise RelconError(f"{branch} is pushed, but {error}", _advice(str(error))) from error
+    is_reworded = proposal.pull == pull.number and (title, body) != (pull.title, pull.body)
     try:
         if is_reworded:
-            client.edit_pull(pull.number, *_text(proposal))
+            client.edit_pull(pull.number, title, body)
         _label_and_announce(client, pull, proposal)
     except ApiError as error:
         raise RelconError(f"{pull.url} is open, but {error}") from error
@@ -175,11 +175,11 @@ def own_pull(project: Project, reference: str) -> PullRequest:
 
 
 def edit_pull(project: Project, number: int, title: str, body: str) -> None:
-    require(project).edit_pull(number, *_text(Proposal("", "", title, body)))
+    require(project).edit_pull(number, *_within_limits(title, body))
 
 
-def _text(proposal: Proposal) -> tuple[str, str]:
-    return shortened(proposal.title, MAX_TITLE), shortened(proposal.body, MAX_BODY)
+def _within_limits(title: str, body: str) -> tuple[str, str]:
+    return shortened(title, MAX_TITLE), shortened(body, MAX_BODY)
 
 
 def _only_pushed(project: Project, proposal: Proposal, remote: str) -> Published:
@@ -191,18 +191,6 @@ def _only_pushed(project: Project, proposal: Proposal, remote: str) -> Published
     advice = f"relcon cannot open it without a token. {how_to_log_in(location.site)}"
     summary = f"{pushed} Open its pull request at {link}\n{advice}"
     return Published(proposal.branch, summary, compare_url=link)
-
-
-def _open(client: GitHubClient, proposal: Proposal) -> PullRequest:
-    activity.progress("Opening the pull request")
-    title, body = _text(proposal)
-    try:
-        return client.create_pull(
-            proposal.branch, proposal.base, title=title, body=body, draft=proposal.draft
-        )
-    except ApiError as error:
-        message = f"{proposal.branch} is pushed, but {error}"
-        raise RelconError(message, _advice(message)) from error
 
 
 def _label_and_announce(client: GitHubClient, pull: PullRequest, proposal: Proposal) -> None:
@@ -237,18 +225,19 @@ def _push(
             lease = pushed
         repository.push(remote, proposal.branch, commit=commit, lease=lease, env=env)
     except GitError as error:
-        raise _refusal(error.complaint, remote, proposal.branch) from error
+        raise _push_error(error.complaint, remote, proposal.branch) from error
     return True
 
 
 def _is_up_to_date(repository: Repository, pushed: str, commit: str, proposal: Proposal) -> bool:
-    """Tell whether the pushed branch has the commit, or the same files from the same start."""
+    """Tell whether the pushed branch has the commit, or makes the same change to the same base."""
     if repository.is_ancestor(commit, pushed):
         return True
-    if len({each.tree for each in repository.objects.log(pushed, commit, walk=False)}) > 1:
+    if len({each.tree for each in repository.objects.log("--no-walk", pushed, commit)}) > 1:
         return False
-    base = repository.branch(proposal.base).commit
-    return repository.merge_base(base, pushed) == repository.merge_base(base, commit)
+    return repository.fork_point(proposal.base, pushed) == repository.fork_point(
+        proposal.base, commit
+    )
 
 
 def _commits_to_replace(
@@ -277,7 +266,7 @@ def _commits_to_replace(
     return lost
 
 
-def _refusal(complaint: str, remote: str, branch: str) -> RelconError:
+def _push_error(complaint: str, remote: str, branch: str) -> RelconError:
     lines = (line.strip() for line in complaint.splitlines())
     noise = ("To ", "hint:", "error: failed to push")
     said = "\n".join(line for line in lines if line != "remote:" and not line.startswith(noise))

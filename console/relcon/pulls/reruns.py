@@ -1,4 +1,4 @@
-"""Running again the failed jobs that their logs blame on the infrastructure."""
+"""Reruns the CI jobs that failed because of the infrastructure, according to their logs."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -14,6 +14,8 @@ from relcon.pulls.ci import Checks, job_log
 
 @dataclass(frozen=True)
 class Failure:
+    """A failed check, and whether to run it again."""
+
     check: Check
     why: str
     """Its cause, or why none is known."""
@@ -25,14 +27,12 @@ def plan_rerun(project: Project, checks: Checks) -> list[Failure]:
     client, failures = require(project), []
     for done, check in enumerate(checks.failed):
         activity.progress("Reading logs", done, len(checks.failed))
-        failures.append(_judged(project, client, check))
-    broken = {each.check.run for each in failures if each.check.job and not each.is_rerun}
-    return [
-        Failure(each.check, "another job's failure cancelled it")
-        if each.is_rerun and each.check.result == "cancelled" and each.check.run in broken
-        else each
-        for each in failures
-    ]
+        failures.append(_diagnose(project, client, check))
+    broken_runs = {each.check.run for each in failures if each.check.job and not each.is_rerun}
+    for at, each in enumerate(failures):
+        if each.is_rerun and each.check.result == "cancelled" and each.check.run in broken_runs:
+            failures[at] = Failure(each.check, "another job's failure cancelled it")
+    return failures
 
 
 def rerun(project: Project, failures: Iterable[Failure]) -> list[Failure]:
@@ -53,6 +53,7 @@ def rerun(project: Project, failures: Iterable[Failure]) -> list[Failure]:
 
 
 def _started(group: list[Failure], start: Callable[[int], None], id: int) -> list[Failure]:
+    """Call `start`, and return the failures: as they are, or with the reason for a refusal."""
     try:
         start(id)
     except ApiError as error:
@@ -63,11 +64,11 @@ def _started(group: list[Failure], start: Callable[[int], None], id: int) -> lis
     return group
 
 
-def _judged(project: Project, client: GitHubClient, check: Check) -> Failure:
+def _diagnose(project: Project, client: GitHubClient, check: Check) -> Failure:
     log = job_log(client, check)
+    if log.content is None:
+        return Failure(check, log.missing)
     try:
-        if log.content is None:
-            raise NotALog(log.missing)
         causes = explain(log.content, project.config, name="its log", failed=True)
     except NotALog as error:
         return Failure(check, str(error))

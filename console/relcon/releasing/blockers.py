@@ -1,11 +1,10 @@
-"""What keeps a release from being ready, each with the command that leads to its remedy."""
+"""What keeps a release from being ready, each with a command that helps to remove it."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from relcon.backport.branches import BranchPair
 from relcon.backport.declining import Candidate
 from relcon.backport.model import QueueItem, Unlanded
 from relcon.findings import Finding
@@ -29,6 +28,7 @@ BlockerKind = Literal[
 
 TO_PICK: tuple[BlockerKind, ...] = ("missing", "conflict", "revert")
 DOUBTS: tuple[BlockerKind, ...] = ("stale", "unknown")
+"""These alone make the verdict `unknown`, and not `not ready`."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ def pick_command(onto: str, items: Sequence[Candidate]) -> str:
     return shlex.join(["relcon", "pick", *(i.name for i in items), "--onto", onto, "--open-pr"])
 
 
-def status_command(onto: str, *flags: str) -> str:
-    return shlex.join(["relcon", "status", "--onto", onto, *flags])
+def chained(*commands: Sequence[str]) -> str:
+    """Return a shell line that runs the commands one after another."""
+    return " && ".join(map(shlex.join, commands))
 
 
 def of_item(onto: str, item: QueueItem, pulls: Sequence[PullChecks]) -> Blocker:
@@ -63,18 +64,17 @@ def of_item(onto: str, item: QueueItem, pulls: Sequence[PullChecks]) -> Blocker:
         message, remedy = f"{name} is in #{item.open_pr}", f"relcon ci {item.open_pr}"
     elif item.pushed_as:
         message = f"{name} is pushed as {item.pushed_as}, which is not merged"
-        remedy = shlex.join(["git", "merge", item.pushed_as])
-        remedy = f"{shlex.join(['git', 'switch', onto])} && {remedy} && git push"
+        remedy = chained(["git", "switch", onto], ["git", "merge", item.pushed_as], ["git", "push"])
     elif item.warning:
         kind, message = "revert", item.warning
     elif item.state == "conflict":
         kind, message = "conflict", f"{name} is missing, and {item.why}"
     else:
         kind, message = "missing", f"{name} is missing"
-    standing = listing([item.standing, *([pull.standing] if pull else [])])
-    return Blocker(
-        kind, message, remedy, item.pr, item, standing="" if item.needs_pick else standing
+    standing = (
+        "" if item.needs_pick else listing([item.standing, *([pull.standing] if pull else [])])
     )
+    return Blocker(kind, message, remedy, item.pr, item, standing=standing)
 
 
 def of_unlanded(onto: str, pull: Unlanded) -> Blocker:
@@ -96,19 +96,13 @@ def of_ci(onto: str, ci: Checks) -> Iterator[Blocker]:
         yield Blocker("ci", message, f"{command} --watch")
 
 
-def of_gate(pair: BranchPair, gate: Gate, last_tag: str | None) -> Iterator[Blocker]:
+def of_gate(onto: str, gate: Gate, last_tag: str | None) -> Iterator[Blocker]:
     flags = ["--base", last_tag] if last_tag else []
     flags += ["--target", gate.target] if gate.target else []
-    commands = (["git", "switch", pair.onto.name], ["relcon", "check", *flags])
-    remedy, where = (
-        " && ".join(map(shlex.join, commands)),
-        f"{gate.target}: " if gate.target else "",
-    )
-    for finding in gate.checked.findings:
-        if finding.severity == "error":
-            yield Blocker(
-                "gate", f"{where}{finding.rule}: {finding.message}", remedy, finding=finding
-            )
+    remedy = chained(["git", "switch", onto], ["relcon", "check", *flags])
+    where = f"{gate.target}: " if gate.target else ""
+    for error in (each for each in gate.checked.findings if each.severity == "error"):
+        yield Blocker("gate", f"{where}{error.rule}: {error.message}", remedy, finding=error)
     if gate.checked.unjudged:
         yield Blocker("unknown", where + gate.checked.why_incomplete, remedy)
 
@@ -118,6 +112,6 @@ def _next_step(pull: PullChecks) -> str:
         return f"relcon explain --pr {pull.number}"
     if pull.state == "pending":
         return f"relcon ci {pull.number} --watch"
-    if pull.state != "passed" or pull.draft or pull.review not in ("approved", ""):
+    if pull.draft or not pull.is_settled:
         return f"gh pr view {pull.number} --web"
     return f"gh pr merge {pull.number}"

@@ -52,14 +52,14 @@ class Compatibility:
         return sorted(self.old_toolkits - self.new_toolkits) if self.new_toolkits else []
 
     def sentences(self) -> Iterator[str]:
-        for words, things in (
-            ("No longer supported: {}.", listing(self.gpus_lost)),
-            ("Now supported: {}.", listing(self.gpus_gained)),
-            ("No longer built for CUDA {}.", in_words(self.toolkits_removed)),
-            ("Now built for CUDA {}.", in_words(self.toolkits_added)),
-        ):
-            if things:
-                yield words.format(things)
+        if self.gpus_lost:
+            yield f"No longer supported: {listing(self.gpus_lost)}."
+        if self.gpus_gained:
+            yield f"Now supported: {listing(self.gpus_gained)}."
+        if self.toolkits_removed:
+            yield f"No longer built for CUDA {in_words(self.toolkits_removed)}."
+        if self.toolkits_added:
+            yield f"Now built for CUDA {in_words(self.toolkits_added)}."
         yield from self.remarks
         if new := self.new_driver:
             was = "as before" if self.old_driver == new else f"it was {self.old_driver}"
@@ -80,7 +80,7 @@ class Notes:
 
     @property
     def markdown(self) -> str:
-        rows = [f"- {_with_code(item.title)} ({item.name})" for item in self.changes]
+        rows = [f"- {_markdown_title(item.title)} ({item.name})" for item in self.changes]
         facts = [f"- {markdown(sentence)}" for sentence in self.compatibility.sentences()]
         lines = [f"## {markdown(self.name)}", "", f"### Changes since {markdown(self.since)}", ""]
         lines += rows or ["None."]
@@ -101,7 +101,7 @@ def release_notes(
     Artifacts of the two are better evidence than their build files, and give the size.
     """
     pair = BranchPair(project, onto, fetch=fetch)
-    pair.catch_up(pair.onto)
+    pair.catch_up()
     tip = pair.onto.commit
     tag = last_release(pair.repository, tip)
     if not (since := since or (tag.name if tag else None)):
@@ -116,7 +116,7 @@ def release_notes(
     return Notes(name, since, changes_since(pair, start), compatibility)
 
 
-def _with_code(title: str) -> str:
+def _markdown_title(title: str) -> str:
     """Escape a title for Markdown, but keep its code spans, in which nothing is markup."""
     words = re.split(r"((?<!`)`[^`]+`(?!`))", " ".join(printable(title).split()))
     for at in range(0, len(words), 2):
@@ -125,6 +125,7 @@ def _with_code(title: str) -> str:
 
 
 def _of_sources(old: Release, new: Release) -> Compatibility:
+    """Compare what the build files of two releases say."""
     diff = VariantDiff.of(old, new.since(old))
     remarks = [
         f"The build for {name} no longer supports {listing(cards)}."

@@ -2,8 +2,9 @@
 
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple, get_args
 
 from relcon import activity, cache
@@ -17,13 +18,12 @@ from relcon.git.errors import GitError
 from relcon.git.objects import Commit, short
 from relcon.git.repository import Repository
 from relcon.github.client import git_env, require
-from relcon.github.location import locate
 from relcon.project import Project
 from relcon.pulls.ci import Checks, PullChecks, commit_checks
 from relcon.releasing import blockers
-from relcon.releasing.blockers import DOUBTS, TO_PICK, Blocker, BlockerKind, status_command
+from relcon.releasing.blockers import DOUBTS, TO_PICK, Blocker, BlockerKind, chained
 from relcon.releasing.gate import Gate, gates
-from relcon.releasing.tags import Tag, last_release, next_release, version_tags
+from relcon.releasing.tags import last_release, next_release, version_tags
 from relcon.text import age, capped, counted, listing
 
 Readiness = Literal["ready", "not ready", "unknown"]
@@ -57,7 +57,7 @@ class ReleaseStatus:
     gates: Sequence[Gate]
     blockers: Sequence[Blocker]
     unseen: Sequence[str]
-    """What was not there to look at, and so does not count."""
+    """What could not be looked at, and does not affect the verdict."""
     fetched_at: float | None
     tag_command: str
 
@@ -99,7 +99,7 @@ class ReleaseStatus:
 
     @property
     def next_command(self) -> str | None:
-        """None if the tip is released already."""
+        """The command to run next, or None if the tip is released already."""
         if self.ready:
             return self.tag_command if self.commits or not self.last_tag else None
         if self.blockers[0].kind not in TO_PICK:
@@ -119,7 +119,7 @@ def release_in_progress(project: Project) -> str | None:
         repository = Repository.of(project)
     except RelconError:
         return None
-    releases = list(filter(repository.is_release, repository.branch_names()))
+    releases = repository.release_branches()
     current, made = repository.current_branch(), repository.own_branches()
     waiting = {job.plan.onto for job in JobStore(repository).all()}
     for name in sorted(releases, key=lambda name: name != current):
@@ -140,47 +140,45 @@ def release_status(
     """Judge a release branch. What the network does not answer at once is unknown."""
     pair = BranchPair(project, onto, waits=False)
     repository, onto = pair.repository, pair.onto.name
-    if fetch and pair.try_fetch():
-        pair.find_tips(onto)
-
-    def start_gates() -> tuple[str, Tag | None, Callable[[], list[Gate]]]:
-        tag = last_release(repository, tip := pair.onto.commit)
-        return tip, tag, activity.start(lambda: gates(project, tip, tag.commit if tag else None))
-
-    tip, tag, judged = start_gates()
-    queue = Queue(pair, filters or QueueFilter(), partly=True)
+    if fetch:
+        pair.try_fetch()
+    # The rules and the remote take longest, so they are asked beside the queue.
+    tip = pair.onto.commit
+    tag = last_release(repository, tip)
+    judging = activity.start(partial(gates, project, tip, tag))
+    queue = Queue(pair, filters or QueueFilter(), lenient=True)
     if pair.onto.commit != tip:  # The queue has fetched.
-        tip, tag, judged = start_gates()
+        tag = last_release(repository, tip := pair.onto.commit)
+        judging = activity.start(partial(gates, project, tip, tag))
     last_tag, unseen = tag.name if tag else None, list[str]()
-    compared = activity.start(lambda: list(_against_the_remote(pair)))
-    tested = activity.start(lambda: commit_checks(require(project, waits=False), tip))
+    comparing = activity.start(lambda: list(_against_the_remote(pair)))
+    reading_ci = activity.start(lambda: commit_checks(pair.hub or require(project), tip))
 
     items, pulls = queue.with_checks()
     items += queue.judged(queue.lacking_reverts, alone=True)
     found = [blockers.of_item(onto, item, pulls) for item in items if item.is_missing]
     found += [blockers.of_unlanded(onto, pull) for pull in queue.unlanded if pull.is_missing]
-    found += compared()
+    found += comparing()
 
     ci, unknown = None, list(queue.unknown)
-    if not locate(project):
+    if not pair.location:
         unseen.append("CI and pull requests, since no remote is on GitHub")
     elif all(blocker.kind != "unpushed" for blocker in found):
         try:
-            found += blockers.of_ci(onto, ci := tested())
+            found += blockers.of_ci(onto, ci := reading_ci())
         except RelconError as error:
             unknown.append(f"CI at the tip is unknown: {error}")
     found += _unanswered(pair, unknown)
 
     all_gates: list[Gate] = []
     try:
-        all_gates = judged()
+        all_gates = judging()
     except RelconError as error:
         found.append(Blocker("unknown", f"the rules could not run: {error}", "relcon check"))
-    found += [blocker for gate in all_gates for blocker in blockers.of_gate(pair, gate, last_tag)]
+    found += [blocker for gate in all_gates for blocker in blockers.of_gate(onto, gate, last_tag)]
     unseen += [gate.unseen for gate in all_gates if gate.unseen]
 
     name = next_release(onto, tag)
-    commands = (["git", "tag", name, short(tip)], ["git", "push", repository.remote, name])
     return ReleaseStatus(
         onto=onto,
         tip=tip,
@@ -194,7 +192,9 @@ def release_status(
         blockers=sorted(found, key=_urgency),
         unseen=unseen,
         fetched_at=repository.fetched_at(),
-        tag_command=" && ".join(map(shlex.join, commands)),
+        tag_command=chained(
+            ["git", "tag", name, short(tip)], ["git", "push", repository.remote, name]
+        ),
     )
 
 
@@ -210,7 +210,7 @@ def _against_the_remote(pair: BranchPair) -> Iterator[Blocker]:
         return
     fetched = repository.fetched_at()
     since = f"last fetched {age(fetched)}" if fetched else "not known to have fetched"
-    fetch = status_command(onto.name, "--fetch")
+    fetch = shlex.join(["relcon", "status", "--onto", onto.name, "--fetch"])
     branches = {f"refs/heads/{branch.name}": branch for branch in (onto, pair.trunk)}
     try:
         refs = repository.remote_refs(remote, *branches, "refs/tags/*", env=git_env(pair.project))
@@ -241,5 +241,7 @@ def _unanswered(pair: BranchPair, unknown: Sequence[str]) -> list[Blocker]:
         cache.remember(key, str(time.time()).encode(), "github")
     last = cache.recall(key, "github")
     since = f"GitHub last answered {age(float(last))}" if last else "GitHub has not answered yet"
-    retry = status_command(pair.onto.name) if pair.hub else "gh auth login"
+    retry = (
+        shlex.join(["relcon", "status", "--onto", pair.onto.name]) if pair.hub else "gh auth login"
+    )
     return [Blocker("unknown", f"{why.rstrip('.')} ({since})", retry) for why in unknown]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
@@ -11,12 +12,15 @@ from relcon.git.repository import Repository
 _TAG = re.compile(r"(.*?)(\d+\.\d+.*)")
 
 
-@dataclass(frozen=True)
-class Tag:
+class Tag(NamedTuple):
     name: str
     commit: str
     prefix: str
     version: Version
+
+    @property
+    def series(self) -> object:
+        return self.prefix, self.version.release[:2]
 
 
 def version_tags(tags: Mapping[str, str]) -> list[Tag]:
@@ -24,10 +28,8 @@ def version_tags(tags: Mapping[str, str]) -> list[Tag]:
     found = []
     for name, commit in tags.items():
         if parts := _TAG.fullmatch(name):
-            try:
+            with suppress(InvalidVersion):
                 found.append(Tag(name, commit, parts[1], Version(parts[2])))
-            except InvalidVersion:
-                continue
     return found
 
 
@@ -40,8 +42,9 @@ def last_release(repository: Repository, tip: str) -> Tag | None:
         return None
     newest = repository.objects.newest({tag.commit for tag in tags})
     latest = max((tag for tag in tags if tag.commit == newest), key=lambda tag: tag.version)
-    series = [tag for tag in tags if _series(tag) == _series(latest)]
-    releases = [tag for tag in series if not tag.version.is_prerelease]
+    releases = [
+        tag for tag in tags if tag.series == latest.series and not tag.version.is_prerelease
+    ]
     return max(releases, key=lambda tag: tag.version, default=latest)
 
 
@@ -54,7 +57,3 @@ def next_release(branch: str, last: Tag | None) -> str:
         candidates.append((major, minor, patch + (not last.version.is_prerelease)))
     version = ".".join(map(str, max(candidates))) if candidates else "VERSION"
     return (last.prefix if last else "v") + version
-
-
-def _series(tag: Tag) -> object:
-    return tag.prefix, tag.version.release[:2]

@@ -1,4 +1,4 @@
-"""The blocks of a text file, told from indentation, brackets and headings, in any language."""
+"""Finds the blocks of a text file in any language, from indentation, brackets and headings."""
 
 import re
 from dataclasses import dataclass
@@ -10,12 +10,9 @@ _CONTINUATION = re.compile(r"\{$|(?:then|do)$")
 _CONDITIONAL = re.compile(r"# *(if|endif)")
 _HEADINGS = {
     "*.md": re.compile(r"(#+) "),
-    "*.toml": re.compile(r"(\[)"),
-    "*.ini": re.compile(r"(\[)"),
-    "*.cfg": re.compile(r"(\[)"),
+    **dict.fromkeys(("*.toml", "*.ini", "*.cfg"), re.compile(r"(\[)")),
     "*dockerfile*": re.compile(r"(FROM) "),
-    "*.bat": re.compile(r"(:)\w"),
-    "*.cmd": re.compile(r"(:)\w"),
+    **dict.fromkeys(("*.bat", "*.cmd"), re.compile(r"(:)\w")),
 }
 _CALL_OPENER = re.compile(r"[\w.]*\(")
 _C_FAMILY = re.compile(r".*\.(?:[ch](?:c|h|pp|xx)?|cuh?|in[cl]?)")
@@ -27,15 +24,17 @@ def indent(line: str) -> int:
 
 @dataclass(frozen=True)
 class Outline:
+    """The lines of a file. They are counted from 0."""
+
     path: str
     lines: list[str]
 
     def line(self, at: int) -> str:
-        """Empty beyond either end."""
+        """Return a line, or an empty string beyond either end of the file."""
         return self.lines[at] if 0 <= at < len(self.lines) else ""
 
     def block(self, head: int) -> range:
-        """The line, all that it heads, and what closes that."""
+        """Return the block that starts at line `head`, including the line that closes it."""
         if _C_FAMILY.fullmatch(self.path) and self.lines[head].lstrip().startswith("#if"):
             return range(head, self._end_of_conditional(head))
         end = head + 1
@@ -45,13 +44,14 @@ class Outline:
             if not self.is_under(self.lines[head], self.lines[at]):
                 if not self._closes(head, at):
                     break
-                if self._is_last_closer(at):
+                text = self.lines[at].strip()
+                if _CLOSER.match(text) and not text.endswith(("{", "(", "[", ":")):
                     return range(head, at + 1)
             end = at + 1
         return range(head, end)
 
     def with_introduction(self, block: range) -> range:
-        """With its decorators, and with the comment above it if the two stand by themselves."""
+        """Extend a block to its decorators, and to a comment above that is about it alone."""
         depth = indent(self.lines[block.start])
 
         def start_of_run(start: int, marks: str | tuple[str, ...]) -> int:
@@ -63,18 +63,17 @@ class Outline:
         commented = start_of_run(start, "//" if _C_FAMILY.fullmatch(self.path) else "# ")
         around = (self.line(commented - 1), self.line(block.stop))
         stands_alone = all(not line.strip() or indent(line) < depth for line in around)
-        is_prose = self.path.endswith(".md")
-        return range(
-            commented if stands_alone and len(block) > 1 and not is_prose else start, block.stop
-        )
+        has_comment = stands_alone and len(block) > 1 and not self.path.endswith(".md")
+        return range(commented if has_comment else start, block.stop)
 
     def is_row(self, head: int) -> bool:
-        """It opens one entry of a list, whose fields follow."""
+        """Tell whether the line opens one entry of a list, with its fields below."""
         if _CALL_OPENER.fullmatch(self.lines[head].strip()):
             return self.lines[self.block(head)[-1]].strip() == "),"
         return is_list_item(self.lines[head])
 
     def is_under(self, head: str, line: str) -> bool:
+        """Tell whether `line` is inside the block that starts with `head`."""
         if head.startswith(".PHONY:"):
             return line.startswith(("\t", *(f"{target}:" for target in head.split()[1:])))
         if rank := self._heading_rank(head):
@@ -84,7 +83,7 @@ class Outline:
         return indent(line) > indent(head) or (is_item and indent(line) == indent(head))
 
     def is_inside_a_sibling(self, head: str, line: str) -> bool:
-        """A block that starts with `head` cannot be put in front of this line."""
+        """Tell whether a block that starts with `head` would split another if put before `line`."""
         closes = indent(line) == indent(head) and bool(_CLOSER.match(line.strip()))
         return not line.strip() or self.is_under(head, line) or closes
 
@@ -94,7 +93,7 @@ class Outline:
         return next((at for at in above if indent(self.lines[at]) < depth), None)
 
     def _closes(self, head: int, at: int) -> bool:
-        """It is level with the head, and yet a part of the same statement."""
+        """Tell whether a line that is level with the head, such as `else` or `}`, is part of it."""
         first, line = self.lines[head], self.lines[at]
         if indent(line) != indent(first) or _BRANCH.match(first.strip()):
             return False
@@ -102,10 +101,6 @@ class Outline:
         if at == head + 1:
             return bool(_CONTINUATION.match(text))
         return bool(_CLOSER.match(text) or _BRANCH.match(text))
-
-    def _is_last_closer(self, at: int) -> bool:
-        text = self.lines[at].strip()
-        return bool(_CLOSER.match(text)) and not text.endswith(("{", "(", "[", ":"))
 
     def _end_of_conditional(self, head: int) -> int:
         depth = 0

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -15,7 +15,7 @@ from relcon.git.diffs import FileDiff
 
 
 def naming(text: str) -> Names:
-    """Finds the text. A version is also found as `12_9` or `cu129`, but not inside `112.9`."""
+    """Return a search for the text. `12.9` also finds `12_9` and `cu129`, but not `112.9`."""
     if not (version := re.fullmatch(r"(\d+)\.(\d+)", text)):
         ends = r"(?!\d)" if text[-1:].isdigit() else ""
         return re.compile(re.escape(text) + ends, re.IGNORECASE).search
@@ -26,11 +26,11 @@ def naming(text: str) -> Names:
 
 @dataclass(frozen=True)
 class _Side(Outline):
-    """The file before or after. Lines count from 0."""
+    """The file before or after the change, with the numbers of the lines that changed."""
 
     changed: set[int]
     across: list[int] = field(default_factory=list)
-    """For each line, its twin on the other side, or where that side's changes start."""
+    """For each line, the same line on the other side or, if it changed, where its hunk starts."""
 
     def align(self, other: "_Side") -> None:
         twins = (at for at in range(len(other.lines)) if at not in other.changed)
@@ -43,7 +43,7 @@ class _Side(Outline):
                 start = twin + 1
 
     def facing(self, at: int, other: "_Side") -> range:
-        """The other side's lines in the same run of changes."""
+        """Return the lines that took a changed line's place on the other side."""
         end = start = self.across[at]
         while at in self.changed and end in other.changed:
             end += 1
@@ -51,7 +51,7 @@ class _Side(Outline):
 
 
 class PartialUndo:
-    """Starts as the new file."""
+    """The file after a change, in which parts of the change can be undone."""
 
     def __init__(self, file: FileDiff, old: bytes, new: bytes) -> None:
         self._file = file
@@ -77,14 +77,14 @@ class PartialUndo:
         return "".join(lines).encode(self._encoding, "surrogateescape")
 
     def undo_lines(self, numbers: Container[int | None]) -> None:
-        """A removed line comes back where an added one goes, or else before the added ones."""
+        """Undo the numbered lines. A removed one returns in place of an added one, if any."""
         chosen = [line for line in self._file.changed if line.number in numbers]
         self._dropped |= {line.position - 1 for line in chosen if line.sign == "+"}
         restored = [line.position - 1 for line in chosen if line.sign == "-"]
         for start, run in groupby(restored, key=self._old.across.__getitem__):
-            groups = list(_consecutive(list(run)))
+            groups = _consecutive(run)
             facing = self._old.facing(groups[0][0], self._new)
-            gaps = [gap[0] for gap in _consecutive([at for at in facing if at in self._dropped])]
+            gaps = [gap[0] for gap in _consecutive(filter(self._dropped.__contains__, facing))]
             for order, group in enumerate(groups):
                 place = gaps[min(order, len(gaps) - 1)] if gaps else start
                 self._inserted[place] += [self._old.lines[at] for at in group]
@@ -101,7 +101,7 @@ class PartialUndo:
                 self._drop(at, names)
 
     def _restore(self, at: int, names: Names, done: set[int]) -> set[int]:
-        """Returns the old lines that it dealt with."""
+        """Bring back a removed line with its block, and return the old lines that this covers."""
         old, new = self._old, self._new
         facing = [twin for twin in old.facing(at, new) if twin not in self._dropped]
         if any(self._undo_edit(at, twin, names) for twin in facing):
@@ -121,6 +121,7 @@ class PartialUndo:
         return set(block)
 
     def _drop(self, at: int, names: Names) -> None:
+        """Take out an added line with its block, or restore the line that it replaced."""
         old, new = self._old, self._new
         facing = new.facing(at, old)
         if any(self._undo_edit(twin, at, names) for twin in facing):
@@ -135,7 +136,7 @@ class PartialUndo:
             self._dropped |= set(_with_blank_lines(new, new.with_introduction(block)))
 
     def _undo_edit(self, was: int, now: int, names: Names) -> bool:
-        """If the lines are one statement whose list or words changed, mend it in place."""
+        """Undo an edit within one line. Return False if the two lines are not one statement."""
         old, new = self._old.lines[was], self._new.lines[now]
         line = rewrites.merged_list(old, new, names)
         if not line and bool(names(old)) != bool(names(new)):
@@ -150,7 +151,7 @@ class PartialUndo:
         self._inserted[at].append(line)
 
     def _insert_block(self, block: range) -> None:
-        """Whole, between siblings: git may have paired its lines with those of its successor."""
+        """Put a block back whole, between its siblings. Git may have mixed it with the next."""
         old, new = self._old, self._new
         head, place = old.lines[block.start], old.across[block.start]
         run = [at for at in range(block.start) if at in old.changed and old.across[at] == place]
@@ -175,7 +176,7 @@ def _side(file: FileDiff, sign: str, content: bytes) -> _Side:
 
 
 def _same_key(side: _Side, at: int, other: _Side, facing: list[int]) -> int | None:
-    """The facing line that assigns to the same name, unless the name is one that repeats."""
+    """Return the facing line that assigns to the same name, unless that name repeats."""
     key = rewrites.key(side.lines[at])
     twins = [twin for twin in facing if key and rewrites.key(other.lines[twin]) == key]
     neighbours = (side.line(at - 1), side.line(at + 1))
@@ -183,7 +184,7 @@ def _same_key(side: _Side, at: int, other: _Side, facing: list[int]) -> int | No
 
 
 def _head(side: _Side, at: int, *, is_reassigned: bool) -> int:
-    """The line itself, or the row of a matrix that it is a field of, if that came or went."""
+    """Return the matrix row that has the line as a field, if the row came or went, or the line."""
     row = side.parent(at)
     if row is None or not side.is_row(row) or is_list_item(side.lines[at]):
         return at
@@ -191,7 +192,7 @@ def _head(side: _Side, at: int, *, is_reassigned: bool) -> int:
 
 
 def _outermost_removed(old: _Side, head: int, new: _Side) -> int:
-    """A line cannot come back without the blocks around it, if nothing took their place."""
+    """Return the outermost block around `head` that was removed with nothing in its place."""
     while (parent := old.parent(head)) is not None:
         inside = old.block(parent)
         is_gone = _is_changed(old, parent) and old.changed.issuperset(inside[1:-1])
@@ -202,13 +203,13 @@ def _outermost_removed(old: _Side, head: int, new: _Side) -> int:
 
 
 def _is_changed(side: _Side, head: int) -> bool:
-    """Also if git marked the same line at the head of the next block in its place."""
+    """Tell whether a block's first line changed. Git may mark the next block's instead."""
     end = side.block(head).stop
     return head in side.changed or (end in side.changed and side.lines[end] == side.lines[head])
 
 
 def _wraps_kept_lines(side: _Side, block: range, other: _Side) -> bool:
-    """Only its frame came or went, like an `#if` and its `#endif`."""
+    """Tell whether only the frame of a block came or went, such as an `#if` and its `#endif`."""
     before = block.start - 1
     has_slid = before in side.changed and bare(side.lines[before]) == bare(side.lines[block[-1]])
     is_replaced = any(side.facing(at, other) for at in block)
@@ -217,7 +218,7 @@ def _wraps_kept_lines(side: _Side, block: range, other: _Side) -> bool:
 
 
 def _with_blank_lines(side: _Side, block: range) -> range:
-    """The block, and the blank lines on one side that are there only to set it apart."""
+    """Extend a block to the blank lines that set it apart, either before or after it."""
     start, stop = block.start, block.stop
     while side.line(stop).isspace() and (stop in side.changed or side.line(start - 1).isspace()):
         stop += 1
@@ -229,6 +230,7 @@ def _with_blank_lines(side: _Side, block: range) -> range:
     return range(start, stop)
 
 
-def _consecutive(numbers: list[int]) -> Iterator[list[int]]:
-    for _, group in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
-        yield [number for _, number in group]
+def _consecutive(numbers: Iterable[int]) -> list[list[int]]:
+    """Split ascending numbers into runs without gaps."""
+    runs = groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
+    return [[number for _, number in run] for _, run in runs]

@@ -17,11 +17,12 @@ from relcon.backport.presence import Presence
 from relcon.backport.revert.partial import PartialUndo, naming
 from relcon.errors import RelconError, unknown_name
 from relcon.git.diffs import FileDiff, diff_trees
-from relcon.git.merging import pick_onto
 from relcon.git.objects import Commit, TreeEntry, short
 from relcon.text import capped, listing, printable
 
 _FILES_LISTED = 40
+
+_Entries = dict[str, TreeEntry | None]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class RevertSelection:
     """Files, folders or globs, from the repository's root. They narrow the other choices."""
     hunks: frozenset[int] = frozenset()
     lines: frozenset[int] = frozenset()
-    """Both are numbers from `Revert.files`."""
+    """Hunks and lines are numbered as in `Revert.files`."""
     matching: str | None = None
 
 
@@ -42,10 +43,10 @@ class Revert:
     def __init__(self, pair: BranchPair, item: QueueItem) -> None:
         self._pair, self._objects, self._item = pair, pair.objects, item
         self._status = Presence(pair, [item]).status(item)
-        self._commits = self._as_the_branch_has_it()
+        self._commits = self._commits_to_revert()
         first, *later = self._commits
         self._before = pair.objects.tree_before(first)
-        if not (after := pick_onto(pair.repository, first.tree, later).tree):
+        if not (after := pair.pick_onto(first.tree, later).tree):
             raise RelconError(
                 f"the commits of {item.name} depend on others that landed between them",
                 f"Revert them one by one: {listing(short(c.id) for c in reversed(self._commits))}.",
@@ -61,10 +62,11 @@ class Revert:
         pair, objects, item = self._pair, self._objects, self._item
         tree = self._without(part) if part != RevertSelection() else self._before
         message = self._whole_message() if tree == self._before else self._part_message(part, tree)
-        step = PlannedCommit(
-            objects.draft(tree, objects.draft(self._after), message), message, item=0
+        undoing = objects.draft(tree, objects.draft(self._after).id, message)
+        step, merged = (
+            PlannedCommit(undoing.id, message, item=0),
+            pair.pick_onto(pair.tree, [undoing]),
         )
-        merged = pick_onto(pair.repository, pair.tree, [objects.commit(step.source)])
         is_undone = self._status.was_reverted and len(self._status.missing) == len(item.commits)
         if is_undone or merged.tree == pair.tree:
             if not self._status.event:
@@ -76,27 +78,33 @@ class Revert:
         # Each part of a change gets a branch of its own.
         return plan if tree == self._before else replace(plan, branch=f"{plan.branch}-{tree[:6]}")
 
-    def _as_the_branch_has_it(self) -> list[Commit]:
-        """A pick may have been adapted, so it is the copy that is undone, where there is one."""
+    def _commits_to_revert(self) -> list[Commit]:
+        """Return the item's commits or, since it may be adapted, the branch's pick of them."""
         history, item, event = self._pair.history, self._item, self._status.event
-        if event and event.live and history.sources(event.by) == list(item.commits):
+        if (
+            event
+            and event.is_applied
+            and history.picked_from(event.by.message) == list(item.commits)
+        ):
             return [event.by]
         return [history[id] for id in ([item.merge] if item.merge else item.commits)]
 
     def _without(self, part: RevertSelection) -> str:
-        files = self._narrowed(part.only)
+        """Return the change's own tree, with the chosen part undone."""
+        files = self._files_in(part.only)
         self._check_numbers(part, files)
-        entries: dict[str, TreeEntry | None] = {}
+        entries: _Entries = {}
         for file in files:
-            entries |= (
-                self._matching(file, part.matching) if part.matching else self._chosen(file, part)
-            )
+            if part.matching:
+                entries |= self._undo_matching(file, part.matching)
+            else:
+                entries |= self._undo_chosen(file, part)
         tree = self._objects.tree_with(self._after, entries)
         if tree == self._after:
             raise RelconError(f"no line that {self._item.name} changed names '{part.matching}'")
         return tree
 
-    def _narrowed(self, only: Sequence[str]) -> list[FileDiff]:
+    def _files_in(self, only: Sequence[str]) -> list[FileDiff]:
         chosen = set()
         for pattern in only:
             if not (found := {file for file in self.files if _covers(pattern, file)}):
@@ -114,7 +122,7 @@ class Revert:
             if unknown:
                 raise RelconError(f"there is no {noun} {min(unknown)}", "--list shows the numbers.")
 
-    def _chosen(self, file: FileDiff, part: RevertSelection) -> dict[str, TreeEntry | None]:
+    def _undo_chosen(self, file: FileDiff, part: RevertSelection) -> _Entries:
         hunks = [hunk for hunk in file.hunks if hunk.number in part.hunks]
         numbers = {line.number for hunk in hunks for line in hunk.changed}
         numbers |= {line.number for line in file.changed if line.number in part.lines}
@@ -125,13 +133,13 @@ class Revert:
             return {}
         undoing = self._undoing(file)
         undoing.undo_lines(numbers)
-        return self._holding(file, undoing.content())
+        return self._stored(file, undoing)
 
-    def _matching(self, file: FileDiff, text: str) -> dict[str, TreeEntry | None]:
-        """A file whose own name has the text, and that came or went, is undone whole."""
+    def _undo_matching(self, file: FileDiff, text: str) -> _Entries:
+        """Undo the lines that name the text, or the whole file if its own name came or went."""
         names = naming(text.strip())
         moved = file.path != file.old_path
-        entries: dict[str, TreeEntry | None] = {}
+        entries: _Entries = {}
         if names(file.path) and (moved or not file.old):
             entries[file.path] = None
         if names(file.old_path) and (moved or not file.new):
@@ -140,18 +148,19 @@ class Revert:
             return entries
         undoing = self._undoing(file)
         undoing.undo_matching(names)
-        # A few lines of a deleted file would make no file.
-        return self._holding(file, undoing.content()) if file.new else {file.path: file.old}
+        # A deleted file comes back whole, since a few of its lines would be of no use.
+        return self._stored(file, undoing) if file.new else {file.path: file.old}
 
     def _undoing(self, file: FileDiff) -> PartialUndo:
         old, new = (self._objects.read(side.id) if side else b"" for side in (file.old, file.new))
         return PartialUndo(file, old, new)
 
-    def _holding(self, file: FileDiff, content: bytes) -> dict[str, TreeEntry | None]:
-        entry = file.new or file.old
-        assert entry
-        is_gone = not content and not file.old
-        return {file.path: None if is_gone else TreeEntry(entry.mode, self._objects.write(content))}
+    def _stored(self, file: FileDiff, undoing: PartialUndo) -> _Entries:
+        """Store the partly undone file. A new file of which nothing is left is removed."""
+        content, entry = undoing.content(), file.new or file.old
+        if not entry or not (content or file.old):
+            return {file.path: None}
+        return {file.path: TreeEntry(entry.mode, self._objects.write(content))}
 
     def _whole_message(self) -> str:
         lines = [
@@ -162,7 +171,7 @@ class Revert:
         return f'Revert "{self._item.title}"\n\n' + "\n".join(lines) + "\n"
 
     def _part_message(self, part: RevertSelection, tree: str) -> str:
-        """It never says `This reverts commit`, which would read as undoing the whole change."""
+        """Word a partial revert without `This reverts commit`, which would mean all of it."""
         what = f"the lines that name {part.matching} in" if part.matching else "a part of"
         commits = listing(commit.id for commit in self._commits)
         paragraphs = [

@@ -1,4 +1,4 @@
-"""Telling a statement that was edited from two that merely stand in the same place."""
+"""Recognizes a line that was edited, as opposed to one that another replaced."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from relcon.backport.revert.outline import indent
 from relcon.gpu.words import OTHER_BACKEND
 
 Names = Callable[[str], object]
+"""Tells whether a text names what is to be reverted."""
 
 _WORD = rf"(?:[\w.+-]*\d[\w.+-]*|\b(?:{OTHER_BACKEND})\b)"
 _VALUE = rf"\"{_WORD}\"|'{_WORD}'|{_WORD}"
@@ -32,13 +33,13 @@ _KEY = re.compile(
 
 
 def key(line: str) -> str | None:
-    """What the line assigns to, with its indentation."""
+    """Return the name that the line assigns to, with its indentation."""
     found = _KEY.match(line)
     return found[0] if found and found[0] != ".PHONY:" else None
 
 
 def is_cut_from(shorter: str, longer: str) -> bool:
-    """Some words were taken out, and most were kept."""
+    """Tell whether `shorter` is `longer` with at most half of its words taken out."""
     kept, words = (re.findall(r"[\w.]+|\S", line) for line in (shorter, longer))
     matcher = SequenceMatcher(None, words, kept, autojunk=False)
     only_cuts = {operation for operation, *_ in matcher.get_opcodes()} == {"equal", "delete"}
@@ -46,7 +47,7 @@ def is_cut_from(shorter: str, longer: str) -> bool:
 
 
 def merged_list(old: str, new: str, names: Names) -> str | None:
-    """If the lines differ in one list of values: the new line, with the named values as they were.
+    """Return the new line with the named values as they were, if the lines differ in one list.
 
     `["12.8", "12.9"]` that became `["12.8", "13.0"]` gives `["12.8", "12.9", "13.0"]` for 12.9.
     """
@@ -69,7 +70,7 @@ def merged_list(old: str, new: str, names: Names) -> str | None:
 
 
 def _split_tail(line: str) -> tuple[str, str]:
-    """The statement, and the comment, separator and line end after it."""
+    """Split a line into its statement and the comment, separator and line end after it."""
     statement = _TAIL.sub("", line, count=1)
     return statement, line[len(statement) :]
 

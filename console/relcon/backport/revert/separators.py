@@ -1,4 +1,4 @@
-"""The commas and backslashes between a list's lines, once entries have come back or gone."""
+"""Repairs the commas and backslashes between a list's lines, after entries have come or gone."""
 
 import re
 from itertools import pairwise
@@ -10,12 +10,12 @@ _ENDS_A_VALUE = re.compile(r"""(?!//)[^#]*(?:["'\])}\d]|\b(?:true|false|null))""
 
 
 def bare(line: str) -> str:
-    """Without its separator and its line end."""
+    """Return the line without its separator and its line end."""
     return re.sub(r"(?:,| *\\)?\s*$", "", line, count=1)
 
 
 def mended(result: Outline, *sources: Outline) -> list[str]:
-    """Only a line that meets a neighbour which it had in none of the sources is changed."""
+    """Return the lines with the right separators. Only those with a new neighbour change."""
     known = {pair for source in sources for pair in pairwise(source.lines)}
     continuations = {bare(below) for line, below in known if _is_continued(line)}
     beginnings = {bare(below) for line, below in known if not _is_continued(line)}
@@ -23,12 +23,11 @@ def mended(result: Outline, *sources: Outline) -> list[str]:
     for at, (line, below) in enumerate(pairwise(result.lines)):
         if (line, below) in known or not line.strip():
             continue
+        is_needed, ending = bare(below) in continuations, None
         if not (_is_continued(line) or _is_continued(result.line(at - 1))):
             ending = _comma(result, at)
-        elif (bare(below) in continuations) == (bare(below) in beginnings):
-            ending = None
-        else:
-            ending = _backslash(line, is_needed=bare(below) in continuations)
+        elif is_needed != (bare(below) in beginnings) and is_needed != _is_continued(line):
+            ending = " \\" if is_needed else ""
         if ending is not None:
             lines[at] = bare(line) + ending + line[len(line.rstrip("\r\n")) :]
     return lines
@@ -38,15 +37,8 @@ def _is_continued(line: str) -> bool:
     return line.rstrip().endswith("\\")
 
 
-def _backslash(line: str, *, is_needed: bool) -> str | None:
-    """What the line must end in. None if it is right as it is."""
-    if is_needed == _is_continued(line):
-        return None
-    return " \\" if is_needed else ""
-
-
 def _comma(result: Outline, at: int) -> str | None:
-    """What the line must end in. None if it is right as it is, or is no entry of a list."""
+    """Return what the line must end in, or None if it is right or is no entry of a list."""
     line, parent = result.lines[at], result.parent(at)
     below = next(filter(str.strip, result.lines[at + 1 :]), "")
     opener = "" if parent is None else result.lines[parent].rstrip()

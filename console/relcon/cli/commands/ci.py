@@ -1,4 +1,5 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 import click
 import msgspec
@@ -9,7 +10,7 @@ from relcon.cli.report import Output, Report, reporting
 from relcon.github.location import pull_number
 from relcon.github.model import CheckState, Review
 from relcon.project import Project
-from relcon.pulls.ci import Checks, PullChecks, pull_checks, require_branch, tip_checks, watch
+from relcon.pulls.ci import Checks, PullChecks, named_checks, watch
 from relcon.pulls.reruns import plan_rerun, rerun
 
 _TONES: dict[CheckState, Tone] = {"passed": "good", "failed": "error"}
@@ -74,12 +75,7 @@ def command(
         raise click.UsageError("Name a pull request, or a branch with --onto or --tip.")
     project = Project.open()
     numbers = [pull_number(project, each) for each in references]
-    if onto:
-        require_branch(project, onto)
-
-    def read() -> Sequence[Checks]:
-        return [*pull_checks(project, numbers, onto), *([tip_checks(project, tip)] if tip else [])]
-
+    read = partial(named_checks, project, numbers, onto, tip)
     found = watch(read) if waits else read()
     failures = [failure for each in found if reruns for failure in plan_rerun(project, each)]
     if not dry_run and any(failure.is_rerun for failure in failures):

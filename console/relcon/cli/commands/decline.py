@@ -36,10 +36,10 @@ def command(
     if undo == bool(why):
         raise click.UsageError("Give the reason with --why, or --undo.")
     pair = BranchPair(project := home_project(), onto)
-    found, onto = find_references(pair, references), pair.onto.name
-    if unknown := [each.why for each in found.unlanded if not (each.is_open or undo)]:
+    (landed, unlanded), onto = find_references(pair, references), pair.onto.name
+    if unknown := [each.why for each in unlanded if not (each.is_open or undo)]:
         raise RelconError("; ".join(unknown))
-    items: list[Candidate] = [*found.items, *found.unlanded]
+    items: list[Candidate] = [*landed, *unlanded]
     change = plan_decline(project, onto, items, why) if why else plan_accept(project, onto, items)
     written = bool(change) and not dry_run
     verdict = Line("Nothing was written." if change else "That is already recorded.")

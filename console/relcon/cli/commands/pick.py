@@ -29,9 +29,9 @@ def command(
 
     A REF is a commit, a range, `#123` or the URL of a pull request. Your checkout is not touched.
     """
-    project, shared = home_project(), picks.PickOptions(**options)
+    project, shared = home_project(), picks.PickOptions.parse(**options)
     if shared.action:
-        return picks.go_on(project, references, shared)
+        return picks.end_conflict(project, references, shared)
     if not references:
         raise click.UsageError("Missing argument 'REF...'. In a shell, quote '#123'.")
     if into:
@@ -42,9 +42,8 @@ def command(
     work = []
     for pair in shared.pairs(project):
         items = items_to_pick(pair, references)
-        groups = [items] if batch else [[item] for item in items]
-        work += [
-            (pair, plan_pick(pair, group, shared.branch, again=again, to_publish=shared.open_pr))
-            for group in groups
-        ]
-    return picks.carry_out(work, shared)
+        for group in [items] if batch else [[item] for item in items]:
+            to_publish = shared.publishing.open_pr
+            plan = plan_pick(pair, group, shared.branch, again=again, to_publish=to_publish)
+            work.append((pair, plan))
+    return picks.run_plans(work, shared)

@@ -52,10 +52,8 @@ selection = options.together(
 
 def queue_filter(**selected: Any) -> QueueFilter:
     chosen = QueueFilter(**selected)
-    if (
-        sum(map(bool, (chosen.references, chosen.labels or chosen.milestone, chosen.everything)))
-        > 1
-    ):
+    ways = (chosen.references, chosen.labels or chosen.milestone, chosen.everything)
+    if sum(map(bool, ways)) > 1:
         raise click.UsageError("Give REFs, or --label and --milestone, or --all.")
     return chosen
 
@@ -74,18 +72,13 @@ def command(onto: str, strict: bool, fetch: bool, **selected: Any) -> Report[Que
     filters = queue_filter(**selected)
     pair = BranchPair(home_project(), onto, fetch=fetch)
     queue = Queue(pair, filters)
-    items, standings = queue.with_checks()
+    items, pulls = queue.with_checks()
     warnings = [*queue.warnings, *(each.why for each in queue.unlanded)]
-    ci = {pull.number: pull.standing for pull in standings}
-    rows = [
-        [
-            item.name,
-            item.standing,
-            shortened(item.title, _WIDEST_TITLE),
-            ci.get(item.open_pr or 0) or item.pushed_as or item.why,
-        ]
-        for item in items
-    ]
+    ci = {pull.number: pull.standing for pull in pulls}
+    rows = []
+    for item in items:
+        why = ci.get(item.open_pr or 0) or item.pushed_as or item.why
+        rows.append([item.name, item.standing, shortened(item.title, _WIDEST_TITLE), why])
     is_behind = any(item.is_missing for item in items)
     output = msgspec.convert(items, list[ItemOutput], from_attributes=True)
     return Report(

@@ -1,5 +1,6 @@
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from relcon.backport.references import find_items
 from relcon.backport.revert.plan import Revert, RevertSelection
 from relcon.cli import picks
 from relcon.cli.blocks import Verbatim
-from relcon.cli.outcomes import PickOutput, Result, report
+from relcon.cli.outcomes import PickOutput, combined, report
 from relcon.cli.report import Report, reporting
 from relcon.errors import RelconError
 from relcon.git.diffs import FileDiff
@@ -43,9 +44,9 @@ def command(
 
     A REF is a commit, `#123` or the URL of a pull request. Your checkout is not touched.
     """
-    project, shared = home_project(), picks.PickOptions(**options)
+    project, shared = home_project(), picks.PickOptions.parse(**options)
     if shared.action:
-        return picks.go_on(project, [reference] if reference else [], shared)
+        return picks.end_conflict(project, [reference] if reference else [], shared)
     if not reference:
         raise click.UsageError("Missing argument 'REF'. In a shell, quote '#123'.")
     work, listings = [], []
@@ -59,15 +60,12 @@ def command(
         work.append((pair, plan))
         if lists:
             outcome, _ = preview(pair.repository, plan)
-            listings.append(Result(outcome, [Verbatim(_numbered(revert.files), "diff")]))
-    if listings:
-        listed = report(listings)
-        return Report(listed.output, listed.blocks)
-    return picks.carry_out(work, shared)
+            listings.append(report(outcome, [Verbatim(_numbered(revert.files), "diff")]))
+    return replace(combined(listings), failed=False) if lists else picks.run_plans(work, shared)
 
 
 def _from_root(pair: BranchPair, path: str) -> str:
-    """A path that exists from the current folder is taken from there, as git would take it."""
+    """Make a path relative to the repository's root, if it exists from the current folder."""
     here, root = Path(path).absolute(), pair.repository.root
     return str(here.relative_to(root)) if here.exists() and here.is_relative_to(root) else path
 

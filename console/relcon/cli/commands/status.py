@@ -91,11 +91,9 @@ def _blockers(status: ReleaseStatus) -> Iterator[ReportPart]:
     for blocker in status.blockers:
         counts[blocker.kind] += 1
         if counts[blocker.kind] <= _BLOCKERS_SHOWN:
-            rows.append([blocker.kind, blocker.message, blocker.remedy])
+            rows.append(f"{blocker.kind:<10} {blocker.message}\n{'':<10} → {blocker.remedy}")
     if rows:
-        yield Verbatim(
-            "\n".join(f"{kind:<10} {what}\n{'':<10} → {remedy}" for kind, what, remedy in rows)
-        )
+        yield Verbatim("\n".join(rows))
     for kind, count in counts.items():
         if count > _BLOCKERS_SHOWN:
             yield Line(f"{count - _BLOCKERS_SHOWN:,} more are {kind}; --format json lists all.")
