@@ -190,6 +190,21 @@ def test_a_choice_of_nothing_is_refused(repo, relcon, choice, complaint):
     assert complaint in relcon.refuses("revert", "#1", "--onto", "main", *choice)
 
 
+def test_matching_lines_are_not_undone_if_that_breaks_the_syntax(repo, relcon, revert):
+    def pins(version):
+        return {
+            "pins.py": f'add(\n    "nccl-cuda{version}.txz")\n',
+            "cuda.txt": f"CUDA={version}\n",
+        }
+
+    repo.land("Pin", pins("13.0"))
+    repo.land("Move to 13.3 (#1)", pins("13.3"))
+    refusal = relcon.refuses("revert", "#1", "--onto", "main", "--matching", "13.3")
+    assert "would break the syntax of pins.py" in refusal
+    branch = revert("#1", "--matching", "13.3", "--only", "*.txt")["branch"]
+    assert repo.read(branch, "cuda.txt") == "CUDA=13.0\n"
+
+
 def test_later_work_on_the_same_lines_is_an_ordinary_conflict(repo, revert):
     repo.land("Fix (#1)", {"a.txt": numbered(l1="fix"), "b.txt": "kept\n"})
     repo.land("Rework", {"a.txt": numbered(l1="rework")})

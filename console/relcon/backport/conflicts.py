@@ -7,7 +7,7 @@ from pathlib import Path
 from relcon.backport import messages
 from relcon.backport.branches import BranchPair
 from relcon.backport.hunks import ConflictHunk, Side, hunks_of
-from relcon.backport.jobs import ChosenSide, JobStore, PickJob, digest_of
+from relcon.backport.jobs import ChosenSide, JobStore, PickJob
 from relcon.backport.model import PickOutcome
 from relcon.backport.picking import advance, commit_step
 from relcon.backport.plans import PublishOptions, pick_steps
@@ -63,7 +63,7 @@ class Conflict:
             checkout.write(hunk.path, hunk.resolved(content, side))
         else:
             checkout.take(hunk.path, theirs=side == "theirs")
-        choice = ChosenSide(hunk.path, before, digest_of(checkout, hunk.path))
+        choice = ChosenSide(hunk.path, before, checkout.digest(hunk.path))
         self._save_choices(*self._choices, choice)
 
     def undo(self) -> str:
@@ -71,7 +71,7 @@ class Conflict:
         if not self._choices:
             raise RelconError("there is no choice to undo")
         *earlier, last = self._choices
-        if digest_of(self.checkout, last.path) != last.after:
+        if self.checkout.digest(last.path) != last.after:
             raise RelconError(f"{last.path} was edited since, and undoing would lose that")
         if last.before:
             self.checkout.write(last.path, self.repository.objects.read(last.before))
@@ -149,7 +149,7 @@ class Conflict:
         """Return the line numbers of the markers in each unresolved file. Some have none."""
         if not (checkout := self.checkout).exists:
             return {}
-        untouched = (p for p in checkout.unmerged() if digest_of(checkout, p) in self.job.untouched)
+        untouched = (p for p in checkout.unmerged() if checkout.digest(p) in self.job.untouched)
         return {path: [] for path in untouched} | checkout.markers()
 
 

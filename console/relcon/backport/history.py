@@ -36,6 +36,8 @@ class BranchLog(NamedTuple):
     position: dict[str, int]
     mainline: dict[str, Commit]
     """First parents only."""
+    merge_of: dict[str, Commit]
+    """For each of the other commits, the merge that brought it in."""
 
 
 class History:
@@ -102,9 +104,12 @@ class History:
         events = self.events(self.trunk, {})
         return {change: event for change, event in events.items() if event.evidence == "revert"}
 
-    def landing_of(self, commit: Commit) -> Commit:
-        """Return the merge of the pull request that brought a commit to trunk, or the commit."""
-        return commit if self.reader.pull(commit) else self._merge_of.get(commit.id, commit)
+    def landing_of(self, commit: Commit, log: BranchLog | None = None) -> Commit:
+        """Return the merge of the pull request that has a commit, or the commit."""
+        merge = (log or self.trunk).merge_of.get(commit.id)
+        return (
+            merge if merge and self.reader.pull(merge) and not self.reader.pull(commit) else commit
+        )
 
     def picked_from(self, message: str) -> list[str]:
         """Return the commits that a message's `-x` trailers name. They may be on neither branch."""
@@ -231,11 +236,6 @@ class History:
             found[messages.without_numbers(messages.title(self[id]))].append(self[id])
         return found
 
-    @cached_property
-    def _merge_of(self) -> dict[str, Commit]:
-        merges = (c for c in self.trunk.mainline.values() if c.parents[1:] and self.reader.pull(c))
-        return {inner.id: merge for merge in merges for inner in self.merged_commits(merge)}
-
     def _full_id(self, prefix: str) -> str:
         """Return the whole id of an abbreviated one, if it is on either branch."""
         if prefix in self._commits:
@@ -253,12 +253,13 @@ class History:
         while parents := mainline[-1].parents:
             mainline.append(self._commits[parents[0]])
         mainline.reverse()
-        position: dict[str, int] = {}
+        position, merge_of = dict[str, int](), dict[str, Commit]()
         for commit in mainline:
             if len(commit.parents) > 1:
                 self._merged[commit.id] = list(self._place(commit.parents[1:], position))
+                merge_of |= {inner.id: commit for inner in self._merged[commit.id]}
             position[commit.id] = len(position)
-        return BranchLog(position, {commit.id: commit for commit in mainline})
+        return BranchLog(position, {commit.id: commit for commit in mainline}, merge_of)
 
     def _place(self, tips: Iterable[str], position: dict[str, int]) -> Iterator[Commit]:
         """Give a position to the tips and their ancestors that have none, parents first."""

@@ -133,7 +133,3 @@ class JobStore:
         readable = re.sub(r"[^\w.-]+", "-", branch, flags=re.ASCII)[:60]
         digest = hashlib.sha256(os.fsencode(branch)).hexdigest()[:6]
         return jobs_folder(self.repository) / f"{readable}-{digest}"
-
-
-def digest_of(checkout: Checkout, path: str) -> str:
-    return hashlib.sha256(bytes(Path(path)) + b"\0" + checkout.read(path)).hexdigest()

@@ -8,7 +8,7 @@ import itertools
 from dataclasses import replace
 
 from relcon import activity
-from relcon.backport.jobs import JobStore, PickJob, digest_of
+from relcon.backport.jobs import JobStore, PickJob
 from relcon.backport.model import PickOutcome
 from relcon.backport.plans import PickPlan, PlannedCommit, PublishOptions
 from relcon.git.diffs import patch_text
@@ -68,7 +68,7 @@ def advance(repository: Repository, job: PickJob) -> PickOutcome:
             checkout.create(repository, job.tip)
             # The branch's own .gitattributes, unseen until now, may settle the conflict.
             if not checkout.pick(source):
-                untouched = tuple(digest_of(checkout, path) for path in checkout.unmerged())
+                untouched = tuple(map(checkout.digest, checkout.unmerged()))
                 jobs.save(job := replace(job, untouched=untouched, choices=()))
                 return jobs.outcome(job)
             tree = checkout.write_tree()

@@ -6,7 +6,7 @@ resembles the change's, and picking the change again has the last word.
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -59,11 +59,12 @@ class Presence:
         self, pair: BranchPair, items: Iterable[QueueItem], descriptions: Mapping[str, str] = {}
     ) -> None:
         """`descriptions` holds, by commit, the text of a batch's pull request."""
-        self._pair, self._history = pair, (history := pair.history)
+        history = pair.history
+        self._pair, self._history, self._descriptions = pair, history, descriptions
         reverted = [history[id] for id in history.trunk.position.keys() & history.trunk_reverts]
         changes = [*items, *map(self._as_item, reverted)]
         changes = [item for item in changes if item.commits[-1] not in history.onto.position]
-        matches = self._matches(changes, descriptions) if changes and history.only_onto else {}
+        matches = self._matches(changes) if changes and history.only_onto else {}
         self.events = history.events(history.onto, matches)
 
     def status(self, item: QueueItem) -> PickStatus:
@@ -142,10 +143,8 @@ class Presence:
 
     def _has_squashed(self, commits: Sequence[Commit], tree: str) -> bool:
         """Tell whether `tree` has the commits as one squash, with which each alone conflicts."""
-        pair = self._pair
-        return (
-            len(commits) > 1 and pair.pick_onto(tree, [pair.objects.squashed(commits)]).tree == tree
-        )
+        squash = [self._pair.objects.squashed(commits)] if len(commits) > 1 else []
+        return bool(squash) and self._pair.pick_onto(tree, squash).tree == tree
 
     def _as_item(self, commit: Commit) -> QueueItem:
         return QueueItem((commit.id,), self._history.reader.pull(commit), commit.subject)
@@ -164,7 +163,7 @@ class Presence:
                 return Event(history[id], True, "ancestor")
         return None
 
-    def _matches(self, items: Sequence[QueueItem], descriptions: Mapping[str, str]) -> Matches:
+    def _matches(self, items: Sequence[QueueItem]) -> Matches:
         """Match the branch's own commits with the items that they pick without a trailer."""
         history, own = self._history, [commit.id for commit in self._history.only_onto]
         wanted = dict.fromkeys(id for item in items for id in (*item.commits, item.merge) if id)
@@ -172,37 +171,40 @@ class Presence:
         touched = {path for id in own for path in history.paths.get(id, ())}
         near = [id for id in wanted if id not in history.paths or history.paths[id] & touched]
         patches = history.patches([*own, *near])
-        by_patch, by_author, by_number = defaultdict(list), defaultdict(list), defaultdict(list)
+        by_patch, by_author = defaultdict(list), defaultdict(list)
         for id in near:
             by_patch[patches[id]].append(id)
         for id in wanted:
             by_author[history[id].author, history[id].subject].append(id)
-        for item in items:
-            by_number[item.pr].append(item)
-        matches: dict[str, list[tuple[str, Evidence]]] = defaultdict(list)
+        matches = {}
         for commit in history.only_onto:
-            found, text = matches[commit.id], descriptions.get(commit.id, commit.message)
-            sources = [
-                id for id in history.picked_from(commit.message) if id in history.trunk.position
-            ]
-            # Git keeps the author and the date in a pick, also where it writes no trailer.
-            twins = by_author[commit.author, commit.subject]
-            if not sources and len(twins) == 1 and self._is_adapted(commit, twins):
-                found.append((twins[0], "author"))
-            # A trailer says which landing of a pull request was picked; its number does not.
-            traced = {history.reader.pull(history[id]) for id in sources}
-            listed, named = messages.listed_pulls(text), history.reader.named(commit.message)
-            for item in (item for n in {*listed, *named} - traced for item in by_number[n]):
-                is_declared = (
-                    item.pr in listed or messages.without_numbers(item.title) in commit.message
-                )
-                if (self._is_adapted if is_declared else self._has_half)(commit, item.commits):
-                    found += [
-                        (id, "number" if item.pr in named else "listed") for id in item.commits
-                    ]
-            if not sources and patches[commit.id].files:
-                found += [(id, "patch") for id in by_patch[patches[commit.id]]]
-        return {id: found for id, found in matches.items() if found}
+            sources = history.trunk.position.keys() & history.picked_from(commit.message)
+            found = list(self._numbered(commit, sources, items))
+            if not sources:
+                # Git keeps the author and the date in a pick, also where it writes no trailer.
+                twins = by_author[commit.author, commit.subject]
+                if len(twins) == 1 and self._is_adapted(commit, twins):
+                    found.insert(0, (twins[0], "author"))
+                found += [(id, "patch") for id in by_patch[patches[commit.id]] if patches[id].files]
+            matches[commit.id] = found
+        return matches
+
+    def _numbered(
+        self, commit: Commit, sources: Iterable[str], items: Sequence[QueueItem]
+    ) -> Iterator[tuple[str, Evidence]]:
+        """Yield the commits of the items whose numbers a commit names, if its patch agrees."""
+        reader = self._history.reader
+        listed = messages.listed_pulls(self._descriptions.get(commit.id, commit.message))
+        named = reader.named(commit.message)
+        # A trailer says which landing of a pull request was picked; its number does not.
+        numbers = {*listed, *named} - {reader.pull(self._history[id]) for id in sources}
+        for item in (item for item in items if item.pr in numbers):
+            is_declared = (
+                item.pr in listed or messages.without_numbers(item.title) in commit.message
+            )
+            shared, total = self._shared_lines(commit, item.commits)
+            if self._is_adapted(commit, item.commits) if is_declared else 2 * shared >= total > 0:
+                yield from ((id, "number" if item.pr in named else "listed") for id in item.commits)
 
     def _is_adapted(self, pick: Commit, change: Sequence[str]) -> bool:
         """Tell whether a commit that is declared as a pick of the change could be one.
@@ -218,10 +220,6 @@ class Presence:
             return True
         conflicts = self._pair.pick_onto(pick.tree, [history[id] for id in change]).conflicts
         return patches[pick.id].touches(map(os.fsencode, conflicts))
-
-    def _has_half(self, pick: Commit, change: Sequence[str]) -> bool:
-        shared, total = self._shared_lines(pick, change)
-        return 2 * shared >= total > 0
 
     def _shared_lines(self, pick: Commit, change: Sequence[str]) -> tuple[int, int]:
         """Count the change's new (or else removed) lines: those that `pick` has, and all."""

@@ -1,5 +1,6 @@
 """A worktree of relcon's own, in which a person resolves a conflict."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -37,6 +38,9 @@ class Checkout:
     def read(self, path: str) -> bytes:
         """Return a file's content, or nothing if the path is no file."""
         return file.read_bytes() if (file := self.path / path).is_file() else b""
+
+    def digest(self, path: str) -> str:
+        return hashlib.sha256(os.fsencode(path) + b"\0" + self.read(path)).hexdigest()
 
     def write(self, path: str, content: bytes) -> None:
         with files.replacing(self.path / path) as file:

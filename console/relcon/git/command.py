@@ -1,6 +1,7 @@
 """Running git so that it never prompts, can be cancelled, and prints the same for every user."""
 
 import fcntl
+import functools
 import os
 import select
 import shutil
@@ -51,8 +52,7 @@ def run_git(
 
     `env` is added to the environment and never logged. `config` holds `key=value` settings.
     """
-    if not shutil.which("git"):
-        raise RelconError("git is not installed", "Install it, or put it on PATH.")
+    program = _find_git(os.environ.get("PATH"))
     import git  # Slow to import, and fails without git on PATH.
 
     if not folder.is_dir():  # GitPython would run in the current folder instead.
@@ -66,7 +66,7 @@ def run_git(
         source.write(stdin)
         source.seek(0)
         running = git.Git(folder).execute(
-            [*(["env", *unset] if unset else []), "git", *settings, *arguments],
+            [*(["env", *unset] if unset else []), program, *settings, *arguments],
             istream=source,
             env=env,
             as_process=True,
@@ -77,6 +77,14 @@ def run_git(
     if running.proc.returncode not in ok:
         raise GitError(arguments[0], stderr.decode(errors="replace"))
     return output
+
+
+@functools.cache
+def _find_git(path: str | None) -> str:
+    """Find git once for each PATH, since a queue runs it hundreds of times."""
+    if program := shutil.which("git", path=path):
+        return str(Path(program).absolute())
+    raise RelconError("git is not installed", "Install it, or put it on PATH.")
 
 
 def git_text(folder: Path, *arguments: str, **options: Any) -> str:

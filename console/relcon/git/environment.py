@@ -1,6 +1,7 @@
 """Git's version and settings, for a folder that need not be a repository."""
 
 import functools
+import os
 import re
 import shutil
 import tempfile
@@ -18,7 +19,7 @@ _PLUMBING = re.compile(
 
 
 def git_version() -> tuple[int, ...]:
-    return _version_of(shutil.which("git"))
+    return _version_on(os.environ.get("PATH"))
 
 
 def is_checkout(folder: Path) -> bool:
@@ -48,6 +49,6 @@ def is_plumbing(command: str) -> bool:
 
 
 @functools.cache
-def _version_of(program: str | None) -> tuple[int, ...]:
+def _version_on(path: str | None) -> tuple[int, ...]:
     printed = run_git(Path(tempfile.gettempdir()), "version")
     return tuple(map(int, re.findall(rb"\d+", printed)[:3]))

@@ -27,24 +27,14 @@ def changes_since(pair: BranchPair, start: str) -> list[QueueItem]:
     presence = Presence(pair, [item for items in named.values() for item in items], descriptions)
     earlier = pair.objects.commits_between(tip, start)
     released = {id for commit in earlier for item in origins(pair, commit) for id in item.commits}
-    merges = {
-        inner.id: merge
-        for merge in history.onto.mainline.values()
-        for inner in history.merged_commits(merge)
-        if history.reader.pull(merge) and not messages.is_batch(messages.title(merge))
-    }
     changes, seen = [], set[str]()
     for commit in commits:
         text = descriptions.get(commit.id, commit.message)
-        landing = commit if history.reader.pull(commit) else merges.get(commit.id, commit)
-        itself = QueueItem((commit.id,), history.reader.pull(landing), messages.title(landing))
-        for item in _members(pair, commit, named[commit], presence, text) or [itself]:
+        members = _members(pair, commit, named[commit], presence, text)
+        for item in members or [_own_change(pair, commit)]:
             ids = {commit.id, *item.commits}
-            events = filter(None, map(presence.events.get, ids))
-            is_reverted = any(
-                not event.is_applied and position[event.by.id] > position[commit.id]
-                for event in events
-            )
+            reverts = (e.by for e in map(presence.events.get, ids) if e and not e.is_applied)
+            is_reverted = any(position[revert.id] > position[commit.id] for revert in reverts)
             is_released = item.commits[0] in released or history.landing_of(commit).id in released
             if not (is_reverted or is_released or _reverts_only(pair, item, seen)):
                 changes.append(replace(item, commits=(commit.id,), title=_title(pair, item)))
@@ -75,14 +65,21 @@ def _members(
     return sorted(members, key=lambda item: history.trunk.position.get(item.commits[-1], 0))
 
 
+def _own_change(pair: BranchPair, commit: Commit) -> QueueItem:
+    """Describe a commit that is no pick by its pull request, unless that is a batch of picks."""
+    landing = pair.history.landing_of(commit, pair.history.onto)
+    if messages.is_batch(messages.title(landing)):
+        landing = commit
+    return QueueItem((commit.id,), pair.history.reader.pull(landing), messages.title(landing))
+
+
 def _is_own_revert(pair: BranchPair, commit: Commit) -> bool:
     """Tell a revert on the branch from a pick of one. Its quoted title may look like a batch's."""
     is_batch = messages.is_batch(commit.message) and not messages.reverted_title(commit)
     if is_batch or messages.picked_from(commit.message):
         return False
-    return any(
-        each.id not in pair.history.trunk.position for each in pair.history.reverted_by(commit)
-    )
+    reverted = pair.history.reverted_by(commit)
+    return any(each.id not in pair.history.trunk.position for each in reverted)
 
 
 def _reverts_only(pair: BranchPair, item: QueueItem, ids: set[str]) -> bool:

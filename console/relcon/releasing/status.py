@@ -179,6 +179,7 @@ def release_status(
     unseen += [gate.unseen for gate in all_gates if gate.unseen]
 
     name = next_release(onto, tag)
+    tagging = ["git", "tag", name, short(tip)], ["git", "push", repository.remote, name]
     return ReleaseStatus(
         onto=onto,
         tip=tip,
@@ -192,9 +193,7 @@ def release_status(
         blockers=sorted(found, key=_urgency),
         unseen=unseen,
         fetched_at=repository.fetched_at(),
-        tag_command=chained(
-            ["git", "tag", name, short(tip)], ["git", "push", repository.remote, name]
-        ),
+        tag_command=chained(*tagging),
     )
 
 

@@ -1,9 +1,13 @@
 """Undoing some of the changes to one file: chosen lines, or all that name a version."""
 
+import ast
 import codecs
+import json
 import re
+import tomllib
+import warnings
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -12,6 +16,12 @@ from relcon.backport.revert.outline import Outline, is_list_item
 from relcon.backport.revert.rewrites import Names
 from relcon.backport.revert.separators import bare, mended
 from relcon.git.diffs import FileDiff
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "py": ast.parse,
+    "json": json.loads,
+    "toml": tomllib.loads,
+}
 
 
 def naming(text: str) -> Names:
@@ -75,6 +85,13 @@ class PartialUndo:
         if self._mends_separators:
             lines = mended(Outline(self._file.path, lines), self._old, self._new)
         return "".join(lines).encode(self._encoding, "surrogateescape")
+
+    def breaks_syntax(self) -> bool:
+        """Tell whether the file parsed after the change, and no longer does."""
+        result = self.content().decode(self._encoding, "surrogateescape")
+        return _parses(self._file.path, "".join(self._new.lines)) and not _parses(
+            self._file.path, result
+        )
 
     def undo_lines(self, numbers: Container[int | None]) -> None:
         """Undo the numbered lines. A removed one returns in place of an added one, if any."""
@@ -168,6 +185,15 @@ class PartialUndo:
         gap = [old.lines[at] for at in _with_blank_lines(old, block) if at not in block]
         follows_gap = new.line(place - 1).isspace()
         self._inserted[place] += lines + gap if follows_gap or not place else gap + lines
+
+
+def _parses(path: str, text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _PARSERS.get(path.rpartition(".")[2], str)(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _side(file: FileDiff, sign: str, content: bytes) -> _Side:

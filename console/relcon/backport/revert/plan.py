@@ -81,12 +81,9 @@ class Revert:
     def _commits_to_revert(self) -> list[Commit]:
         """Return the item's commits or, since it may be adapted, the branch's pick of them."""
         history, item, event = self._pair.history, self._item, self._status.event
-        if (
-            event
-            and event.is_applied
-            and history.picked_from(event.by.message) == list(item.commits)
-        ):
-            return [event.by]
+        pick = event.by if event and event.is_applied else None
+        if pick and history.picked_from(pick.message) == list(item.commits):
+            return [pick]
         return [history[id] for id in ([item.merge] if item.merge else item.commits)]
 
     def _without(self, part: RevertSelection) -> str:
@@ -146,10 +143,16 @@ class Revert:
             entries[file.old_path] = file.old
         if entries or not any(names(line.text) for line in file.changed):
             return entries
+        if not file.new:  # A few lines of a deleted file would be of no use.
+            return {file.path: file.old}
         undoing = self._undoing(file)
         undoing.undo_matching(names)
-        # A deleted file comes back whole, since a few of its lines would be of no use.
-        return self._stored(file, undoing) if file.new else {file.path: file.old}
+        if undoing.breaks_syntax():
+            raise RelconError(
+                f"undoing only the lines that name {text} would break the syntax of {file.path}",
+                "Leave that file out with --only, and revert its part with --hunks or --lines.",
+            )
+        return self._stored(file, undoing)
 
     def _undoing(self, file: FileDiff) -> PartialUndo:
         old, new = (self._objects.read(side.id) if side else b"" for side in (file.old, file.new))
