@@ -1,5 +1,6 @@
 from relcon.backport.model import PickOutcome, QueueItem
 from relcon.backport.proposals import branch_name, propose
+from relcon.config.backport import fill
 from relcon.project import Project
 from relcon.pulls.publishing import Proposal
 from support.repos import write
@@ -51,7 +52,7 @@ def test_the_templates_shape_all_of_it(tmp_path):
         labels = ["cherry-pick", "release:{version}"]
     """
     project = Project.open(write(tmp_path, {"relcon.toml": settings}))
-    assert project.config.backport.labels_for("rel-1.17.1")[0] == "release:1.17.1"
+    assert fill(project.config.backport.labels[0], "rel-1.17.1") == "release:1.17.1"
     assert str(picked(project, DROP)).splitlines()[:4] == [
         "Draft pull request: Cherry-pick #19486 for 1.17.1",
         "From cp/1.17.1/drop-sm-90-onto-for-team into rel-1.17.1",

@@ -368,7 +368,7 @@ def test_labels_without_a_token_fall_back_to_git_and_say_so(repo, queue, relcon)
     repo.land("Fix (#1)", {"relcon.toml": '[backport]\nlabels = ["release:{version}"]\n'})
     listed = queue()
     assert states(listed) == [(1, "clean")]
-    assert "labels and milestones go unread" in listed["warnings"][0]
+    assert "labels and milestones cannot be read" in listed["warnings"][0]
     assert "GitHub" in relcon.refuses("queue", "--onto", RELEASE, "--label", "x")
 
 

@@ -1,7 +1,7 @@
 """Looking at a conflict, choosing sides in it, and then continuing, skipping or aborting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from relcon.backport import messages
@@ -14,18 +14,17 @@ from relcon.backport.plans import PublishOptions, pick_steps
 from relcon.backport.prerequisites import Prerequisites, prerequisites
 from relcon.backport.references import find_items
 from relcon.errors import RelconError, unknown_name
-from relcon.git.checkouts import Checkout
 from relcon.git.repository import Repository
 from relcon.project import Project
 from relcon.text import listing
 
 
-@dataclass(frozen=True)
 class Conflict:
     """A pick or a revert that waits for the user."""
 
-    repository: Repository
-    job: PickJob
+    def __init__(self, repository: Repository, job: PickJob) -> None:
+        self.repository, self.job, self._store = repository, job, JobStore(repository)
+        self.checkout = self._store.checkout(job)
 
     @classmethod
     def all(cls, repository: Repository) -> list["Conflict"]:
@@ -40,11 +39,7 @@ class Conflict:
 
     @property
     def outcome(self) -> PickOutcome:
-        return JobStore(self.repository).outcome(self.job)
-
-    @property
-    def checkout(self) -> Checkout:
-        return JobStore(self.repository).checkout(self.job)
+        return self._store.outcome(self.job)
 
     def hunks(self) -> list[ConflictHunk]:
         """Return the hunks that are still to be resolved."""
@@ -64,13 +59,13 @@ class Conflict:
         else:
             checkout.take(hunk.path, theirs=side == "theirs")
         choice = ChosenSide(hunk.path, before, checkout.digest(hunk.path))
-        self._save_choices(*self._choices, choice)
+        self._save_choices(*self.job.choices, choice)
 
     def undo(self) -> str:
         """Take back the last choice, and return its file."""
-        if not self._choices:
+        if not self.job.choices:
             raise RelconError("there is no choice to undo")
-        *earlier, last = self._choices
+        *earlier, last = self.job.choices
         if self.checkout.digest(last.path) != last.after:
             raise RelconError(f"{last.path} was edited since, and undoing would lose that")
         if last.before:
@@ -106,10 +101,9 @@ class Conflict:
         job = replace(job, plan=replace(job.plan, items=job.plan.items + needs.items))
         return advance(self.repository, job.with_step(*first, job.step))
 
-    def with_options(self, options: PublishOptions) -> "Conflict":
-        """Return the conflict with these options added to the saved ones."""
-        plan = replace(self.job.plan, wishes=self.job.plan.wishes | options)
-        return replace(self, job=replace(self.job, plan=plan))
+    def add_options(self, options: PublishOptions) -> None:
+        plan = self.job.plan
+        self.job = replace(self.job, plan=replace(plan, wishes=plan.wishes | options))
 
     def resume(self) -> PickOutcome:
         """Commit the resolution and go on. While files are unresolved, it stays a conflict."""
@@ -135,15 +129,12 @@ class Conflict:
         return replace(outcome, status="skipped") if outcome.status == "present" else outcome
 
     def abort(self) -> PickOutcome:
-        JobStore(self.repository).drop(self.job.plan.branch)
+        self._store.drop(self.job.plan.branch)
         return self.job.plan.outcome("aborted")
 
-    @property
-    def _choices(self) -> tuple[ChosenSide, ...]:
-        return Conflict.of(self.repository, self.job.plan.branch).job.choices
-
     def _save_choices(self, *choices: ChosenSide) -> None:
-        JobStore(self.repository).save(replace(self.job, choices=choices))
+        self.job = replace(self.job, choices=choices)
+        self._store.save(self.job)
 
     def _unresolved(self) -> dict[str, list[int]]:
         """Return the line numbers of the markers in each unresolved file. Some have none."""
@@ -169,8 +160,8 @@ def waiting(
         found = [each for each in found if named <= {item.commits for item in each.job.plan.items}]
     if not found:
         raise RelconError(
-            "no such pick or revert is waiting",
-            "If one has finished, run it again to see its branch.",
+            "no such pick or revert is waiting at a conflict",
+            "If it has finished, run the same command again to see its branch.",
         )
     here = [each for each in found if inside.resolve().is_relative_to(each.checkout.path)]
     first, *others = here or found

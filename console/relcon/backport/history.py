@@ -188,7 +188,9 @@ class History:
         It must be the exact reverse of one, unless its subject calls it a revert.
         """
         counts = Counter(self.paths.values())
-        patches = self.patches(id for id, paths in self.paths.items() if counts[paths] > 1)
+        suspects = [id for id, paths in self.paths.items() if counts[paths] > 1]
+        # The branch's own patches are needed later, and one batch is quicker than two.
+        patches = self.patches(suspects + [commit.id for commit in self.only_onto])
         found = {}
         for own in (self.only_trunk, self.only_onto):
             recent, latest = self._before_the_cut + own, dict[Patch, Commit]()

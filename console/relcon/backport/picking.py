@@ -113,7 +113,9 @@ def _job_from_branch(repository: Repository, plan: PickPlan, tip: str) -> PickJo
     places |= {step.key: step.item for step in plan.steps}
     steps = tuple(replace(s, item=places.get(s.key)) for s in _steps_of(repository, tip, plan.base))
     notes = [f"{plan.branch} is kept from an earlier run"]
-    notes += [f"it also has {short(s.source)}: {s.subject}" for s in steps if s.key not in places]
+    notes += [
+        f"the branch also has {short(s.source)}: {s.subject}" for s in steps if s.key not in places
+    ]
     is_stale = not repository.is_ancestor(plan.base, tip)
     if is_stale and not plan.wishes.update:
         notes.append(f"{plan.onto} has moved since; --update rebuilds the branch")

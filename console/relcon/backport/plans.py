@@ -53,7 +53,7 @@ class PublishOptions:
     draft: bool = False
     update: bool = False
     force: bool = False
-    """Push although the branch brings errors."""
+    """Push even if the checks find new errors."""
     title: str = ""
     body: str = ""
     """With `title`, the pull request's text in place of the template's."""
@@ -104,9 +104,8 @@ def items_to_pick(pair: BranchPair, references: Sequence[str]) -> list[QueueItem
     numbers = {pull_number(pair.project, each) for each in references if is_pull(each)}
     for item in (each for each in items if each.pr in numbers):
         if why := reverted_on_trunk(pair, item):
-            raise RelconError(
-                f"{item.name} was {why}", f"To pick it all the same, name {' '.join(item.commits)}."
-            )
+            ids = " ".join(item.commits)
+            raise RelconError(f"{item.name} was {why}", f"To pick it anyway, name {ids}.")
         if declined := decision(pair.project, pair.onto.name, item):
             raise RelconError(
                 f"{item.name} was declined for {declined.onto}: {declined.why.rstrip('.')}",

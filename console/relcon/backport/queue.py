@@ -19,6 +19,7 @@ from relcon.backport.references import (
     items_of,
     reverted_on_trunk,
 )
+from relcon.config.backport import fill
 from relcon.errors import RelconError
 from relcon.git.objects import Commit, short
 from relcon.github.client import require
@@ -115,17 +116,19 @@ class Queue:
         labels, milestone, is_default = filters.labels, filters.milestone, filters == QueueFilter()
         if is_default:
             settings = pair.project.config.backport
-            labels, milestone = settings.labels_for(onto), settings.milestone_for(onto)
+            labels = tuple(fill(label, onto) for label in settings.labels)
+            milestone = settings.milestone and fill(settings.milestone, onto)
         marked = None
         if labels or milestone:
             marks = [f"label {label}" for label in labels]
             marks += [f"milestone {milestone}"] if milestone else []
             self.source = f"pull requests with {listing(marks)}"
             if not pair.hub and (lenient or is_default):
-                self.unknown.append("without a token for GitHub, labels and milestones go unread")
+                self.unknown.append("labels and milestones cannot be read without a GitHub token")
                 return ([] if lenient else self._since_the_cut()), []
             hub = pair.hub or require(pair.project)
-            reading = activity.start(lambda: pair.history.landings)  # While GitHub answers.
+            # Read the history while PyGithub loads and GitHub answers.
+            reading = activity.start(lambda: (pair.history.landings, pair.history.trunk_reverts))
             try:
                 marked = hub.marked_pulls(labels, milestone)
             finally:

@@ -29,9 +29,11 @@ shared_options = options.together(
         "bases",
         metavar="BRANCH",
         multiple=True,
-        help="The branch to start from, which itself never moves. May be repeated.",
+        help="The branch to start from. It is not changed. May be repeated.",
     ),
-    click.option("--branch", metavar="NAME", help="The branch to make, or the one that waits."),
+    click.option(
+        "--branch", metavar="NAME", help="The branch to make, or the one with the conflict."
+    ),
     click.option("--open-pr", is_flag=True, help="Push the branch and open its pull request."),
     click.option("--draft", is_flag=True, help="Open it as a draft."),
     click.option("--title", metavar="TEXT", help="Its title, in place of the template's."),
@@ -41,12 +43,10 @@ shared_options = options.together(
         is_flag=True,
         help="Rebuild an earlier run's branch on the tip of BRANCH, and replace your own push.",
     ),
-    click.option("--force", is_flag=True, help="Push although the branch brings errors."),
-    click.option("--continue", "resume", is_flag=True, help="Go on after a conflict."),
-    click.option(
-        "--add-prerequisites", is_flag=True, help="Pick the suggested commits first, and go on."
-    ),
-    click.option("--skip", is_flag=True, help="Go on without that commit."),
+    click.option("--force", is_flag=True, help="Push even if the checks find new errors."),
+    click.option("--continue", "resume", is_flag=True, help="Continue after resolving a conflict."),
+    click.option("--add-prerequisites", is_flag=True, help="Pick the suggested commits first."),
+    click.option("--skip", is_flag=True, help="Leave out the commit that conflicts."),
     click.option("--abort", is_flag=True, help="Give up after a conflict."),
     options.fetch,
     options.dry_run,
@@ -117,8 +117,8 @@ def end_conflict(
         conflict = Conflict.of(Repository.of(project), shared.branch)
     else:
         conflict = waiting(project, shared.bases, references, inside=Path())
-    conflict, action = conflict.with_options(shared.publishing), str(shared.action)
-    plan = conflict.job.plan
+    conflict.add_options(shared.publishing)
+    plan, action = conflict.job.plan, str(shared.action)
     if shared.dry_run:
         return report(conflict.outcome, [Line(f"Would {_ACTIONS[action]} {plan.branch}.")])
     methods = {"resume": conflict.resume, "skip": conflict.skip, "abort": conflict.abort}

@@ -80,9 +80,3 @@ class BackportSettings(Record):
 
     def __post_init__(self) -> None:
         _check_placeholders(_RELEASE_FIELDS, self.milestone or "", *self.labels)
-
-    def labels_for(self, onto: str) -> tuple[str, ...]:
-        return tuple(fill(label, onto) for label in self.labels)
-
-    def milestone_for(self, onto: str) -> str | None:
-        return self.milestone and fill(self.milestone, onto)

@@ -77,18 +77,16 @@ def _tree_with(repository: Repository, base: str, change: Change) -> str:
 
 def committed(folder: Path, path: str, commit: str = "HEAD") -> bytes | None:
     """Return a file as a checkout of `commit` would have it; None if it is not in there."""
-    try:
+    with suppress(RelconError):
         return run_git(folder, "cat-file", "--filters", f"{commit}:./{path}")
-    except RelconError:
-        return None
+    return None
 
 
 def head_commit(folder: Path) -> str | None:
     """Return the commit that is checked out; None outside a repository, or before its first."""
-    try:
+    with suppress(RelconError):
         return git_text(folder, "rev-parse", "--verify", "HEAD")
-    except RelconError:
-        return None
+    return None
 
 
 def unsaved_files(folder: Path) -> dict[str, bytes | None]:

@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from relcon.errors import RelconError
 from relcon.git.checkouts import Checkout
@@ -21,8 +23,7 @@ _ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 _HASH_BY_LENGTH = {40: "sha1", 64: "sha256"}
 
 
-@dataclass(frozen=True)
-class MergeResult:
+class MergeResult(NamedTuple):
     tree: str | None
     """None after a conflict."""
     conflicts: tuple[str, ...] = ()
@@ -44,15 +45,16 @@ def pick_onto(repository: Repository, tree: str, commits: Iterable[Commit]) -> M
 
 
 def _with_merge_tree(repository: Repository, tree: str, commit: Commit) -> MergeResult:
-    options = ("--write-tree", "--name-only", "-z", "--allow-unrelated-histories")
-    with tempfile.TemporaryDirectory(prefix="relcon-") as store:
+    merge = ("merge-tree", "--write-tree", "--name-only", "-z", "--allow-unrelated-histories")
+    store = tempfile.mkdtemp(prefix="relcon-")
+    try:
         # Given the commit's parent, the draft makes that the merge base, as in a cherry-pick.
         ours = _loose_draft(Path(store), tree, commit.parents[:1])
-        stores = filter(None, (store, os.environ.get(_ALTERNATES)))
-        env = {_ALTERNATES: os.pathsep.join(stores)}
-        printed = run_git(
-            repository.root, "merge-tree", *options, ours, commit.id, ok=(0, 1), env=env
-        )
+        env = {_ALTERNATES: os.pathsep.join(filter(None, (store, os.environ.get(_ALTERNATES))))}
+        printed = run_git(repository.root, *merge, ours, commit.id, ok=(0, 1), env=env)
+    finally:
+        # Removing a folder can wait for the disk, which the next pick need not do.
+        threading.Thread(target=shutil.rmtree, args=[store, True], daemon=False).start()
     if not printed:  # A failure has the exit status of a conflict.
         raise RelconError(f"git cannot merge {short(commit.id)}", "Run `git fsck`.")
     result, *conflicts = names(printed.partition(b"\0\0")[0])

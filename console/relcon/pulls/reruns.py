@@ -1,7 +1,7 @@
 """Reruns the CI jobs that failed because of the infrastructure, according to their logs."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from relcon import activity
 from relcon.github.client import GitHubClient, require
@@ -10,6 +10,8 @@ from relcon.logs.causes import explain
 from relcon.logs.inputs import NotALog
 from relcon.project import Project
 from relcon.pulls.ci import Checks, job_log
+
+_STILL_RUNNING = "its workflow is still running; ask again when that has ended"
 
 
 @dataclass(frozen=True)
@@ -43,25 +45,19 @@ def rerun(project: Project, failures: Iterable[Failure]) -> list[Failure]:
         by_run.setdefault(failure.check.run, []).append(failure)
     for run, group in by_run.items():
         # GitHub takes one such request at a time for a run, so ask for all its jobs at once.
-        if run and len(group) > 1 and all(each.is_rerun for each in group):
-            results += _started(group, client.rerun_failed_jobs, run)
-        else:
-            for each in group:
-                job = each.check.job if each.is_rerun else None
-                results += _started([each], client.rerun_job, job) if job else [each]
+        is_whole = bool(run) and len(group) > 1 and all(each.is_rerun for each in group)
+        for jobs in [group] if is_whole else [[each] for each in group]:
+            try:
+                if run and is_whole:
+                    client.rerun_failed_jobs(run)
+                elif jobs[0].is_rerun and jobs[0].check.job:
+                    client.rerun_job(jobs[0].check.job)
+            except ApiError as error:
+                if error.status != 403 or "running" not in str(error):
+                    raise
+                jobs = [Failure(each.check, _STILL_RUNNING) for each in jobs]
+            results += jobs
     return results
-
-
-def _started(group: list[Failure], start: Callable[[int], None], id: int) -> list[Failure]:
-    """Call `start`, and return the failures: as they are, or with the reason for a refusal."""
-    try:
-        start(id)
-    except ApiError as error:
-        if error.status != 403 or "running" not in str(error):
-            raise
-        why = "its workflow is still running; ask again when that has ended"
-        return [replace(each, why=why, is_rerun=False) for each in group]
-    return group
 
 
 def _diagnose(project: Project, client: GitHubClient, check: Check) -> Failure:

@@ -110,7 +110,11 @@ class ReleaseStatus:
 
     @property
     def next_step(self) -> str:
-        return f"Next: {self.next_command}" if self.next_command else "Nothing is unreleased."
+        return (
+            f"Next: {self.next_command}"
+            if self.next_command
+            else "Nothing is new since the last release."
+        )
 
 
 def release_in_progress(project: Project) -> str | None:
@@ -208,7 +212,7 @@ def _against_the_remote(pair: BranchPair) -> Iterator[Blocker]:
     if (remote := repository.remote) not in repository.remotes():
         return
     fetched = repository.fetched_at()
-    since = f"last fetched {age(fetched)}" if fetched else "not known to have fetched"
+    since = f"last fetched {age(fetched)}" if fetched else "the last fetch is unknown"
     fetch = shlex.join(["relcon", "status", "--onto", onto.name, "--fetch"])
     branches = {f"refs/heads/{branch.name}": branch for branch in (onto, pair.trunk)}
     try:

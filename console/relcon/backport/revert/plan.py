@@ -73,8 +73,8 @@ class Revert:
                 raise RelconError(f"{pair.onto.name} does not hold {item.name}: nothing to revert")
             why = self._status.why if is_undone else f"undone on {pair.onto.name}"
             return new_plan(pair, "revert", [item], [], [f"{item.name} is already {why}"])
-        doubts = [] if self._status.event else [f"no commit of {pair.onto.name} names {item.name}"]
-        plan = new_plan(pair, "revert", [item], [step], doubts)
+        doubt = f"no commit on {pair.onto.name} is known to be a pick of {item.name}"
+        plan = new_plan(pair, "revert", [item], [step], [] if self._status.event else [doubt])
         # Each part of a change gets a branch of its own.
         return plan if tree == self._before else replace(plan, branch=f"{plan.branch}-{tree[:6]}")
 

@@ -28,7 +28,7 @@ class DeclineOutput(Output):
 def command(
     references: tuple[str, ...], onto: str, why: str | None, undo: bool, dry_run: bool
 ) -> Report[DeclineOutput]:
-    """Record in the configuration that BRANCH is to go without each REF.
+    """Record in the configuration that each REF is left out of BRANCH.
 
     The change then no longer holds up `status`, and is not picked. Commit the configuration, or
     run `relcon pr`, to share the decision.
