@@ -29,7 +29,7 @@ def decision(project: Project, onto: str, item: Candidate) -> Declined | None:
 def plan_decline(project: Project, onto: str, items: Sequence[Candidate], why: str) -> Change:
     """Plan the edit that records the decision. It replaces an earlier one."""
     if not (why := " ".join(printable(why).split())):
-        raise RelconError("the reason for declining is empty")
+        raise RelconError("a change is declined only with a reason")
     added = [Declined(item.name, onto, why) for item in items]
     return _edit(project, "Decline", onto, items, added)
 

@@ -106,10 +106,8 @@ class History:
 
     def landing_of(self, commit: Commit, log: BranchLog | None = None) -> Commit:
         """Return the merge of the pull request that has a commit, or the commit."""
-        merge = (log or self.trunk).merge_of.get(commit.id)
-        return (
-            merge if merge and self.reader.pull(merge) and not self.reader.pull(commit) else commit
-        )
+        merge = (log or self.trunk).merge_of.get(commit.id, commit)
+        return merge if self.reader.pull(merge) and not self.reader.pull(commit) else commit
 
     def picked_from(self, message: str) -> list[str]:
         """Return the commits that a message's `-x` trailers name. They may be on neither branch."""

@@ -86,10 +86,8 @@ def _outcome_of(pair: BranchPair, branch: OwnBranch, pushed: str | None) -> Pick
     if not (base := {each.name: each for each in (pair.trunk, pair.onto)}.get(onto)):
         return None
     history, is_pick = pair.history, kind == "pick"
-    commits, tree = (
-        pair.objects.commits_between(base.commit, branch.commit),
-        history[base.commit].tree,
-    )
+    commits = pair.objects.commits_between(base.commit, branch.commit)
+    tree = history[base.commit].tree
     if not commits or pair.pick_onto(tree, [pair.objects.squashed(commits)]).tree == tree:
         return None
     items = picked_items(pair, commits) if is_pick else []

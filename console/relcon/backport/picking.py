@@ -78,11 +78,10 @@ def advance(repository: Repository, job: PickJob) -> PickOutcome:
 
 def commit_step(repository: Repository, job: PickJob, tree: str) -> PickJob:
     """Commit `tree` as the job's current step, and return the job after it."""
-    if tree == repository.objects.commit(job.tip).tree:
+    objects, step = repository.objects, job.step
+    if tree == objects.commit(job.tip).tree:
         return job.skipping("left out, since it changes nothing")
-    return job.having_made(
-        repository.objects.record(tree, job.tip, job.step.message, job.step.author)
-    )
+    return job.having_made(objects.record(tree, job.tip, step.message, step.author))
 
 
 def _job_for(repository: Repository, plan: PickPlan) -> PickJob:
@@ -113,9 +112,7 @@ def _job_from_branch(repository: Repository, plan: PickPlan, tip: str) -> PickJo
     places |= {step.key: step.item for step in plan.steps}
     steps = tuple(replace(s, item=places.get(s.key)) for s in _steps_of(repository, tip, plan.base))
     notes = [f"{plan.branch} is kept from an earlier run"]
-    notes += [
-        f"the branch also has {short(s.source)}: {s.subject}" for s in steps if s.key not in places
-    ]
+    notes += [f"it also has {short(s.source)}: {s.subject}" for s in steps if s.key not in places]
     is_stale = not repository.is_ancestor(plan.base, tip)
     if is_stale and not plan.wishes.update:
         notes.append(f"{plan.onto} has moved since; --update rebuilds the branch")

@@ -192,16 +192,18 @@ class Presence:
     def _numbered(
         self, commit: Commit, sources: Iterable[str], items: Sequence[QueueItem]
     ) -> Iterator[tuple[str, Evidence]]:
-        """Yield the commits of the items whose numbers a commit names, if its patch agrees."""
+        """Yield the commits of the items whose numbers a commit names, if its patch agrees.
+
+        A number with neither the title nor a list may be a mention, so it needs half the lines.
+        """
         reader = self._history.reader
         listed = messages.listed_pulls(self._descriptions.get(commit.id, commit.message))
         named = reader.named(commit.message)
         # A trailer says which landing of a pull request was picked; its number does not.
         numbers = {*listed, *named} - {reader.pull(self._history[id]) for id in sources}
         for item in (item for item in items if item.pr in numbers):
-            is_declared = (
-                item.pr in listed or messages.without_numbers(item.title) in commit.message
-            )
+            title = messages.without_numbers(item.title)
+            is_declared = item.pr in listed or title in commit.message
             shared, total = self._shared_lines(commit, item.commits)
             if self._is_adapted(commit, item.commits) if is_declared else 2 * shared >= total > 0:
                 yield from ((id, "number" if item.pr in named else "listed") for id in item.commits)

@@ -160,11 +160,8 @@ class Queue:
             return replace(item, state="declined", why=declined.why), tree
         if tried.is_missing and status.was_reverted:
             return replace(item, state="reverted", why=status.why), tree
-        if (
-            status.missing
-            and tried.state != "clean"
-            and (why := self._why_needless(presence, item))
-        ):
+        could_be_needless = status.missing and tried.state != "clean"
+        if could_be_needless and (why := self._why_needless(presence, item)):
             return replace(item, state="reverted", why=why, is_revert=True), tree
         if tried.is_missing and (why := reverted_on_trunk(pair, item)):
             return replace(item, state="reverted", why=why), tree

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from relcon import activity
 from relcon.git.command import run_git
@@ -36,11 +36,11 @@ class Patch:
     after: tuple[bytes, ...] = ()
     """The changed lines with their files and neighbours. A binary file's id stands for its text."""
 
-    @property
+    @cached_property
     def inverse(self) -> "Patch":
         return Patch(self.files, self.after, self.before)
 
-    @property
+    @cached_property
     def added(self) -> set[bytes]:
         """The new lines, except those of only punctuation."""
         return self.gained.keys() - self.before
@@ -49,7 +49,7 @@ class Patch:
     def removed(self) -> set[bytes]:
         return self.inverse.added
 
-    @property
+    @cached_property
     def gained(self) -> Counter[bytes]:
         """How many more copies there are of each line, except those of only punctuation."""
         more = Counter(self.after) - Counter(self.before)

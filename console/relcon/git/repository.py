@@ -203,10 +203,8 @@ class Repository:
         return None
 
     def check_branch_name(self, name: str) -> None:
-        if (
-            not name
-            or git_text(self.root, "check-ref-format", "--branch", name, ok=(0, 128)) != name
-        ):
+        checked = git_text(self.root, "check-ref-format", "--branch", name, ok=(0, 128))
+        if not name or checked != name:
             raise RelconError(f"'{name}' is not a valid branch name")
 
     def set_branch(

@@ -235,9 +235,8 @@ def _is_up_to_date(repository: Repository, pushed: str, commit: str, proposal: P
         return True
     if len({each.tree for each in repository.objects.log("--no-walk", pushed, commit)}) > 1:
         return False
-    return repository.fork_point(proposal.base, pushed) == repository.fork_point(
-        proposal.base, commit
-    )
+    base = proposal.base
+    return repository.fork_point(base, pushed) == repository.fork_point(base, commit)
 
 
 def _commits_to_replace(

@@ -86,10 +86,8 @@ def _reverts_only(pair: BranchPair, item: QueueItem, ids: set[str]) -> bool:
     """Tell whether the item is a revert, and all that it reverts is among these commits."""
     history = pair.history
     reverted = history.reverted_by(history[item.commits[0]])
-    return bool(reverted) and all(
-        any(part.id in ids for part in (commit, *history.merged_commits(commit)))
-        for commit in reverted
-    )
+    wholes = [{part.id for part in (each, *history.merged_commits(each))} for each in reverted]
+    return bool(wholes) and all(whole & ids for whole in wholes)
 
 
 def _title(pair: BranchPair, item: QueueItem) -> str:

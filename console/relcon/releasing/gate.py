@@ -64,9 +64,7 @@ def gates(project: Project, tip: str, released: Tag | None) -> list[Gate]:
             on_artifacts = (each for each in built.findings if each not in on_sources)
             own = replace(built, findings=(*own.findings, *on_artifacts))
         elif state.config.artifacts:
-            unseen = (
-                f"the artifacts of {name}, since none here is known to come from the branch's tip"
-            )
+            unseen = f"the artifacts of {name}, since none here is known to come from the tip"
         found.append(Gate(name, own, unseen))
     rest = tuple(each for each in checked.findings if each.target not in new.targets)
     return [*found, Gate(None, replace(checked, findings=rest))]

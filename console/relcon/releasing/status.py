@@ -110,11 +110,8 @@ class ReleaseStatus:
 
     @property
     def next_step(self) -> str:
-        return (
-            f"Next: {self.next_command}"
-            if self.next_command
-            else "Nothing is new since the last release."
-        )
+        command = self.next_command
+        return f"Next: {command}" if command else "Nothing is new since the last release."
 
 
 def release_in_progress(project: Project) -> str | None:
@@ -201,6 +198,10 @@ def release_status(
     )
 
 
+def _status_command(pair: BranchPair) -> str:
+    return shlex.join(["relcon", "status", "--onto", pair.onto.name])
+
+
 def _urgency(blocker: Blocker) -> int:
     """Return a blocker's rank. The changes to pick share one, and so stay in landing order."""
     return get_args(BlockerKind).index(TO_PICK[0] if blocker.kind in TO_PICK else blocker.kind)
@@ -213,7 +214,7 @@ def _against_the_remote(pair: BranchPair) -> Iterator[Blocker]:
         return
     fetched = repository.fetched_at()
     since = f"last fetched {age(fetched)}" if fetched else "the last fetch is unknown"
-    fetch = shlex.join(["relcon", "status", "--onto", onto.name, "--fetch"])
+    fetch = f"{_status_command(pair)} --fetch"
     branches = {f"refs/heads/{branch.name}": branch for branch in (onto, pair.trunk)}
     try:
         refs = repository.remote_refs(remote, *branches, "refs/tags/*", env=git_env(pair.project))
@@ -244,7 +245,5 @@ def _unanswered(pair: BranchPair, unknown: Sequence[str]) -> list[Blocker]:
         cache.remember(key, str(time.time()).encode(), "github")
     last = cache.recall(key, "github")
     since = f"GitHub last answered {age(float(last))}" if last else "GitHub has not answered yet"
-    retry = (
-        shlex.join(["relcon", "status", "--onto", pair.onto.name]) if pair.hub else "gh auth login"
-    )
+    retry = _status_command(pair) if pair.hub else "gh auth login"
     return [Blocker("unknown", f"{why.rstrip('.')} ({since})", retry) for why in unknown]

@@ -18,10 +18,6 @@ class Tag(NamedTuple):
     prefix: str
     version: Version
 
-    @property
-    def series(self) -> object:
-        return self.prefix, self.version.release[:2]
-
 
 def version_tags(tags: Mapping[str, str]) -> list[Tag]:
     """Keep the tags that name a version, given each tag's commit."""
@@ -42,9 +38,9 @@ def last_release(repository: Repository, tip: str) -> Tag | None:
         return None
     newest = repository.objects.newest({tag.commit for tag in tags})
     latest = max((tag for tag in tags if tag.commit == newest), key=lambda tag: tag.version)
-    releases = [
-        tag for tag in tags if tag.series == latest.series and not tag.version.is_prerelease
-    ]
+    series = (latest.prefix, latest.version.release[:2])
+    in_series = [tag for tag in tags if (tag.prefix, tag.version.release[:2]) == series]
+    releases = [tag for tag in in_series if not tag.version.is_prerelease]
     return max(releases, key=lambda tag: tag.version, default=latest)
 
 

@@ -88,10 +88,8 @@ class PartialUndo:
 
     def breaks_syntax(self) -> bool:
         """Tell whether the file parsed after the change, and no longer does."""
-        result = self.content().decode(self._encoding, "surrogateescape")
-        return _parses(self._file.path, "".join(self._new.lines)) and not _parses(
-            self._file.path, result
-        )
+        path, result = self._file.path, self.content().decode(self._encoding, "surrogateescape")
+        return _parses(path, "".join(self._new.lines)) and not _parses(path, result)
 
     def undo_lines(self, numbers: Container[int | None]) -> None:
         """Undo the numbered lines. A removed one returns in place of an added one, if any."""
