@@ -22,7 +22,7 @@ TRACED = """
 import os, sys
 from relcon.artifacts.survey import Survey
 from relcon.cli.main import main
-os.cpu_count, run, parent = lambda: 2, Survey.run, os.getpid()
+os.sched_getaffinity, run, parent = lambda pid: {0, 1}, Survey.run, os.getpid()
 def traced(self):
     os.write(2, f"read {os.getpid() - parent}\\n".encode())
     return run(self)

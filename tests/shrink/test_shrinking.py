@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 from relcon.activity import Progress
-from relcon.shrink import parallel
+from relcon.artifacts import parallel
 from support.fatbins import (
     compiled,
     container,

@@ -1,9 +1,10 @@
-"""Reading an artifact, or recalling what the same bytes gave before."""
+"""Inspecting an artifact, through a cache that is keyed on its content."""
 
+import atexit
 import functools
 import itertools
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -12,15 +13,16 @@ import xxhash
 from relcon import activity, cache
 from relcon.artifacts.blob import CHUNK, Blob
 from relcon.artifacts.model import Inspection
-from relcon.artifacts.processes import WORTH_A_PROCESS, can_fork, share_out
-from relcon.artifacts.threads import run_together
+from relcon.artifacts.parallel import WORTH_A_PROCESS, can_fork, forked, in_threads, share_out
 from relcon.errors import RelconError
 from relcon.units import MIB
 
 _STRIPE = 32 * MIB
 
-_read_ahead: dict[Path, Callable[[], None]] = {}
-"""How to wait for the process that reads each file."""
+_read_ahead: dict[Path, Callable[[], object]] = {}
+"""For each file that another process is reading, the function that waits for it."""
+_readers = ExitStack()
+atexit.register(_readers.close)
 
 
 def inspect(path: Path, *, kernels: bool = False, stubs: bool = False) -> Inspection:
@@ -37,7 +39,7 @@ def inspect(path: Path, *, kernels: bool = False, stubs: bool = False) -> Inspec
     if wait := _read_ahead.get(path.resolve()):
         wait()
     if stored := cache.recall(key):
-        # The path, the one field that needs a hook, is this call's and is not stored.
+        # The path is not stored, since the same bytes may lie elsewhere now.
         return msgspec.msgpack.decode(stored, type=Inspection, dec_hook=lambda kind, _: path)
     inspection = _survey(path, kernels, stubs)
     if _stamp(path) != stamp:
@@ -52,21 +54,15 @@ def read_ahead(paths: Iterable[Path]) -> None:
     sizes = {path: path.stat().st_size for real, path in files.items() if real not in _read_ahead}
     if sum(sizes.values()) < WORTH_A_PROCESS or not (can_fork() and cache.is_usable()):
         return
-    import multiprocessing
-
-    with suppress(OSError):  # `inspect` reads what no process could be started for.
+    with suppress(OSError):  # If no process can start, `inspect` reads the files itself.
         for share in share_out(sizes, most=len(sizes)):
-            reader = multiprocessing.get_context("fork").Process(
-                target=_fill_cache, args=[share], daemon=True
-            )
-            reader.start()
-            _read_ahead.update({path.resolve(): reader.join for path in share})
+            wait = _readers.enter_context(forked(functools.partial(_fill_cache, share)))
+            _read_ahead.update({path.resolve(): wait for path in share})
 
 
 def _fill_cache(paths: Iterable[Path]) -> None:
-    with suppress(BaseException):  # `inspect` meets the same error, and reports it.
-        for path in paths:
-            inspect(path)
+    for path in paths:  # An error only ends this process. `inspect` meets it again, and reports it.
+        inspect(path)
 
 
 def with_stubs_found(inspection: Inspection) -> Inspection:
@@ -85,13 +81,13 @@ def holds_device_code(path: Path) -> bool:
 
 
 def _survey(path: Path, kernels: bool, stubs: bool) -> Inspection:
-    from relcon.artifacts.survey import Survey  # A repeat does without the readers.
+    from relcon.artifacts.survey import Survey  # A cache hit need not import the readers.
 
     return Survey(path, kernels=kernels, stubs=stubs).run()
 
 
 def _digest(path: Path) -> str:
-    """Of every byte: a build can rewrite a file and leave its size and its time the same."""
+    """Hash every byte, since a build can rewrite a file without changing its size or time."""
     hashed = itertools.count(0, CHUNK)
 
     def digest(stripe: Blob) -> bytes:
@@ -104,8 +100,7 @@ def _digest(path: Path) -> str:
     with Blob.open(path) as blob:
         starts = range(0, blob.size, _STRIPE)
         stripes = (blob.part(start, min(_STRIPE, blob.size - start), "it") for start in starts)
-        digests = run_together([functools.partial(digest, stripe) for stripe in stripes])
-    return xxhash.xxh3_128_hexdigest(b"".join(digests))
+        return xxhash.xxh3_128_hexdigest(b"".join(in_threads(digest, stripes)))
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:

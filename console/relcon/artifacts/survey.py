@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from relcon.artifacts.archives.artifact import (
@@ -17,8 +16,7 @@ from relcon.artifacts.blob import naming
 from relcon.artifacts.description import describe
 from relcon.artifacts.formats.layout import HEADERS
 from relcon.artifacts.model import NESTED, File, Inspection
-from relcon.artifacts.processes import WORTH_A_PROCESS, can_fork, run_forked, share_out
-from relcon.artifacts.threads import run_together
+from relcon.artifacts.parallel import WORTH_A_PROCESS, can_fork, in_processes, in_threads, share_out
 from relcon.errors import RelconError
 from relcon.units import MIB
 
@@ -64,8 +62,8 @@ class Survey:
 
         # Archives inside this one draw on one allowance, which processes would not share.
         is_flat = not any(has_archive_name(member.name) for member in members.values())
-        run = run_forked if is_flat and can_fork() else run_together
-        found = ChainMap(*run([partial(read, share) for share in shares]))
+        run = in_processes if is_flat and can_fork() else in_threads
+        found = ChainMap(*run(read, shares))
         return [file for index in members for file in found[index]]
 
     def _in_order(self, archive: Archive, depth: int) -> list[File]:

@@ -18,9 +18,9 @@ from relcon.artifacts.archives.spool import Stream
 from relcon.artifacts.blob import naming
 from relcon.artifacts.device.fatbin import Entry
 from relcon.artifacts.model import File, Inspection, cost_of
+from relcon.artifacts.parallel import in_threads
 from relcon.shrink import deflating, entries
 from relcon.shrink.compaction import DEBUG_SECTIONS
-from relcon.shrink.parallel import in_order
 from relcon.shrink.patching import zeros
 from relcon.shrink.rewriting import Rewrite, assemble, rewrite, to_recompress
 from relcon.shrink.source import InputArtifact, UnpackedBinary
@@ -82,7 +82,7 @@ class Forecast:
         with open_artifact(self._source.path) as archive:
             members = [member for member in archive.members if costs.get(member.name)]
             sample = _spread(members, lambda member: costs[member.name], _HEADS)
-            ratios = in_order(ratio, map(head, sample), lambda head: deflating.MEMORY)
+            ratios = in_threads(ratio, map(head, sample), lambda head: deflating.MEMORY)
             return sum(share * one for share, one in zip(sample.values(), ratios, strict=True)) or 1
 
 
@@ -142,7 +142,7 @@ class _BinaryForecast:
             for window, cost in self._binary.windows.items()
             if cost and not any(window[len(window) // 2] in one for one in gone)
         }
-        sizes = in_order(
+        sizes = in_threads(
             lambda one: self._window_sizes(one, level), windows, lambda _: deflating.MEMORY
         )
         return sum(sizes) / sum(windows.values()) if windows else 1
@@ -193,7 +193,7 @@ class _BinaryForecast:
             start = max(len(data) - most, 0) // 2
             return len(entries.compressed(data[start : start + most], level))
 
-        return in_order(size, chosen, lambda entry: entries.memory_to_compress(entry, level))
+        return in_threads(size, chosen, lambda entry: entries.memory_to_compress(entry, level))
 
 
 def _spread(items: Sequence[T], weight: Callable[[T], int], count: int) -> dict[T, float]:

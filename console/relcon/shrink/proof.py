@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 from zlib_ng import zlib_ng
@@ -11,11 +10,10 @@ from zlib_ng import zlib_ng
 from relcon import activity
 from relcon.artifacts.anatomy import dissect
 from relcon.artifacts.archives.artifact import ReadProgress, open_artifact
-from relcon.artifacts.archives.codecs import ahead
 from relcon.artifacts.archives.member import Member
 from relcon.artifacts.blob import CHUNK, Blob
 from relcon.artifacts.device.fatbin import COMPILED, Entry
-from relcon.artifacts.threads import run_together
+from relcon.artifacts.parallel import in_threads, prefetched
 from relcon.errors import RelconError
 from relcon.shrink import entries
 from relcon.shrink.compaction import DEBUG_SECTIONS
@@ -31,7 +29,6 @@ from relcon.shrink.elf_tables import (
     WORD,
     SectionHeader,
 )
-from relcon.shrink.parallel import in_order
 from relcon.shrink.patching import BytePatch, patched, zeros
 from relcon.shrink.repacking import RECORD, Content, record_digest, record_lines
 from relcon.shrink.rewriting import Rewrite
@@ -69,7 +66,7 @@ def prove_artifact(
         _require(list(members) == list(source.members), "its members are not those of the input")
         digests = {}
 
-        def prove(*group: Member) -> None:
+        def prove(group: Iterable[Member]) -> None:
             for member in group:
                 checksum, digests[member.name] = _digests(member)
                 if content := contents.get(member.name):
@@ -81,7 +78,7 @@ def prove_artifact(
 
         large = sorted((m for m in members.values() if m.size > CHUNK), key=lambda m: -m.size)
         small = (member for member in members.values() if member.size <= CHUNK)
-        run_together([*(partial(prove, member) for member in large), partial(prove, *small)])
+        list(in_threads(prove, [*([member] for member in large), small]))
         wrong = [
             name
             for record in members.values()
@@ -121,7 +118,7 @@ def _prove_entries(old: UnpackedBinary, new: UnpackedBinary, how: Rewrite) -> No
         ) is True
 
     pairs, done = list(zip(wanted, found, strict=True)), 0
-    results = in_order(is_same, pairs, lambda pair: 3 * entries.plain_size(pair[0]))
+    results = in_threads(is_same, pairs, lambda pair: 3 * entries.plain_size(pair[0]))
     for entry, is_right in zip(wanted, results, strict=True):
         _require(is_right, f"the {entry.name} entry from byte {entry.offset:,} changed")
         activity.progress(f"Verifying {old.name}", done := done + 1, len(pairs), "entries")
@@ -208,7 +205,7 @@ def _same(one: Blob, other: Blob) -> bool:
 def _digests(member: Member) -> tuple[int, bytes]:
     """Return the member's CRC-32 and SHA-256."""
     checksum, digest = 0, hashlib.sha256()
-    with ahead(member.chunks()) if member.size > CHUNK else nullcontext(member.chunks()) as chunks:
+    with (prefetched if member.size > CHUNK else nullcontext)(member.chunks()) as chunks:
         for chunk in chunks:
             member.want(member.size)
             checksum = zlib_ng.crc32(chunk, checksum)

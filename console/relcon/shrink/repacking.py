@@ -16,8 +16,8 @@ from zlib_ng import zlib_ng
 
 from relcon import activity
 from relcon.artifacts.blob import Blob, Damaged
+from relcon.artifacts.parallel import in_threads
 from relcon.shrink import deflating
-from relcon.shrink.parallel import in_order
 from relcon.shrink.source import InputArtifact
 
 RECORD = re.compile(r"(.*/)?[^/]+\.dist-info/RECORD")
@@ -81,7 +81,7 @@ def repack(
             return block, deflating.deflated(block.data, level, block.is_last)
 
         every_block = (block for info in infos for block in blocks(info))
-        packed = in_order(pack, every_block, lambda block: deflating.MEMORY * bool(block.data))
+        packed = in_threads(pack, every_block, lambda block: deflating.MEMORY * bool(block.data))
         for info, group in groupby(packed, lambda pair: pair[0].info):
             moved = _Verbatim.like(info, output.tell())
             if info in todo:

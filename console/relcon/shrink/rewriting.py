@@ -16,6 +16,7 @@ from relcon.artifacts.device.fatbin import (
     Entry,
     is_stock,
 )
+from relcon.artifacts.parallel import in_threads
 from relcon.errors import RelconError
 from relcon.gpu.arch import PTX, SASS
 from relcon.gpu.coverage import candidates
@@ -24,7 +25,6 @@ from relcon.gpu.impact import FUTURE, Archs, Cut
 from relcon.shrink import entries
 from relcon.shrink.compaction import Compaction
 from relcon.shrink.elf_tables import UnknownLayout
-from relcon.shrink.parallel import in_order
 from relcon.shrink.patching import BytePatch, joined, patched, zeros
 from relcon.shrink.source import InputArtifact, UnpackedBinary
 
@@ -81,7 +81,7 @@ class Rewritten(NamedTuple):
 def rewrite(source: InputArtifact, binary: UnpackedBinary, how: Rewrite) -> Rewritten:
     kept = how.kept(binary)
     chosen = to_recompress(binary, kept, how.zstd_level)
-    results = in_order(
+    results = in_threads(
         lambda entry: entries.recompressed(binary.blob, entry, how.zstd_level),
         chosen,
         lambda entry: entries.memory_to_compress(entry, how.zstd_level),

@@ -23,10 +23,10 @@ from relcon.artifacts.device.fatbin import COMPILED, PRELINK, Container
 from relcon.artifacts.device.functions import is_hollow
 from relcon.artifacts.formats.recognition import HEAD, reader_for
 from relcon.artifacts.model import File
+from relcon.artifacts.parallel import cores
 from relcon.errors import RelconError
 from relcon.gpu.impact import Archs
 from relcon.shrink.elf_tables import ElfTables, UnknownLayout
-from relcon.shrink.parallel import cores
 from relcon.units import KIB, MIB
 
 WRITABLE = ("zip", "file", "folder")

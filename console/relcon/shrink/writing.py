@@ -12,7 +12,7 @@ from relcon import activity
 from relcon.artifacts.blob import Blob, naming
 from relcon.artifacts.indexes import refusals
 from relcon.artifacts.model import File, Inspection
-from relcon.artifacts.threads import run_together
+from relcon.artifacts.parallel import in_threads
 from relcon.errors import RelconError
 from relcon.files import replacing
 from relcon.gpu.facts import Facts
@@ -134,7 +134,7 @@ def _rewritten(source: InputArtifact, binary: UnpackedBinary, how: Rewrite) -> t
             activity.stop_if_cancelled()
             digest.update(chunk)
 
-    run_together([hash_it, lambda: prove_binary(binary, blob, how)])
+    list(in_threads(lambda job: job(), [hash_it, lambda: prove_binary(binary, blob, how)]))
     return Content(blob, digest.digest()), caveat
 
 

@@ -1,12 +1,10 @@
 """Decompression as a stream of chunks, noting for deflate what each stretch of output cost."""
 
 import bz2
-import contextvars
 import lzma
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -26,7 +24,6 @@ _STRIDE, _SLACK = 1 << 16, 64
 _WORTH_ISAL, _ISAL_LEAD, _LEAST_STEP, _EXPANSION = 64 << 20, 48 << 10, 2048, 12
 # The step is all that bounds the output, and zstd can expand 32,000 times.
 _ZSTD_STEP = 1024
-_CHUNKS_AHEAD = 2
 _STOPS_SHORT = "truncated: the compressed data stops short"
 _ZLIB_ERROR = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
 
@@ -144,20 +141,6 @@ def failing_as_damaged(*errors: type[Exception]) -> Iterator[None]:
         if getattr(error, "errno", None):
             raise
         raise Damaged(f"truncated or corrupt: {error}") from error
-
-
-@contextmanager
-def ahead(chunks: Iterator[bytes]) -> Iterator[Iterator[bytes]]:
-    """The same chunks, with the next few being made in another thread meanwhile."""
-    fetch = partial(contextvars.copy_context().run, next, chunks, b"")
-    with ThreadPoolExecutor(1) as thread:
-        coming = [thread.submit(fetch) for _ in range(_CHUNKS_AHEAD)]
-
-        def take() -> bytes:
-            coming.append(thread.submit(fetch))
-            return coming.pop(0).result()
-
-        yield iter(take, b"")
 
 
 def _decode(

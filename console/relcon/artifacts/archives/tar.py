@@ -13,6 +13,7 @@ from relcon.artifacts.archives.limits import Allowance
 from relcon.artifacts.archives.member import Archive, Cost, Member
 from relcon.artifacts.archives.spool import Stream
 from relcon.artifacts.blob import CHUNK, Blob, Damaged
+from relcon.artifacts.parallel import prefetched
 
 _GZIP = b"\x1f\x8b"
 # These match across megabytes, so no stretch of their input belongs to one stretch of output.
@@ -32,7 +33,7 @@ def is_tar(head: bytes) -> bool:
 @contextmanager
 def read(blob: Blob, cost: Cost, allowance: Allowance) -> Iterator[Archive]:
     name, chunks, inner_cost = _decoded(blob, cost)
-    with codecs.ahead(chunks) as coming:
+    with prefetched(chunks) as coming:
         yield Archive(name, _members(Stream(coming), inner_cost, allowance))
 
 

@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from relcon.artifacts.processes import share_out
+from relcon.artifacts.parallel import share_out
 from support.fatbins import container, entry, library, zipped
 from support.repos import write
 
@@ -16,9 +16,11 @@ from pathlib import Path
 from relcon.activity import Watcher, watched_by
 from relcon.artifacts.archives.artifact import ReadProgress
 from relcon.artifacts.blob import Blob
-from relcon.artifacts.processes import run_forked
+from relcon.artifacts import parallel
+from relcon.artifacts.parallel import in_processes
 from relcon.artifacts.survey import Survey
-os.cpu_count, parent = lambda: 2, os.getpid()
+parallel.cores, parent = lambda: 2, os.getpid()
+def run_forked(jobs): return in_processes(lambda job: job(), jobs)
 """
 
 
@@ -28,7 +30,7 @@ def printed(script, *arguments):
 
 
 def test_shares_are_even_and_no_more_than_the_cores(monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("relcon.artifacts.parallel.cores", lambda: 2)
     sizes = {"a": 1, "b": 6, "c": 2, "d": 3}
     assert share_out(sizes, most=4) == [["b"], ["d", "c", "a"]]
     assert share_out(sizes, most=0) == [["b", "d", "c", "a"]]
