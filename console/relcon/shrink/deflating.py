@@ -1,15 +1,18 @@
-"""Deflate on every core: libdeflate packs blocks of a fixed size, which are joined as one stream.
+"""Deflate in independent blocks, which can be packed on every core and joined into one stream.
 
-libdeflate packs smaller and faster than zlib, but only whole buffers, and always ends the stream.
+libdeflate is smaller and faster than zlib, but it takes only whole buffers and always ends the
+stream. So the "final" bit of each block's output is cleared afterwards.
 """
 
 import ctypes
 import functools
-from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
 
 import deflate
+from zlib_ng import zlib_ng
 
-from relcon.units import MIB
+from relcon.units import KIB, MIB
 
 BLOCK = 2 * MIB
 MEMORY = 2 * BLOCK + 9 * MIB
@@ -21,19 +24,8 @@ _Z_BLOCK, _LAST_BLOCK, _BETWEEN_BLOCKS = 5, 64, 128
 _EMPTY_STORED_BLOCK = b"\0\0\xff\xff"
 
 
-def blocks(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Yield the bytes in blocks, at least one, and with each whether it is the last."""
-    waiting = bytearray()
-    for chunk in chunks:
-        waiting += chunk
-        while len(waiting) > BLOCK:
-            yield bytes(memoryview(waiting)[:BLOCK]), False
-            del waiting[:BLOCK]
-    yield bytes(waiting), True
-
-
 def deflated(data: bytes, level: int, is_last: bool = True) -> bytes:
-    """Return raw deflate. Unless it is the last, more can follow it in the same stream."""
+    """Return raw deflate data. Unless `is_last`, more can be appended to continue the stream."""
     packed = bytearray(deflate.deflate_compress(data, level))
     if is_last:
         return bytes(packed)
@@ -44,7 +36,7 @@ def deflated(data: bytes, level: int, is_last: bool = True) -> bytes:
 
 
 class _Stream(ctypes.Structure):
-    """zlib's `z_stream`."""
+    """zlib's `z_stream`. zlib-ng's has the same fields in the same places, up to `data_type`."""
 
     _fields_ = [
         ("next_in", ctypes.c_void_p),
@@ -61,28 +53,33 @@ class _Stream(ctypes.Structure):
 
 
 @functools.cache
-def _zlib() -> ctypes.CDLL:
-    return ctypes.CDLL("libz.so.1")
+def _inflate_functions() -> tuple[Any, Any, Any]:
+    """Return C's inflateInit2, inflate and inflateEnd: zlib-ng's if exported, as it is faster."""
+    with suppress(AttributeError):
+        library = ctypes.CDLL(zlib_ng.__file__)
+        return library.zng_inflateInit2, library.zng_inflate, library.zng_inflateEnd
+    library = ctypes.CDLL("libz.so.1")
+    return library.inflateInit2_, library.inflate, library.inflateEnd
 
 
 def _last_block(packed: bytearray) -> tuple[int, int]:
-    """Return the bits at which a stream's last block starts and ends.
+    """Return the bit offsets at which a stream's last deflate block starts and ends.
 
-    Only inflating tells, and Python's module lacks zlib's option to stop after each block.
+    Only inflating reveals them, and Python's modules lack zlib's option to stop after each block.
     """
-    zlib, output = _zlib(), ctypes.create_string_buffer(BLOCK + 1)
-    source = ctypes.addressof(ctypes.c_char.from_buffer(packed))
-    stream = _Stream(source, len(packed), 0, ctypes.addressof(output), len(output))
-    pointer, start = ctypes.byref(stream), 0
-    status = zlib.inflateInit2_(pointer, -15, b"1", ctypes.sizeof(stream))
+    initialize, inflate, finish = _inflate_functions()
+    stream = _Stream(ctypes.addressof(ctypes.c_char.from_buffer(packed)), len(packed))
+    pointer, output, start = ctypes.byref(stream), ctypes.create_string_buffer(512 * KIB), 0
+    status = initialize(pointer, -zlib_ng.MAX_WBITS, b"1", ctypes.sizeof(stream))
     try:
         while status == 0:
-            status = zlib.inflate(pointer, _Z_BLOCK)
+            stream.next_out, stream.avail_out = ctypes.addressof(output), len(output)
+            status = inflate(pointer, _Z_BLOCK)
             if stream.data_type & _BETWEEN_BLOCKS:
                 position = 8 * stream.total_in - (stream.data_type & 7)
                 if stream.data_type & _LAST_BLOCK:
                     return start, position
                 start = position
     finally:
-        zlib.inflateEnd(pointer)
+        finish(pointer)
     raise MemoryError(f"zlib failed with status {status}")

@@ -15,6 +15,7 @@ from typing import BinaryIO, NamedTuple
 from zlib_ng import zlib_ng
 
 from relcon import activity
+from relcon.artifacts.archives.spool import Stream
 from relcon.artifacts.blob import Blob, Damaged
 from relcon.artifacts.parallel import in_threads
 from relcon.shrink import deflating
@@ -69,11 +70,13 @@ def repack(
             if info not in todo:
                 yield _Block(info, None)
                 return
-            name = _name(info)
+            name, size = _name(info), todo[info]
             content = contents[name].blob if name in contents else source.members[name]
-            for data, is_last in deflating.blocks(content.chunks()):
+            stream = Stream(content.chunks())
+            for start in range(0, size or 1, deflating.BLOCK):
+                data = b"".join(stream.pieces(start, end := start + deflating.BLOCK))
                 activity.progress("Packing", done := done + len(data), total, "B")
-                yield _Block(info, data, is_last)
+                yield _Block(info, data, end >= size)
 
         def pack(block: _Block) -> tuple[_Block, bytes]:
             if block.data is None or not (everything or block.info.compress_type):
