@@ -177,3 +177,38 @@ def test_looking_for_stubs_changes_no_other_figure(tmp_path, size):
             theirs.size,
             pytest.approx(theirs.packed_size, 0.02),
         )
+
+
+def in_folders(folder, sm70="sm_70", sm75="sm_75"):
+    return wheel(folder, {"demo/sm70/ops.so": library(sm70), "demo/sm75/ops.so": library(sm75)})
+
+
+@pytest.mark.parametrize(
+    ("gone", "left", "lost"),
+    [
+        ("sm_70", {"sm70": container()}, ["V100", "TITAN V"]),
+        ("sm_75", {"sm75": container()}, ["T4", "RTX 2080"]),
+    ],
+)
+def test_a_gpu_loses_only_by_the_per_arch_folder_that_it_loads(relcon, tmp_path, gone, left, lost):
+    built, pruned = in_folders(tmp_path / "old"), in_folders(tmp_path / "new", **left)
+
+    assert relcon.json("prune", built, "--drop", gone, "-o", "out/")["gpus_lost"] == lost
+    assert relcon.json("fit", built, "--drop", gone)["plans"][0]["gpus_lost"] == lost
+    assert relcon.json("diff", built, pruned)["gpus_lost"] == lost
+
+
+def test_fit_may_empty_the_folder_of_a_gpu_that_is_not_promised(relcon, tmp_path):
+    built = in_folders(tmp_path, sm70=container(entry("sm_70", 90_000)))
+
+    [plan] = relcon.json("fit", built, "--limit", "50KiB", "--gpu", "T4")["plans"]
+
+    assert (plan["drop"], plan["gpus_lost"]) == (["sm_70"], ["V100", "TITAN V"])
+
+
+def test_a_gpu_with_no_folder_of_its_own_loses_by_any(relcon, tmp_path):
+    built = in_folders(tmp_path, sm70="sm_70,sm_80")
+
+    pruned = relcon.json("prune", built, "--drop", "sm_80", "-o", "out/")
+
+    assert pruned["gpus_lost"][0] == "A100"

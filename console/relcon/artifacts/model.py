@@ -1,11 +1,15 @@
-"""What an inspection finds."""
+"""What an inspection finds.
+
+Two words recur. The *packed size* of some bytes is what they take in the archive. A library's
+*stock* is its containers outside nvcc's sections, among which it picks by rules of its own.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -13,6 +17,9 @@ from relcon.artifacts.linking import Linking
 from relcon.gpu.arch import GFX, Arch
 from relcon.gpu.drivers import Origin
 from relcon.gpu.impact import DeviceCode, KernelGroup
+
+T = TypeVar("T")
+K = TypeVar("K")
 
 FileKind = Literal[
     "library", "program", "object", "static", "dll", "fatbin", "cubin", "link", "data"
@@ -234,6 +241,14 @@ def pooled(files: Iterable[File]) -> Counter[frozenset[Arch]]:
     for archs, count in (pair for file in files for pair in file.loadable):
         total[archs] += count
     return total
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Return the items by their key, in order of first appearance."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def packed_sum(sizes: Iterable[int | None]) -> int | None:

@@ -1,4 +1,4 @@
-"""Which of an artifact's device code the project's arch list governs."""
+"""Which of an artifact's device code is the project's own, and which files are alternatives."""
 
 import functools
 import re
@@ -17,7 +17,7 @@ from relcon.gpu.gpus import known_gpus
 from relcon.text import matches_glob
 
 _TOOLKIT_IN_PATH = re.compile(r"(?<![a-z])(?:cu|cuda|rocm)[-_]?(\d{2,3}|\d\d?[._]\d)(?!\d)")
-# Only a folder: files that are named for an arch may be parts of one whole.
+# This matches folders only. Files that are named for archs may be parts of one whole.
 _ARCH_IN_PATH = re.compile(r"(?<![a-z])sm_?(\d{2,3}[af]?)(?=/)")
 
 
@@ -28,11 +28,11 @@ class VendorLibrary(Record):
 def own_files(
     facts: Facts, inspection: Inspection, listed: Collection[Arch] = ()
 ) -> tuple[File, ...]:
-    """Return the files that a rebuild with another list would change, without vendors' code.
+    """Return the files that a rebuild with another arch list would change, without vendors' code.
 
-    `listed` is the list as it stands. If it explains some files, the others were built with
-    another list. If it explains none, the artifact is older than the list and all of them count.
-    Where the project has no container, its files of bare code stand in, as one set to choose from.
+    `listed` is the current list. If some files match it, the others were built with another list
+    and are left out. If none does, the artifact is older than the list, and all of them count.
+    A project with no container is judged by its bare code, taken as one set of archs.
     """
     files = list(_not_bundled(facts, inspection))
     if not (own := [file for file in files if file.archs]):
@@ -43,43 +43,49 @@ def own_files(
     def is_listed(archs: frozenset[Arch]) -> bool:
         return all(arch.number in numbers for arch in archs)
 
-    def is_explained(file: File) -> bool:
+    def matches_list(file: File) -> bool:
         fitting = sum(count for archs, count in file.loadable if is_listed(archs))
         exact = any({arch.number for arch in archs} == numbers for archs in file.containers)
         return exact or 2 * fitting >= sum(file.containers.values())
 
     # Containers with other archs came from a prebuilt static library, and a rebuild keeps them.
-    explained = [
-        replace(
-            file, container_groups=tuple(g for g in file.container_groups if is_listed(g.archs))
-        )
-        for file in own
-        if listed and is_explained(file)
+    matching = [
+        replace(f, container_groups=tuple(g for g in f.container_groups if is_listed(g.archs)))
+        for f in own
+        if listed and matches_list(f)
     ]
-    return tuple(explained or own)
+    return tuple(matching or own)
 
 
 def variants(inspection: Inspection) -> list[Inspection]:
-    """Return the artifact once for each toolkit and arch whose files it holds side by side.
+    """Split an artifact that holds builds for several toolkits or archs into one for each.
 
-    Of `libx_cuda118.so` and `libx_cuda128.so`, or `sm70/x.so` and `sm75/x.so`, a user loads one.
+    A user loads only one of `libx_cuda118.so` and `libx_cuda128.so`, or of `sm70/` and `sm75/`.
     """
-    by_toolkit = _alternatives(inspection, _TOOLKIT_IN_PATH)
-    return [one for variant in by_toolkit for one in _alternatives(variant, _ARCH_IN_PATH)]
+    by_toolkit = _alternatives(inspection, _TOOLKIT_IN_PATH).values() or [inspection]
+    return [one for each in by_toolkit for one in arch_folders(each).values() or [each]]
 
 
-def _alternatives(inspection: Inspection, mark: re.Pattern[str]) -> list[Inspection]:
-    """Split by the marks in which twin paths differ. A twin's neighbours go with it."""
+def arch_folders(inspection: Inspection) -> dict[str, Inspection]:
+    """Return the artifact as each per-arch folder sees it, by that folder's arch, such as `75`."""
+    return _alternatives(inspection, _ARCH_IN_PATH)
+
+
+def _alternatives(inspection: Inspection, pattern: re.Pattern[str]) -> dict[str, Inspection]:
+    """Split the binaries where two paths are the same except for what `pattern` matches.
+
+    Other files with the same start of path go with them. Files without a match go with all.
+    """
     binaries = [file for file in inspection.files if file.sections]
-    marks = {file.path: found for file in binaries for found in mark.finditer(file.path)}
-    twins = Counter(mark.sub("*", path) for path in marks)
-    starts = {path: path[: found.end()] for path, found in marks.items()}
-    forks = {starts[path] for path in marks if twins[mark.sub("*", path)] > 1}
-    choices = {path: found[1] for path, found in marks.items() if starts[path] in forks}
-    return [
-        replace(inspection, files=tuple(f for f in binaries if choices.get(f.path, one) == one))
-        for one in sorted(set(choices.values()))
-    ] or [inspection]
+    matches = {file.path: found for file in binaries for found in pattern.finditer(file.path)}
+    twins = Counter(pattern.sub("*", path) for path in matches)
+    starts = {path: path[: found.end()] for path, found in matches.items()}
+    forks = {starts[path] for path in matches if twins[pattern.sub("*", path)] > 1}
+    names = {path: found[1] for path, found in matches.items() if starts[path] in forks}
+    return {
+        one: replace(inspection, files=tuple(f for f in binaries if names.get(f.path, one) == one))
+        for one in sorted(set(names.values()))
+    }
 
 
 def unusable_archs(facts: Facts, inspection: Inspection) -> frozenset[Arch]:
@@ -97,17 +103,17 @@ def unusable_archs(facts: Facts, inspection: Inspection) -> frozenset[Arch]:
 
 
 def stock_archs(file: File) -> frozenset[Arch]:
-    """Return the archs of ready-made kernels, an arch apiece, that the library picks among."""
+    """Return the archs of the file's stock, if that holds different containers for each arch."""
     stock = {group.archs for group in file.container_groups if group.is_stock}
     return frozenset[Arch]().union(*stock) if len(stock) > 1 else frozenset()
 
 
 def vendor_of(facts: Facts, file: File) -> str | None:
-    """Return the vendor library that the file is by its name, such as `cublas`."""
+    """Return the vendor library, such as `cublas`, that the file's name identifies."""
     return _vendor_at(facts, file.path)
 
 
-@functools.lru_cache(4096)  # Each GPU asks again, in each wheel of a release.
+@functools.lru_cache(4096)  # It is called for each GPU, in each wheel of a release.
 def _vendor_at(facts: Facts, path: str) -> str | None:
     name, rows = _name(path), facts.table("vendor-libraries", VendorLibrary).items()
     return next((key for key, one in rows if any(matches_glob(name, p) for p in one.files)), None)
@@ -118,7 +124,7 @@ def is_bundled(facts: Facts, inspection: Inspection, file: File) -> bool:
     artifact = inspection.path.name.lower()
     if vendor := vendor_of(facts, file):
         return vendor not in artifact
-    # auditwheel and delvewheel graft into NAME.libs/, and that may include the project's core.
+    # auditwheel and delvewheel copy libraries into NAME.libs/, the project's own among them.
     grafted = ".libs/" in file.path
     return grafted and re.split("[-_.]", _name(file.path))[0] not in re.split("[-_.]", artifact)
 
@@ -134,7 +140,7 @@ def _name(path: str) -> str:
 
 
 def _without_stock(file: File) -> File:
-    """Leave out a stock of kernels, which came with a vendor's static library."""
+    """Return the file without its stock, which came from a vendor's static library."""
     if not (stock := stock_archs(file)):
         return file
     return replace(

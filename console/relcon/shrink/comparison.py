@@ -1,13 +1,14 @@
 """What changed between two releases: in bytes, and for the GPUs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from relcon.artifacts import baseline
 from relcon.artifacts.breakdown import By, SizeRow, breakdown
+from relcon.artifacts.impact import code_in
 from relcon.artifacts.inspection import with_stubs_found
-from relcon.artifacts.model import Inspection
+from relcon.artifacts.model import File, Inspection
 from relcon.artifacts.ownership import own_files
 from relcon.config.model import Target
 from relcon.errors import RelconError
@@ -108,24 +109,27 @@ class Comparison:
         return GpuImpact.of(both._code_changes(project), gpus)
 
     def _code_changes(self, project: Project) -> list[CodeChange]:
-        """Pair all the code, and the project's own, whose loss a bundled library must not hide."""
+        """Pair the whole code, and the project's own, so that no bundled library hides a loss."""
         sides = self._aligned, self.new
-        own = [side.device_code(own_files(project.facts, side)) for side in sides]
-        # A library that is no longer bundled takes its stock of kernels along, and that is no loss.
+        # A library that is no longer bundled takes its stock along, and that is no loss.
         old, new = ({file.path for file in side.files if file.container_groups} for side in sides)
-        stocks = [
-            side.device_code([f for f in side.files if f.path in old & new]) for side in sides
-        ]
-        whole = [
-            replace(s.device_code(), stock=c.stock) for s, c in zip(sides, stocks, strict=True)
-        ]
-        return [(whole[0], whole[1]), (replace(own[0], stock={}), replace(own[1], stock={}))]
+        whole = [code_in(replace(s, files=_with_stock(s.files, old & new))) for s in sides]
+        own = [code_in(side, _with_stock(own_files(project.facts, side), ())) for side in sides]
+        return [(whole[0], whole[1]), (own[0], own[1])]
 
     @cached_property
     def _aligned(self) -> Inspection:
         """The old artifact under the new one's names."""
         files = (replace(f, path=self.successors.get(f.path, f.path)) for f in self.old.files)
         return replace(self.old, path=self.new.path, files=tuple(files))
+
+
+def _with_stock(files: Iterable[File], paths: Collection[str]) -> tuple[File, ...]:
+    """Return the files, of which only those at `paths` keep their stock containers."""
+    return tuple(
+        replace(file, container_groups=()) if file.sections and file.path not in paths else file
+        for file in files
+    )
 
 
 def with_baselines(

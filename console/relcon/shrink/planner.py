@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
-from relcon.artifacts.impact import cut_impact, read_for_cuts
+from relcon.artifacts.impact import code_in, cut_impact, read_for_cuts
 from relcon.artifacts.model import File, Inspection, cost_of, pooled
 from relcon.artifacts.ownership import own_files, stock_archs
 from relcon.config.model import Target
@@ -202,7 +202,7 @@ class CutPlanner:
 
     def _ranking(self, size: Callable[[Drop], int] | None = None) -> Ranking:
         solver = Solver(self._droppable, ptx_needs_sass=self._ptx_needs_sass)
-        code, size = self.inspection.device_code(self.files), cache(size or self._size)
+        code, size = code_in(self.inspection, self.files), cache(size or self._size)
         return Ranking(self._facts, code, self._gpus, self.promised, solver, size, self._loss)
 
     @cached_property

@@ -32,7 +32,7 @@ class Ranking:
         newest_first = sorted([*gpus, FUTURE], reverse=True)
 
         def sparing(effect: Effect, spared: Iterable[Gpu] = newest_first) -> list[Constraint]:
-            return _distinct(code.needs(gpu, effect) for gpu in spared)
+            return _distinct(code.seen_by(gpu).needs(gpu, effect) for gpu in spared)
 
         # One card that the newest toolkit still builds for outweighs all that it has retired.
         *_, newest = known_releases(facts).values()
