@@ -3,7 +3,7 @@ import pytest
 
 from relcon.artifacts.breakdown import HOST, OVERHEAD, SHARED, breakdown, fold
 from relcon.artifacts.inspection import inspect
-from relcon.artifacts.symbols import demangle, family_name, template_name, told_apart
+from relcon.artifacts.symbols import demangle, distinct_labels, family_name, template_name
 from relcon.gpu.arch import spell
 from support.fatbins import compiled, container, cubin, elf, entry, library, noise, wheel
 from support.repos import write
@@ -156,7 +156,7 @@ def test_long_names_show_where_they_differ():
     names = [f"gemm<{'a' * 200}, {m}, {'b' * 200}, {n}>" for m in (64, 96) for n in (1, 2)]
     names += [f"scan<{'c' * 200}, {kind}, {'d' * 200}>" for kind in ("half", "float")]
 
-    labels = told_apart([*names, "short"], 40)
+    labels = distinct_labels([*names, "short"], 40)
 
     assert len(set(labels.values())) == 7
     assert max(map(len, labels.values())) == 40

@@ -1,1 +1,1 @@
-"""Artifacts: archives, ELF, PE, fatbins, sizes, linkage and pruning. Nothing is ever loaded."""
+"""Reading what a wheel, an archive or a binary holds. Nothing is ever loaded or run."""

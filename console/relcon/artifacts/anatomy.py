@@ -1,4 +1,4 @@
-"""One binary taken apart: its regions, and the device code that each holds."""
+"""The sections of one binary, and the device code that each holds."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -14,7 +14,7 @@ from relcon.artifacts.formats.recognition import HEAD, reader_for
 
 @dataclass(frozen=True)
 class Part:
-    """All the regions of one name: one in a library, one for each object in a static library."""
+    """All sections of one name: one in a shared library, one per object in a static library."""
 
     regions: list[Region] = field(default_factory=list)
     containers: list[Container] = field(default_factory=list)
@@ -23,17 +23,15 @@ class Part:
     bare_cubins: list[Entry] = field(default_factory=list)
 
     @property
-    def entries(self) -> Iterator[Entry]:
-        return (
-            entry for container in (*self.containers, *self.bundles) for entry in container.entries
-        )
+    def entries(self) -> list[Entry]:
+        return [entry for one in (*self.containers, *self.bundles) for entry in one.entries]
 
 
 @dataclass(frozen=True)
 class Anatomy:
     layout: FileLayout
     parts: dict[str, Part]
-    """By the name of their section, in order of offset."""
+    """By section name, in order of offset."""
 
     @property
     def containers(self) -> Iterator[Container]:
@@ -41,11 +39,11 @@ class Anatomy:
 
 
 def dissect(name: str, blob: Blob, visit: Visitor = lambda entry: None) -> Anatomy | None:
-    """Take a binary apart. Return None for other files, and raise `Damaged` for a broken one."""
+    """Find a binary's device code. Return None for other files, and raise if it is damaged."""
     read_layout = reader_for(name, blob.peek(0, HEAD))
     if not read_layout:
         return None
-    # The scan comes first: a sparse spool keeps only what has been read on the way forward.
+    # Scan first: a sparse spool drops whatever is skipped on the way to the section table.
     pieces = list(fatbin.scan(blob, visit))
     layout = read_layout(blob)
     starts = [region.start for region in layout.regions]
@@ -70,7 +68,7 @@ def _fill(
     containers = [piece for piece in pieces if isinstance(piece, Container)]
     if only_containers:
         _require_containers(blob, region, containers)
-    else:  # A header with no entries is a constant here, not a container that was emptied.
+    else:  # Outside nvcc's sections, a header with no entries is just a constant.
         containers = [container for container in containers if container.entries]
     if containers and containers[-1].end > region.end:
         raise Damaged(f"corrupt: a fatbin container runs past the end of {region.name}")
@@ -79,7 +77,7 @@ def _fill(
 
 
 def _require_containers(blob: Blob, region: Region, containers: list[Container]) -> None:
-    """Between containers lie padding and what pruning zeroed. Anything more was once code."""
+    """Raise if more than padding or zeros lies between the containers: that is damaged code."""
     ends = [region.start, *(container.end for container in containers)]
     starts = [*(container.offset for container in containers), region.end]
     for start, end in zip(ends, starts, strict=True):

@@ -1,4 +1,4 @@
-"""An inspection as the JSON that `inspect` prints, and back again."""
+"""Converting an inspection to the JSON that `inspect` prints, and back."""
 
 import codecs
 import json
@@ -19,7 +19,7 @@ from relcon.artifacts.model import (
     Inspection,
     Kernel,
     Section,
-    UnknownCode,
+    Tally,
 )
 from relcon.errors import RelconError
 from relcon.gpu.arch import Arch, amd_arch
@@ -56,7 +56,7 @@ class SectionRecord(msgspec.Struct, omit_defaults=True):
     packed_bytes: Count | None
     archs: list[CodeRecord] = []
     bare_cubins: list[BareRecord] = []
-    unknown_entries: list[CodeRecord] = []
+    unknown_entries: tuple[Tally, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     bare_kernels: tuple[Kernel, ...] = ()
 
@@ -95,7 +95,7 @@ class FileRecord(msgspec.Struct, omit_defaults=True):
 
 
 class _Saved(msgspec.Struct):
-    """The fields from which all the others follow."""
+    """The fields of the JSON that are read back. The others follow from them."""
 
     format: str
     size: Count
@@ -105,7 +105,7 @@ class _Saved(msgspec.Struct):
 
 
 def load(path: Path, *, kernels: bool = False) -> Inspection:
-    """An artifact, or the JSON saved for one, which has kernels if it was saved with them."""
+    """Inspect an artifact, or load saved JSON. That has kernels only if it was saved with them."""
     if not _is_json(path):
         return inspect(path, kernels=kernels)
     with naming(path):
@@ -131,10 +131,6 @@ def code_records(codes: Iterable[Code]) -> list[CodeRecord]:
 def bare_records(codes: Iterable[Code]) -> list[BareRecord]:
     records = code_records(codes)
     return [BareRecord(**msgspec.structs.asdict(r), count=r.entries) for r in records]
-
-
-def unknown_records(codes: Iterable[UnknownCode]) -> list[CodeRecord]:
-    return [CodeRecord(code.name, code.entries, code.size, code.packed_size) for code in codes]
 
 
 def file_record(file: File) -> FileRecord:
@@ -181,14 +177,14 @@ def _section_record(section: Section) -> SectionRecord:
         section.packed_size,
         code_records(section.codes),
         bare_records(section.bare_cubins),
-        unknown_records(section.unknown),
+        section.unknown,
         section.kernels,
         section.bare_kernels,
     )
 
 
 def _is_json(path: Path) -> bool:
-    """By name, or by its start. It may come through a pipe, which an artifact cannot."""
+    """Recognise JSON by its name or its first bytes. A pipe is JSON, since no artifact can be."""
     if not path.is_file():
         return path.is_fifo()
     with path.open("rb") as file:
@@ -236,9 +232,7 @@ def _section(record: SectionRecord) -> Section:
         record.packed_bytes,
         _codes(record.archs),
         _codes(record.bare_cubins),
-        tuple(
-            UnknownCode(r.arch, r.entries, r.bytes, r.packed_bytes) for r in record.unknown_entries
-        ),
+        record.unknown_entries,
         record.kernels,
         record.bare_kernels,
     )

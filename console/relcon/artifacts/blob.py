@@ -17,7 +17,7 @@ CHUNK = 1 << 19
 
 
 class Damaged(RelconError):
-    """The bytes are not what they claim to be. `naming` says whose they are."""
+    """The bytes are not what they claim to be. `naming` adds the name of their file."""
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def naming(name: object) -> Iterator[None]:
 
 
 class Blob:
-    """It has no cursor, so threads can share one that is on disk."""
+    """A read-only run of bytes. It has no cursor, so threads can share one that is on disk."""
 
     def __init__(self, size: int, reader: Callable[[int, int], bytes]) -> None:
         self.size = size
@@ -42,7 +42,7 @@ class Blob:
 
     @staticmethod
     def of_file(file: BinaryIO) -> "Blob":
-        """An open file on disk, with nothing waiting in its write buffer."""
+        """Wrap an open file on disk. Its write buffer must be empty."""
         descriptor = file.fileno()
         size = os.fstat(descriptor).st_size
         return Blob(size, lambda offset, count: os.pread(descriptor, count, offset))
@@ -54,15 +54,16 @@ class Blob:
             yield Blob.of_file(file)
 
     def peek(self, offset: int, count: int) -> bytes:
-        """Up to `count` bytes: fewer at the end."""
+        """Return `count` bytes, or fewer at the end."""
         count = min(count, self.size - offset)
         return self._reader(offset, count) if count > 0 else b""
 
     def skim(self, offset: int, count: int) -> bytes:
-        """Return bytes that will not be asked for again, so that a spool need not keep them."""
+        """Like `peek`, for bytes that are needed only once, so that a spool need not keep them."""
         return self.peek(offset, count)
 
     def read(self, offset: int, count: int, what: str) -> bytes:
+        """Return exactly `count` bytes. `what` names them in the error if they are missing."""
         self.require(offset, count, what)
         if len(data := self.peek(offset, count)) < count:
             raise Damaged("it shrank while it was being read")
@@ -84,13 +85,9 @@ class Blob:
     def chunks(self) -> Iterator[bytes]:
         return (self.peek(offset, CHUNK) for offset in range(0, self.size, CHUNK))
 
-    def as_file(self) -> BinaryIO:
-        """For libraries that want a seekable file. It reads no further than it is asked to."""
-        return cast(BinaryIO, _Cursor(self))
-
-    def as_buffered_file(self) -> BinaryIO:
-        """For libraries that read a few bytes at a time."""
-        return io.BufferedReader(_Cursor(self))
+    def as_file(self, *, buffered: bool = False) -> BinaryIO:
+        """Return a seekable file. Without a buffer, it reads no further than it is asked to."""
+        return io.BufferedReader(_Cursor(self)) if buffered else cast(BinaryIO, _Cursor(self))
 
 
 class _Cursor(io.RawIOBase):

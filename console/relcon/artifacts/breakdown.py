@@ -1,11 +1,23 @@
-"""An inspection as rows that add up, and that open into finer rows."""
+"""An inspection as rows of sizes that add up, each of which opens into finer rows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import starmap
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from relcon.artifacts.model import Code, File, Inspection, Kernel, Section, Share, packed_sum
+from relcon.artifacts.model import (
+    Code,
+    File,
+    Inspection,
+    Kernel,
+    Section,
+    Tally,
+    grouped,
+    packed_sum,
+)
 from relcon.artifacts.symbols import family_name
 from relcon.gpu.arch import Arch
 from relcon.text import counted
@@ -32,22 +44,22 @@ class SizeRow:
     size: int
     packed_size: int | None
     entries: int = 0
-    """Fatbin entries and bare cubins. For a kernel, its copies in them."""
+    """The number of fatbin entries and bare cubins; for a kernel, of its copies in them."""
     expand: Callable[[], tuple["SizeRow", ...]] | None = field(
         default=None, compare=False, repr=False
     )
-    """None if there is nothing finer."""
+    """Makes the finer rows. None if there are none."""
     repeated: int = 0
-    """Of a kernel that several sources of one file compile, the size of all copies but one."""
+    """For a kernel that several sources of one file compile, the size of all copies but one."""
 
     @property
     def children(self) -> tuple["SizeRow", ...]:
-        """They add up to this row. They are worked out on each call, so keep the result."""
+        """The finer rows, which add up to this one. They are computed anew on each call."""
         return self.expand() if self.expand else ()
 
 
 class _Piece(NamedTuple):
-    """The bytes of one owner in one section of one file."""
+    """The bytes of one arch, or of the host, in one section of one file."""
 
     file: str
     section: str
@@ -57,13 +69,13 @@ class _Piece(NamedTuple):
     entries: int = 0
     code: Arch | None = None
     kernels: Sequence[Kernel] = ()
-    """Of every arch in the section."""
+    """All kernels of the section, whatever their arch."""
 
 
 def breakdown(inspection: Inspection, by: By) -> tuple[SizeRow, ...]:
-    """Largest first, but for archs, which keep their order.
+    """Return the rows of one level. Archs are in their own order, and other rows largest first.
 
-    Sizes add up to the files, and packed sizes to the artifact; kernels, to the device code.
+    Sizes add up to the files, and packed sizes to the artifact. Kernels add up to the device code.
     Rows open into kernels only if the inspection has them.
     """
     pieces = [piece for file in inspection.files for piece in _pieces(file)]
@@ -75,7 +87,7 @@ def breakdown(inspection: Inspection, by: By) -> tuple[SizeRow, ...]:
 
 
 def fold(rows: Sequence[SizeRow], most: int) -> tuple[SizeRow, ...]:
-    """The first `most` rows, and one row that opens into the others."""
+    """Return the first `most` rows, and one more that opens into all the others."""
     if len(rows) <= most + 1:
         return tuple(rows)
     tail = tuple(rows[most:])
@@ -105,60 +117,52 @@ def _rows(pieces: Sequence[_Piece], levels: Sequence[By]) -> tuple[SizeRow, ...]
     level, *finer = levels
     if level == "kernel":
         return _templates([piece for piece in pieces if piece.entries])
-    groups: dict[str, list[_Piece]] = {}
-    for piece in sorted(pieces, key=_arch_order) if level == "arch" else pieces:
-        groups.setdefault(getattr(piece, level), []).append(piece)
-    rows = (_row(name, group, finer) for name, group in groups.items())
+    ordered = sorted(pieces, key=_arch_order) if level == "arch" else pieces
+    rows = (_row(name, group, finer) for name, group in grouped(ordered, attrgetter(level)).items())
     return tuple(rows) if level == "arch" else _largest_first(rows)
 
 
 def _row(name: str, pieces: list[_Piece], finer: Sequence[By]) -> SizeRow:
-    if not finer or not any(_divides(piece, finer[0]) for piece in pieces):
-        return _sum(name, pieces)
-    return _sum(name, pieces, lambda: _rows(pieces, finer))
+    opens = finer and any(_shows_at(piece, finer[0]) for piece in pieces)
+    return _sum(name, pieces, partial(_rows, pieces, finer) if opens else None)
 
 
-def _divides(piece: _Piece, level: By) -> bool:
-    """Whether the piece has anything to show at that level."""
-    if level == "file":
-        return True
-    return piece.section != OTHER_FILES if level == "section" else piece.entries > 0
+def _shows_at(piece: _Piece, level: By) -> bool:
+    """Say whether the piece has anything to show at that level."""
+    if level == "section":
+        return piece.section != OTHER_FILES
+    return level == "file" or piece.entries > 0
 
 
 def _arch_order(piece: _Piece) -> tuple[object, ...]:
-    """Entries, then bare cubins, then unknown kinds, then the rest."""
+    """Sort entries first, then bare cubins, then unknown kinds, then host code."""
     if piece.code:
         return piece.arch.startswith("bare"), piece.code
     return 2 if piece.entries else 3, piece.arch
 
 
 def _templates(pieces: Sequence[_Piece]) -> tuple[SizeRow, ...]:
+    """Return a row for each kernel template, which opens into its instances."""
     instances = defaultdict[str, list[SizeRow]](list)
     for piece in pieces:
-        # Two sources mangle a kernel in an anonymous namespace differently, so it comes twice.
-        namesakes, arch = defaultdict[str, list[Share]](list), str(piece.code)
+        # A kernel in an anonymous namespace comes once for each source, under the same name.
+        copies, arch = defaultdict[str, list[Tally]](list), str(piece.code)
         for kernel in piece.kernels:
-            for share in (share for share in kernel.shares if share.arch == arch):
-                namesakes[kernel.name].append(share)
-        for name, shares in namesakes.items():
-            row = _sum(name, shares)
+            for tally in (tally for tally in kernel.archs if tally.name == arch):
+                copies[kernel.name].append(tally)
+        for name, tallies in copies.items():
+            row = _sum(name, tallies)
             repeated = row.size - row.size // max(row.entries, 1)
             instances[name].append(replace(row, repeated=repeated) if repeated else row)
-    templates = defaultdict[str, list[SizeRow]](list)
-    for name, parts in instances.items():
-        templates[family_name(name)].append(_sum(name, parts))
-    rows = [_template(name, group) for name, group in templates.items()]
+    families = grouped(starmap(_sum, instances.items()), lambda row: family_name(row.name))
+    rows = [_sum(name, group, partial(_largest_first, group)) for name, group in families.items()]
     shared = _rest(SHARED, _sum("", pieces), rows)
     return _largest_first([*rows, shared] if shared.size else rows)
 
 
-def _template(name: str, instances: list[SizeRow]) -> SizeRow:
-    return _sum(name, instances, lambda: _largest_first(instances))
-
-
 def _sum(
     name: str,
-    parts: Sequence[SizeRow | _Piece | Share],
+    parts: Sequence[SizeRow | _Piece | Tally],
     expand: Callable[[], tuple[SizeRow, ...]] | None = None,
 ) -> SizeRow:
     packed = packed_sum(part.packed_size for part in parts)
@@ -168,6 +172,7 @@ def _sum(
 
 
 def _rest(name: str, whole: SizeRow | Section, parts: Sequence[SizeRow | _Piece]) -> SizeRow:
+    """Return a row for what is left of `whole` without `parts`."""
     taken = _sum(name, parts)
     if whole.packed_size is None or taken.packed_size is None:
         return SizeRow(name, whole.size - taken.size, None)

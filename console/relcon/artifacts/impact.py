@@ -29,12 +29,12 @@ class _CodeInFolders(DeviceCode):
 
     def seen_by(self, gpu: Gpu) -> DeviceCode:
         usable = candidates(frozenset(self.folders), gpu)
-        return (self.folders[usable[0]] if usable else super()).seen_by(gpu)
+        return self.folders[usable[0]].seen_by(gpu) if usable else super().seen_by(gpu)
 
 
 def code_in(inspection: Inspection, files: Sequence[File] | None = None) -> DeviceCode:
     """Return the device code of `files`, or of the whole artifact, as each GPU would load it."""
-    whole, folders = inspection.device_code(files), {}
+    whole, folders = inspection.device_code(files), dict[Arch, DeviceCode]()
     for name, folder in arch_folders(inspection).items():
         paths, number = {file.path for file in folder.files}, int(name.rstrip("af"))
         archs = {arch for arch in folder.archs if arch.number == number}

@@ -17,11 +17,11 @@ class Index(Record):
     """How many times its own size an archive may unpack to, once that passes `expansion_above`."""
     expansion_above: Size | None = None
     platforms: str = ".*"
-    """A regular expression for the platform tags that it takes."""
+    """A regular expression for the platform tags that the index accepts."""
     public_only: bool = False
-    """It takes no local version, such as `1.0+cu128`, and no requirement by URL."""
+    """The index refuses local versions, such as `1.0+cu128`, and requirements by URL."""
 
-    def takes_for_a_zip_bomb(self, size: int, expanded: int) -> bool:
+    def is_zip_bomb(self, size: int, expanded: int) -> bool:
         if not self.most_expansion:
             return False
         return expanded > max(self.most_expansion * size, self.expansion_above or 0)
@@ -39,7 +39,7 @@ class Rejection:
 
 
 def indexes_for(facts: Facts, file_name: str) -> Iterator[tuple[str, Index]]:
-    """Yield by name the indexes to which such a file could be uploaded."""
+    """Yield each index that accepts this type of file, with its name."""
     indexes = facts.table("indexes", Index).items()
     return ((name, index) for name, index in indexes if file_name.endswith(index.suffixes))
 
@@ -55,7 +55,7 @@ def find_index(facts: Facts, name: str) -> str:
 def refusals(
     facts: Facts, file_name: str, size: int, expanded_size: int, requires: Sequence[str] = ()
 ) -> Iterator[Rejection]:
-    """Yield each reason for which an index would refuse the file, its size limit apart."""
+    """Yield each reason, other than its size limit, for which an index would refuse the file."""
     fields = file_name.removesuffix(".whl").split("-")
     version, platforms = (fields[1], fields[-1].split(".")) if len(fields) >= 5 else ("", [])
     for name, index in indexes_for(facts, file_name):
@@ -68,7 +68,7 @@ def refusals(
         if index.public_only and (urls := [r for r in requires if "@" in r.partition(";")[0]]):
             fix = "Require a release from the index instead."
             yield Rejection(name, f"a requirement by URL: {listing(urls, most=2)}", fix)
-        if index.takes_for_a_zip_bomb(size, expanded_size):
+        if index.is_zip_bomb(size, expanded_size):
             ratio, most = expanded_size // size, index.most_expansion
             what = f"it as a zip bomb: it unpacks to {ratio} times its size, and {most} is the most"
             fix = "Rebuild or shrink it, so that it holds fewer zeros, or store a member unpacked."

@@ -24,13 +24,13 @@ _TOOLKIT_LIBRARY = re.compile(
 
 @dataclass(frozen=True)
 class Symbols:
-    """Symbols of one version."""
+    """The symbols that share one symbol version."""
 
     lines: str
-    """One name a line: a large library has tens of thousands, and one string loads at once."""
+    """One name per line. A large library has tens of thousands, and one string loads fastest."""
     version: str = ""
     library: str = ""
-    """For imports, the DLL that must define them, or the soname that had their version."""
+    """For imports, the DLL that must define them, or the soname that defines their version."""
 
     @property
     def names(self) -> list[str]:
@@ -67,7 +67,7 @@ class FixedAddress:
 
 @dataclass(frozen=True)
 class ObjectFile:
-    """An archive's object that has something to report. A lone object has an empty name."""
+    """An object file with something to report. Outside an archive, its name is empty."""
 
     name: str
     fixed_address: FixedAddress | None = None
@@ -90,13 +90,13 @@ class Linking:
     versions: tuple[tuple[str, str], ...] = ()
     """Each needed library with a symbol version that the loader demands of it."""
     stack: str = ""
-    """What makes its stack executable, if something does."""
+    """Why its stack is executable. Empty if it is not."""
     imports: tuple[Symbols, ...] = ()
     """Weak symbols are left out, since they may stay undefined."""
     exports: tuple[Symbols, ...] = ()
     """A group for each version that the file defines, even an empty one."""
     span: AddressRange | None = None
-    """For objects, the sum of their sections. None if it and the symbols could not be read."""
+    """For objects, the sum of their sections. None for an ELF file with no section table."""
 
     members: tuple[ObjectFile, ...] = ()
 

@@ -35,30 +35,19 @@ NESTED = "!"
 
 @dataclass(frozen=True, slots=True)
 class Code:
-    """All the entries of one arch in one section, or a sum of those."""
+    """The entries of one arch, added up: in a section, a file or a whole artifact."""
 
     arch: Arch
     entries: int
     size: int
     """Entry headers and padded payloads."""
     packed_size: int | None
-    """An estimate of what it costs in the archive; None where the format allows no figure."""
+    """An estimate. None for formats in which a part has no size of its own."""
     uncompressed_size: int = 0
     """The part of `size` held by entries that nvcc did not compress."""
     debug_size: int = 0
     """The part of `size` held by entries built with `-G` or `-lineinfo`."""
     origin: Origin = field(default_factory=Origin)
-
-
-@dataclass(frozen=True)
-class UnknownCode:
-    """Entries of a kind that is not SASS, PTX or LTO-IR."""
-
-    name: str
-    """Such as `kind16_100`: the kind's number, then the arch's."""
-    entries: int
-    size: int
-    packed_size: int | None
 
 
 @dataclass(frozen=True)
@@ -69,14 +58,14 @@ class ContainerGroup:
     count: int
     codes: tuple[Code, ...]
     is_stock: bool = False
-    """They lie outside nvcc's sections, and the library picks among them by rules of its own."""
 
 
-# A large library has over 100,000 shares, so these two are compact and are saved as they are.
-class Share(msgspec.Struct, frozen=True, gc=False):
-    """A kernel's part of the entries of one arch."""
+# A large library has over 100,000 tallies, so these two are compact, and are saved as they are.
+class Tally(msgspec.Struct, frozen=True, gc=False):
+    """The size of a kernel in one arch, or of the entries of a kind that relcon does not know."""
 
-    arch: str
+    name: str = msgspec.field(name="arch")
+    """The arch. For an unknown kind, its number and then the arch's, as in `kind16_100`."""
     entries: Count
     size: Count = msgspec.field(name="bytes")
     packed_size: Count | None = msgspec.field(name="packed_bytes")
@@ -85,7 +74,7 @@ class Share(msgspec.Struct, frozen=True, gc=False):
 class Kernel(msgspec.Struct, frozen=True, gc=False):
     name: str
     """Demangled, with its template arguments and parameters."""
-    shares: tuple[Share, ...] = msgspec.field(name="archs")
+    archs: tuple[Tally, ...]
 
 
 @dataclass(frozen=True)
@@ -98,17 +87,17 @@ class Section:
     codes: tuple[Code, ...] = ()
     bare_cubins: tuple[Code, ...] = ()
     """All code outside containers, PTX as text included."""
-    unknown: tuple[UnknownCode, ...] = ()
+    unknown: tuple[Tally, ...] = ()
+    """Entries that are not SASS, PTX or LTO-IR."""
     kernels: tuple[Kernel, ...] = ()
-    """Of `codes`; empty unless they were asked for."""
+    """The kernels in `codes`, if they were asked for."""
     bare_kernels: tuple[Kernel, ...] = ()
-    """Of `bare_cubins`."""
 
 
 @dataclass(frozen=True)
 class File:
     path: str
-    """From the root of the archive."""
+    """Relative to the root of the archive."""
     kind: FileKind
     size: int
     packed_size: int | None
@@ -116,7 +105,7 @@ class File:
     checksum: int | None = None
     """CRC-32."""
     link_target: str | None = None
-    """As a symlink spells it: from the link's own folder."""
+    """Relative to the link's own folder."""
     sections: tuple[Section, ...] = ()
     """Empty unless the file is a binary."""
     loadable: tuple[tuple[frozenset[Arch], int], ...] = ()
@@ -132,7 +121,7 @@ class File:
     kernel_groups: tuple[KernelGroup, ...] = ()
     """Empty unless the inspection `knows_stubs`."""
     cuda_major: int | None = None
-    """That of the CUDA libraries which it links dynamically."""
+    """The major version of the CUDA libraries that it links dynamically."""
 
     @property
     def containers(self) -> dict[frozenset[Arch], int]:
@@ -164,7 +153,7 @@ class Inspection:
 
     @cached_property
     def archs(self) -> dict[Arch, Code]:
-        """The entries of every container, in order of arch."""
+        """The code of all containers, in order of arch."""
         return by_arch(code for file in self.files for code in file.archs.values())
 
     @cached_property
@@ -172,16 +161,17 @@ class Inspection:
         return by_arch(code for file in self.files for code in file.bare_cubins.values())
 
     @property
-    def unknown(self) -> list[UnknownCode]:
-        codes = (c for file in self.files for section in file.sections for c in section.unknown)
-        groups: dict[str, list[UnknownCode]] = {}
-        for code in codes:
-            groups.setdefault(code.name, []).append(code)
-        return [UnknownCode(name, *_sums(group)) for name, group in sorted(groups.items())]
+    def unknown(self) -> list[Tally]:
+        every = (one for file in self.files for section in file.sections for one in section.unknown)
+        groups = grouped(every, lambda one: one.name)
+        return [Tally(name, *totals(group)) for name, group in sorted(groups.items())]
 
     @property
     def containers(self) -> dict[frozenset[Arch], int]:
-        """A vendor's bare code counts only where it has no other, as one set to choose from."""
+        """The sets of archs that GPUs choose from, each with its number of containers.
+
+        A GPU vendor's bare code counts, as one set, only if that vendor has no container.
+        """
         total = pooled(self.files)
         for is_amd in {True, False} - {any(a.kind == GFX for a in archs) for archs in total}:
             if bare := frozenset(a for a in self.bare_cubins if (a.kind == GFX) == is_amd):
@@ -221,7 +211,7 @@ class Inspection:
 
     @property
     def states_packed_sizes(self) -> bool:
-        """A zip does, for each file. Any finer figure is an estimate."""
+        """Whether each file's packed size is exact, as in a zip. Finer figures are estimates."""
         return self.format == "zip"
 
     @property
@@ -236,7 +226,7 @@ class Inspection:
 
 
 def pooled(files: Iterable[File]) -> Counter[frozenset[Arch]]:
-    """The containers of all the files."""
+    """Count the loadable containers of all the files, by their set of archs."""
     total = Counter[frozenset[Arch]]()
     for archs, count in (pair for file in files for pair in file.loadable):
         total[archs] += count
@@ -252,7 +242,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def packed_sum(sizes: Iterable[int | None]) -> int | None:
-    """Unknown as soon as one part is."""
+    """Add up packed sizes. The sum is None if any of them is."""
     total = 0
     for size in sizes:
         if size is None:
@@ -262,30 +252,29 @@ def packed_sum(sizes: Iterable[int | None]) -> int | None:
 
 
 def cost_of(parts: Iterable[File | Section | Code]) -> int:
-    """What they take in the artifact: packed where there is a figure, and otherwise raw."""
+    """Return the room that the parts take: their packed size where known, or else their size."""
     return sum(part.size if part.packed_size is None else part.packed_size for part in parts)
 
 
 def by_arch(codes: Iterable[Code]) -> dict[Arch, Code]:
-    """The codes added up, in order of arch."""
-    groups: dict[Arch, list[Code]] = {}
-    for code in codes:
-        groups.setdefault(code.arch, []).append(code)
-    return {arch: _total(arch, groups[arch]) for arch in sorted(groups)}
+    """Add up the code of each arch, in order of arch."""
+    groups = grouped(codes, lambda code: code.arch)
+    return {arch: _merged(groups[arch]) for arch in sorted(groups)}
 
 
-def _total(arch: Arch, codes: list[Code]) -> Code:
+def _merged(codes: list[Code]) -> Code:
     if len(codes) == 1:
         return codes[0]
     return Code(
-        arch,
-        *_sums(codes),
+        codes[0].arch,
+        *totals(codes),
         sum(code.uncompressed_size for code in codes),
         sum(code.debug_size for code in codes),
         Origin.newest(code.origin for code in codes),
     )
 
 
-def _sums(codes: Sequence[Code | UnknownCode]) -> tuple[int, int, int | None]:
-    packed = packed_sum(code.packed_size for code in codes)
-    return sum(code.entries for code in codes), sum(code.size for code in codes), packed
+def totals(parts: Sequence[Code | Tally]) -> tuple[int, int, int | None]:
+    """Add up the parts' entries, sizes and packed sizes."""
+    packed = packed_sum(part.packed_size for part in parts)
+    return sum(part.entries for part in parts), sum(part.size for part in parts), packed

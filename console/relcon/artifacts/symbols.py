@@ -1,4 +1,4 @@
-"""C++ names as people write them."""
+"""Demangling and shortening C++ names."""
 
 import ctypes
 import functools
@@ -18,7 +18,7 @@ _NARROWEST = 16
 
 
 def demangle(name: str) -> str:
-    """The name as in the source. Anything that is not an Itanium symbol comes back unchanged."""
+    """Return the name as the source spells it. Anything but an Itanium symbol stays unchanged."""
     if not name.startswith("_Z"):
         return name
     symbol, at, version = name.partition("@")
@@ -26,7 +26,7 @@ def demangle(name: str) -> str:
 
 
 def template_name(demangled: str) -> str:
-    """`ns::gemm` for `void ns::gemm<float, 8>(float*)`: what all instantiations share."""
+    """Return what all instances share: `ns::gemm` for `void ns::gemm<float, 8>(float*)`."""
     name, changes = demangled.replace(_ANONYMOUS, "{anonymous}"), 1
     while changes:
         name, changes = _INNERMOST.subn("", name)
@@ -35,7 +35,7 @@ def template_name(demangled: str) -> str:
 
 
 def family_name(demangled: str) -> str:
-    """The template's name, and that of each template that it only wraps: `launch<ns::Gemm>`.
+    """Return the template's name, with those of the templates that it wraps: `launch<ns::Gemm>`.
 
     CUTLASS starts every kernel through one such wrapper.
     """
@@ -47,8 +47,8 @@ def family_name(demangled: str) -> str:
     return "<".join(names) + ">" * (len(names) - 1)
 
 
-def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
-    """Return each name cut to `width`. Of those that would look alike, show where they differ."""
+def distinct_labels(names: Iterable[str], width: int) -> dict[str, str]:
+    """Shorten each name to `width`. Where two would look alike, show the part that differs."""
     ordered, width = sorted(set(names)), max(width, _NARROWEST)
     shared = [0, *starmap(_shared_length, pairwise(ordered)), 0]
     labels = {}

@@ -1,4 +1,4 @@
-"""What a wheel says of itself, in its file name and in its `.dist-info` folder."""
+"""A wheel's metadata, from its file name and its `.dist-info` folder."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from relcon.artifacts.blob import Blob
-from relcon.artifacts.model import NESTED, File, Inspection
+from relcon.artifacts.model import NESTED, File, Inspection, grouped
 from relcon.units import MIB
 
 _DIST_INFO = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL)")
@@ -59,7 +59,7 @@ class Wheel:
 
     @property
     def name(self) -> str:
-        """From the file name, as are `version` and `tag`. All are empty if that is malformed."""
+        """The name in the file name. If that is malformed, it is empty, as are version and tag."""
         return normal_name(self._fields[0])
 
     @property
@@ -89,11 +89,10 @@ def wheels_in(artifacts: Iterable[Inspection]) -> list[Wheel]:
     """Return the artifacts that are wheels, and the wheels inside folders and archives."""
     wheels = []
     for artifact in artifacts:
-        held: dict[str, list[File]] = {"": []}
-        for file in artifact.files:
-            held.setdefault(file.path.rpartition(NESTED)[0], []).append(file)
-        every = (Wheel(artifact, holder, tuple(files)) for holder, files in held.items())
-        is_wheel = artifact.format == "zip" and artifact.path.suffix.lower() == ".whl"
-        # The wheels that a wheel carries are its data.
-        wheels += [w for w in every if (not w.holder if is_wheel else w.holder.endswith(".whl"))]
+        held = grouped(artifact.files, lambda file: file.path.rpartition(NESTED)[0])
+        if artifact.format == "zip" and artifact.path.suffix.lower() == ".whl":
+            holders = [""]  # Wheels inside a wheel are only its data.
+        else:
+            holders = [holder for holder in held if holder.endswith(".whl")]
+        wheels += [Wheel(artifact, holder, tuple(held.get(holder, ()))) for holder in holders]
     return wheels

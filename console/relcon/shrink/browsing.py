@@ -9,7 +9,7 @@ from typing import Any, Literal
 from relcon.artifacts import baseline
 from relcon.artifacts.breakdown import By, breakdown
 from relcon.artifacts.model import Inspection
-from relcon.artifacts.symbols import told_apart
+from relcon.artifacts.symbols import distinct_labels
 from relcon.project import Project
 from relcon.shrink.comparison import Comparison, Delta, deltas, with_baselines
 
@@ -47,7 +47,7 @@ class Page:
 
     @cached_property
     def _labels(self) -> Callable[[int], dict[str, str]]:
-        return lru_cache(1)(partial(told_apart, [row.name for row in self.rows]))
+        return lru_cache(1)(partial(distinct_labels, [row.name for row in self.rows]))
 
     @property
     def is_estimate(self) -> bool:

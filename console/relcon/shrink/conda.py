@@ -14,7 +14,7 @@ import zstandard
 from relcon import activity
 from relcon.artifacts.anatomy import dissect
 from relcon.artifacts.archives.artifact import has_archive_name, open_archive, open_artifact
-from relcon.artifacts.archives.limits import Allowance
+from relcon.artifacts.archives.limits import ReadLimits
 from relcon.artifacts.archives.member import Member
 from relcon.artifacts.blob import Blob, naming
 from relcon.artifacts.model import File, Inspection
@@ -72,7 +72,7 @@ def _costs(path: Path, _: object, size: int, without: frozenset[_Owner]) -> Coun
 def _members(path: Path) -> Iterator[Member]:
     with naming(path), open_artifact(path) as package:
         for tar in (member for member in package.members if has_archive_name(member.name)):
-            with tar.open() as blob, open_archive(tar.name, blob, tar.cost, Allowance()) as inner:
+            with tar.open() as blob, open_archive(tar.name, blob, tar.cost, ReadLimits()) as inner:
                 yield from inner.members
 
 

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from operator import call
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -134,7 +135,8 @@ def _rewritten(source: InputArtifact, binary: UnpackedBinary, how: Rewrite) -> t
             activity.stop_if_cancelled()
             digest.update(chunk)
 
-    list(in_threads(lambda job: job(), [hash_it, lambda: prove_binary(binary, blob, how)]))
+    jobs: list[Callable[[], None]] = [hash_it, lambda: prove_binary(binary, blob, how)]
+    list(in_threads(call, jobs))
     return Content(blob, digest.digest()), caveat
 
 

@@ -1,6 +1,5 @@
-"""Decompression as a stream of chunks, noting for deflate what each stretch of output cost."""
+"""Streaming decompression. For deflate, it also records how much input each output took."""
 
-import bz2
 import lzma
 from array import array
 from bisect import bisect_left
@@ -8,21 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, cast
 
 from zlib_ng import zlib_ng
 
 from relcon.artifacts.blob import CHUNK, Blob, Damaged
 
-# Input is credited to the output that it produced. In steps of 4 KiB that predicts a wheel's size
-# within 1%; in steps of 64 KiB, within 6%.
+# Recording every 4 KiB of input predicts a wheel's size within 1%; every 64 KiB, within 6%.
 _DEFLATE_STEP = 4096
 _STRIDE, _SLACK = 1 << 16, 64
-# ISA-L is a fifth quicker on data that deflate at least halved, and no quicker on the rest. But it
-# decodes up to 32 KiB more than it is asked for. So it nears an offset in shrinking steps of
-# input, which blurs costs a little: small members do without it.
+# ISA-L is a fifth faster on data that deflate at least halved, and no faster on the rest. But it
+# decodes up to 32 KiB more than it is asked for, so it approaches an offset in shrinking steps.
+# That blurs packed sizes a little, so small members do not use it.
 _WORTH_ISAL, _ISAL_LEAD, _LEAST_STEP, _EXPANSION = 64 << 20, 48 << 10, 2048, 12
-# The step is all that bounds the output, and zstd can expand 32,000 times.
+# Only the size of the input bounds zstd's output, which can be 32,000 times as large.
 _ZSTD_STEP = 1024
 _STOPS_SHORT = "truncated: the compressed data stops short"
 _ZLIB_ERROR = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
@@ -34,7 +32,7 @@ class Meter:
     def __init__(self) -> None:
         self._inputs, self._outputs = array("q", [0]), array("q", [0])
         self.wanted = 0
-        """The next offset whose cost matters."""
+        """The next offset in the output at which a packed size is needed."""
 
     def record(self, consumed: int, produced: int) -> None:
         self._inputs.append(consumed)
@@ -43,15 +41,15 @@ class Meter:
     def input_at(self, offset: int) -> int:
         """Return how much input gave the output up to `offset`.
 
-        Within a step, each side is taken to compress as its neighbour does: an entry often ends
-        where the data turns from one kind to another.
+        Between two records, each side is assumed to compress like the step next to it, because an
+        entry often ends where the data changes from one kind to another.
         """
         if not (step := bisect_left(self._outputs, offset)):
             return 0
         start, end = self._inputs[step - 1], self._inputs[step]
         before, after = offset - self._outputs[step - 1], self._outputs[step] - offset
         share = before / (before + after)
-        if 1 < step < len(self._outputs) - 2:  # The last step is a stub, and says little.
+        if 1 < step < len(self._outputs) - 2:  # The last step is too short to tell a rate.
             weight = before * self._rate(step - 1)
             share = weight / (weight + after * self._rate(step + 1))
         return start + int((end - start) * share)
@@ -62,19 +60,11 @@ class Meter:
         return max(consumed, 1) / max(self._outputs[step] - self._outputs[step - 1], 1)
 
 
-class _Decoder(Protocol):
-    @property
-    def eof(self) -> bool: ...
-    @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: memoryview, /) -> bytes: ...
-
-
 def inflate(blob: Blob, size: int, meter: Meter) -> Iterator[bytes]:
-    """Inflate raw deflate, as in a zip, which should give `size` bytes.
+    """Inflate raw deflate data, as in a zip, which should give `size` bytes.
 
-    Small steps are slower. So it strides to the offset that the reader wants next,
-    stops exactly there, and takes small steps only through what is read.
+    Small steps are precise but slow. So it takes large ones up to the offset that the reader wants
+    next, stops exactly there, and takes small ones only through what is read.
     """
     library, lead = cast(Any, zlib_ng), 0
     if _WORTH_ISAL <= blob.size <= size // 2:
@@ -118,23 +108,15 @@ def unzstd(blob: Blob) -> Iterator[bytes]:
         yield from _decode(blob, decoder, _ZSTD_STEP)
 
 
-def unxz(blob: Blob) -> Iterator[bytes]:
-    return read_through(partial(lzma.LZMAFile, blob.as_file()))
-
-
-def bunzip(blob: Blob) -> Iterator[bytes]:
-    return read_through(partial(bz2.BZ2File, blob.as_file()))
-
-
 def read_through(opener: Callable[[], IO[bytes]]) -> Iterator[bytes]:
-    """The chunks of one of the standard library's decompressing files."""
+    """Yield the content of a decompressing file from the standard library."""
     with failing_as_damaged(EOFError, OSError, lzma.LZMAError), opener() as file:
         yield from iter(partial(file.read, CHUNK), b"")
 
 
 @contextmanager
 def failing_as_damaged(*errors: type[Exception]) -> Iterator[None]:
-    """A failure of the system, which has an errno, is no fault of the artifact."""
+    """Raise these errors as `Damaged`, except those with an errno, which are the system's fault."""
     try:
         yield
     except errors as error:
@@ -144,9 +126,9 @@ def failing_as_damaged(*errors: type[Exception]) -> Iterator[None]:
 
 
 def _decode(
-    blob: Blob, new_decoder: Callable[[], _Decoder], step: int, meter: Meter | None = None
+    blob: Blob, new_decoder: Callable[[], Any], step: int, meter: Meter | None = None
 ) -> Iterator[bytes]:
-    """Streams that follow one another are one stream, and zeros after the last are padding."""
+    """Decompress concatenated streams as one. Zeros after the last are padding."""
     decoder, consumed, produced, due = new_decoder(), 0, 0, CHUNK
     pieces: list[bytes] = []
     for chunk in (memoryview(chunk) for chunk in blob.chunks()):

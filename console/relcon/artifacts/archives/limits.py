@@ -1,4 +1,4 @@
-"""How much of an artifact relcon will read: far more than any real release holds."""
+"""Limits on how much relcon reads. They are far above what any real release holds."""
 
 import threading
 
@@ -10,8 +10,8 @@ DEEPEST_NESTING = 4
 LARGEST_EXPANSION = 64 * GIB
 
 
-class Allowance:
-    """What is left to an artifact and to all the archives inside it. Sizes count as declared."""
+class ReadLimits:
+    """Counts the members and stated sizes of an artifact, with all the archives inside it."""
 
     def __init__(self) -> None:
         self._members = self._size = 0

@@ -10,12 +10,12 @@ from relcon.artifacts.blob import Damaged
 from relcon.units import MIB
 
 Cost = Callable[[int, int], int | None]
-"""What the bytes from one offset to another take in the artifact; None if there is no telling."""
+"""Gives the packed size of the bytes between two offsets, or None if they have none."""
 
 _IN_MEMORY = 8 * MIB
 
 
-def at_face_value(start: int, end: int) -> int:
+def uncompressed_cost(start: int, end: int) -> int:
     return end - start
 
 
@@ -24,8 +24,8 @@ class Member:
     name: str
     size: int
     chunks: Callable[[], Iterator[bytes]]
-    cost: Cost = at_face_value
-    """Known once the member has been read."""
+    cost: Cost = uncompressed_cost
+    """Valid only for the part of the member that has been read."""
     link_target: str | None = None
     checksum: int | None = None
     """The CRC-32 that the archive states."""
@@ -34,7 +34,7 @@ class Member:
 
     @contextmanager
     def open(self, *, sparse: bool = False) -> Iterator[Spool]:
-        """The content. Leaving the block reads the rest and verifies it."""
+        """Give the content. Leaving the block reads the rest, and verifies its size and CRC."""
         with SpooledTemporaryFile(_IN_MEMORY) as store:
             spool = Spool(self.chunks(), self.size, store, sparse, self.want)
             yield spool
@@ -47,4 +47,4 @@ class Member:
 class Archive:
     format: str
     members: list[Member] | Iterator[Member]
-    """A list can be read in any order and in parallel; an iterator, only as it goes."""
+    """A list can be read in any order and in parallel. An iterator must be read in order."""

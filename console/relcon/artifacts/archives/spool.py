@@ -1,4 +1,4 @@
-"""Streams made readable by offset."""
+"""Reading a stream by offset."""
 
 from array import array
 from bisect import bisect_right
@@ -29,7 +29,7 @@ class Stream:
         self.chunk, self.start, self.end = b"", 0, 0
 
     def pieces(self, start: int, end: int) -> Iterator[memoryview]:
-        """Up to `end`, or as far as the stream goes."""
+        """Yield the bytes from `start` to `end`, or to the end of the stream."""
         if start < self.start:
             raise Damaged("corrupt: its members overlap")
         while start < end and self._reach(start):
@@ -46,10 +46,10 @@ class Stream:
 
 
 class Spool(Blob):
-    """A stream of known size that keeps what has gone by in `store`.
+    """A stream of known size that can be read anywhere, since it copies its bytes to `store`.
 
-    A sparse spool keeps only what was read, and short jumps; the rest reads as zeros from then on.
-    Device code is most of a CUDA library, and sizing it takes only its headers.
+    A sparse spool copies only what was read, and short gaps. The rest reads as zeros afterwards.
+    That suits CUDA libraries: they are mostly device code, and sizing it needs only its headers.
     """
 
     def __init__(
@@ -62,10 +62,10 @@ class Spool(Blob):
     ) -> None:
         super().__init__(size, self._fetch)
         self.checksum = 0
-        """The CRC-32 of all that has gone by."""
+        """The CRC-32 of the stream so far."""
         self._chunks, self._want = self._checked(chunks), want
         self._stream, self._store, self._sparse = Stream(self._chunks), store, sparse
-        # Runs of kept bytes lie back to back in the store: where each starts in it, and here.
+        # Runs of kept bytes lie back to back. Each has a place in the store and an offset here.
         self._places, self._offsets = array("q", [0]), array("q", [0])
         self._stored = self._kept = 0
 

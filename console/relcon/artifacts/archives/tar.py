@@ -1,5 +1,7 @@
 """Tar archives, plain or compressed, read in one pass."""
 
+import bz2
+import lzma
 import posixpath
 import sys
 import tarfile
@@ -9,19 +11,19 @@ from functools import partial
 from typing import IO, Self, cast
 
 from relcon.artifacts.archives import codecs
-from relcon.artifacts.archives.limits import Allowance
+from relcon.artifacts.archives.limits import ReadLimits
 from relcon.artifacts.archives.member import Archive, Cost, Member
 from relcon.artifacts.archives.spool import Stream
 from relcon.artifacts.blob import CHUNK, Blob, Damaged
 from relcon.artifacts.parallel import prefetched
 
 _GZIP = b"\x1f\x8b"
-# These match across megabytes, so no stretch of their input belongs to one stretch of output.
+# These codecs match across megabytes, so a part of their output has no packed size of its own.
 _SOLID: dict[bytes, tuple[str, Callable[[Blob], Iterator[bytes]]]] = {
-    b"\xfd7zXZ\0": ("tar.xz", codecs.unxz),
+    b"\xfd7zXZ\0": ("tar.xz", lambda blob: codecs.read_through(partial(lzma.open, blob.as_file()))),
     b"\x28\xb5\x2f\xfd": ("tar.zst", codecs.unzstd),
     b"\x50\x2a\x4d\x18": ("tar.zst", codecs.unzstd),  # pzstd starts with a skippable frame.
-    b"BZh": ("tar.bz2", codecs.bunzip),
+    b"BZh": ("tar.bz2", lambda blob: codecs.read_through(partial(bz2.open, blob.as_file()))),
 }
 _LONGEST_READ = 8 * CHUNK
 
@@ -31,10 +33,10 @@ def is_tar(head: bytes) -> bool:
 
 
 @contextmanager
-def read(blob: Blob, cost: Cost, allowance: Allowance) -> Iterator[Archive]:
+def read(blob: Blob, cost: Cost, limits: ReadLimits) -> Iterator[Archive]:
     name, chunks, inner_cost = _decoded(blob, cost)
     with prefetched(chunks) as coming:
-        yield Archive(name, _members(Stream(coming), inner_cost, allowance))
+        yield Archive(name, _members(Stream(coming), inner_cost, limits))
 
 
 def _decoded(blob: Blob, cost: Cost) -> tuple[str, Iterator[bytes], Cost]:
@@ -53,7 +55,7 @@ def _decoded(blob: Blob, cost: Cost) -> tuple[str, Iterator[bytes], Cost]:
 
 
 class _StrictInfo(tarfile.TarInfo):
-    """`tarfile` takes a missing or garbled header for the end of the archive."""
+    """Raises on a missing or garbled header, which `tarfile` would take for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
@@ -65,19 +67,19 @@ class _StrictInfo(tarfile.TarInfo):
             raise Damaged(f"truncated, corrupt or not a tar archive: {error}") from error
 
 
-def _members(stream: Stream, cost: Cost, allowance: Allowance) -> Iterator[Member]:
+def _members(stream: Stream, cost: Cost, limits: ReadLimits) -> Iterator[Member]:
     file = Blob(sys.maxsize, partial(_read, stream)).as_file()
     with codecs.failing_as_damaged(tarfile.TarError, ValueError, IndexError, RecursionError):
         archive = tarfile.TarFile(fileobj=file, tarinfo=_StrictInfo, errors="replace")
         for info in archive:
             if info.size < 0:
                 raise Damaged(f"corrupt: {info.name} has a negative size")
-            allowance.spend(members=1, size=info.size)
+            limits.spend(members=1, size=info.size)
             if info.isfile() or info.issym() or info.islnk():
                 yield _member(archive, info, cost)
-    # The codec's own checksum comes last.
+    # Read to the end, so that the codec verifies its checksum.
     for piece in stream.pieces(file.tell(), sys.maxsize):
-        allowance.spend(size=len(piece))
+        limits.spend(size=len(piece))
         if bytes(piece).strip(b"\0"):
             raise Damaged("corrupt: data follows the end of the tar archive")
 

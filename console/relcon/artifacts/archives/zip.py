@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from relcon.artifacts.archives import codecs
-from relcon.artifacts.archives.limits import Allowance, require_members
+from relcon.artifacts.archives.limits import ReadLimits, require_members
 from relcon.artifacts.archives.member import Archive, Cost, Member
 from relcon.artifacts.archives.spool import Stream
 from relcon.artifacts.blob import Blob, Damaged, naming
@@ -24,14 +24,14 @@ _LONGEST_LINK = 4096
 _ERRORS = (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error, OSError)
 
 
-def read(blob: Blob, cost: Cost, allowance: Allowance) -> Archive:
+def read(blob: Blob, cost: Cost, limits: ReadLimits) -> Archive:
     require_members(_stated_count(blob))
     try:
         archive = zipfile.ZipFile(blob.as_file())
     except _ERRORS as error:
         raise Damaged(f"truncated or corrupt: the zip has no valid directory ({error})") from error
     infos = archive.infolist()
-    allowance.spend(members=len(infos), size=sum(info.file_size for info in infos))
+    limits.spend(members=len(infos), size=sum(info.file_size for info in infos))
     if sum(info.compress_size for info in infos) > blob.size:
         raise Damaged("corrupt: its members overlap")
     members = [_member(blob, archive, info, cost) for info in infos if info.filename[-1:] != "/"]
@@ -42,7 +42,7 @@ def read(blob: Blob, cost: Cost, allowance: Allowance) -> Archive:
 
 
 def data_offset(blob: Blob, info: zipfile.ZipInfo) -> int:
-    """Where a member's compressed bytes start."""
+    """Return where a member's compressed bytes start."""
     magic, name, extra = blob.unpack(_LOCAL_HEADER, info.header_offset, "its header")
     if magic != MAGICS[0]:
         raise Damaged("corrupt: its header is not where the zip's directory says")
@@ -61,7 +61,7 @@ def _member(blob: Blob, archive: zipfile.ZipFile, info: zipfile.ZipInfo, outer: 
 
 
 class _Packed:
-    """A member as it lies in the zip."""
+    """Decompresses one member, and gives the packed size of its parts."""
 
     __slots__ = ("_archive", "_blob", "_info", "_meter", "_outer", "_start")
 
@@ -109,7 +109,7 @@ class _Packed:
 
 
 def _stated_count(blob: Blob) -> int:
-    """Lets a zip64 be refused before `zipfile` loads its whole directory."""
+    """Return a zip64's number of members, so that it can be refused before its directory loads."""
     tail = blob.peek(max(0, blob.size - _TAIL), _TAIL)
     end = tail.rfind(b"PK\x05\x06")
     # The zip64 record, of 56 bytes, and its locator, of 20, come right before the plain record.

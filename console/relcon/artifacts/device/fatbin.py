@@ -1,4 +1,4 @@
-"""Device code, wherever it sits: fatbin containers with their entries, bare cubins and PTX as text.
+"""Finding device code in a file: fatbin containers with their entries, bare cubins and PTX text.
 
 NVIDIA publishes no layout for containers. This one was observed on toolkits 11.8 to 13.4.
 """
@@ -59,16 +59,16 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     arch: Arch | None
     """None for a kind that relcon does not know."""
     name: str
-    """The arch, or for an unknown kind such as `kind16_100`."""
+    """The arch's name, or for an unknown kind, a name such as `kind16_100`."""
     header_size: int = 0
     flags: int = 0
     compressed_size: int = 0
-    """Of the payload, without padding; 0 unless it is compressed."""
+    """The payload's size without padding; 0 unless it is compressed."""
     expanded_size: int = 0
     debug: bool = False
     """Built with `-G` or `-lineinfo`."""
     version: tuple[int, int] = (0, 0)
-    """For PTX, that of its language."""
+    """For PTX, the version of the language."""
     concat: "Entry | None" = None
     """The entry that holds this cubin, where `nvcc --concat` compressed several together.
 
@@ -82,10 +82,10 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         return self.offset + self.size
 
 
-class Container(msgspec.Struct, frozen=True, gc=False):
+class Container(msgspec.Struct, frozen=True, gc=False, eq=False):
     offset: int
     size: int
-    """With its header."""
+    """Includes its header."""
     entries: tuple[Entry, ...]
 
     @property
@@ -101,7 +101,7 @@ Visitor = Callable[[Entry], None]
 
 
 def is_stock(section: str) -> bool:
-    """Say whether a library picks among the section's containers by rules of its own."""
+    """Say whether the section is not nvcc's, so that the library picks its containers itself."""
     return section not in (*COMPILED, UNSECTIONED)
 
 

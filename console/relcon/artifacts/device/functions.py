@@ -99,11 +99,11 @@ class _Cubin(Module):
         self._sections = {
             text[at : text.find("\0", at)]: (start, start + size)
             for at, kind, _, start, size, _, _ in headers
-            if size and kind not in elf.ROOMLESS
+            if size and kind not in elf.NO_CONTENT
         }
 
     def sizes(self) -> Counter[str]:
-        """A function owns `.text.NAME`, and every other section whose name ends in `.NAME`."""
+        """Give each function `.text.NAME`, and every other section whose name ends in `.NAME`."""
         names, sizes, position = set(self._named(_CODE)), Counter[str](), 0
         for name, (start, end) in sorted(self._sections.items(), key=lambda item: item[1]):
             # From sm_100 on, two sections can be views of the same bytes.
@@ -113,7 +113,7 @@ class _Cubin(Module):
         return sizes
 
     def _kernel_names(self) -> list[str]:
-        """Only a relocatable cubin holds device functions without a kernel that calls them."""
+        """List the functions with parameters or, failing those, all functions of a linked cubin."""
         return self._named(_PARAMETERS) or ([] if self._data[16] == 1 else self._named(_CODE))
 
     def _callees_if_idle(self, name: str) -> set[str] | None:
@@ -212,7 +212,7 @@ class _Ptx(Module):
             return set()
         if end - start > _LONGEST_PTX_STUB:
             return None
-        # Most functions show their work at once, by a last store that no trap comes before.
+        # Shortcut: most functions end with a store that no trap comes before.
         store = text.rfind(b"st.global", start, end)
         if store > 0 and not self._traps(max(text.rfind(b"\n$L_", start, store), start), store):
             return None
@@ -249,7 +249,7 @@ def payload(blob: Blob, entry: Entry) -> bytes:
     size = stored.compressed_size or stored.size - stored.header_size
     if stored.header_size + size > stored.size:
         raise Damaged("corrupt: its payload is larger than the entry")
-    # The cubins of a `--concat` entry come back for the same bytes.
+    # Each cubin of a `--concat` entry reads the same bytes, so the spool must keep them.
     data = (blob.peek if entry.concat else blob.skim)(stored.offset + stored.header_size, size)
     if not stored.compressed_size:
         return data

@@ -34,7 +34,7 @@ _SIZES = {1: struct.Struct("<8xI8x"), 2: struct.Struct("<8xII8x"), 3: struct.Str
 _ZLIB, _ZSTD = 0, 1
 _LONGEST_TABLE = MIB
 _STEP = 1024
-"""So much input is decompressed at a time, which bounds the output."""
+"""How much input is decompressed at a time. It bounds the output."""
 _CODE_OBJECT = struct.Struct("<18xH28xI")
 """The machine and the flags of an ELF file."""
 # EF_AMDGPU_MACH in LLVM's ELF.h, from 0x2A on.
@@ -106,7 +106,7 @@ def _plain(blob: Blob, start: int) -> Container:
 
 
 def _compressed(blob: Blob, start: int) -> Container:
-    """One stream holds all the targets, so each entry stands for its share of the stored bytes."""
+    """Read a compressed bundle. It is one stream, so each target gets a share of its size."""
     version, codec = blob.unpack(_COMPRESSION, start, "a compressed bundle")
     if version not in _SIZES or codec not in (_ZLIB, _ZSTD):
         raise Damaged(
@@ -175,7 +175,7 @@ def _table(bundle: Blob, most: int) -> tuple[int, list[tuple[int, int, str]]]:
 def _entry(
     name: str, offset: int, size: int, whole: Entry | None = None, place: int = 0, expanded: int = 0
 ) -> Entry:
-    """`name` ends with the target, as in `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`."""
+    """Make an entry. `name` ends with its target, as in `hipv4-amdgcn-amd-amdhsa--gfx90a`."""
     arch = amd_arch(name[name.find("gfx") :])
     return Entry(
         offset,

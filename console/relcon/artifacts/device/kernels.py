@@ -1,4 +1,4 @@
-"""Device code by kernel: what each one costs, and in which archs it is missing or a stub."""
+"""Device code by kernel: the size of each, and the archs in which it is missing or a stub."""
 
 import sys
 from collections import defaultdict
@@ -9,7 +9,7 @@ from relcon.artifacts.archives.member import Cost
 from relcon.artifacts.blob import Blob, Damaged, naming
 from relcon.artifacts.device.fatbin import Container, Entry
 from relcon.artifacts.device.functions import Module, parse, payload
-from relcon.artifacts.model import Kernel, Share, packed_sum
+from relcon.artifacts.model import Kernel, Tally, totals
 from relcon.artifacts.symbols import demangle
 from relcon.gpu.arch import LTO, Arch
 from relcon.gpu.impact import KernelGroup
@@ -33,8 +33,8 @@ class KernelReader:
         except Damaged:
             if self._wants_sizes:
                 raise
-            module, data, kernels = Module(), b"", {}  # What cannot be read offers no kernel.
-        # Every arch repeats the same long names.
+            module, data, kernels = Module(), b"", {}  # An unreadable entry has no working kernel.
+        # Interning saves memory, since every arch repeats the same long names.
         self._kernels[entry.offset] = (
             [sys.intern(name) for name, works in kernels.items() if works],
             [sys.intern(name) for name, works in kernels.items() if not works],
@@ -59,25 +59,19 @@ class KernelReader:
                 groups[archs, frozenset(a for a in working if name not in working[a])].add(name)
         return tuple(KernelGroup(*key, tuple(sorted(names))) for key, names in groups.items())
 
-    def shares(self, entries: Sequence[Entry], cost: Cost) -> tuple[Kernel, ...]:
-        """Return each kernel and device function, with its share of the entries as stored.
+    def sizes(self, entries: Sequence[Entry], cost: Cost) -> tuple[Kernel, ...]:
+        """Return each kernel and device function, with the stored bytes that it takes in each arch.
 
-        A compressed entry is shared out in proportion to its decompressed bytes, so that kernels
-        and what they have in common add up to the device code.
+        A compressed entry is divided in proportion to its decompressed bytes. So the kernels, plus
+        the bytes that are in no kernel, add up to the device code.
         """
-        shares = defaultdict[str, dict[str, Share]](dict)
+        found = defaultdict[str, dict[str, Tally]](dict)
         for entry in entries:
             if entry.offset not in self._sizes:  # The scan does not visit bare cubins.
                 self.read(entry)
-            packed = cost(entry.offset, entry.end)
+            packed, arch = cost(entry.offset, entry.end), entry.name
             for name, size in self._sizes.pop(entry.offset).items():
-                packed_size = None if packed is None else packed * size // entry.size
-                _add(shares[name], Share(entry.name, 1, size, packed_size))
-        return tuple(Kernel(demangle(name), (*shares.pop(name).values(),)) for name in list(shares))
-
-
-def _add(shares: dict[str, Share], new: Share) -> None:
-    if old := shares.get(new.arch):
-        packed = packed_sum([old.packed_size, new.packed_size])
-        new = Share(new.arch, old.entries + new.entries, old.size + new.size, packed)
-    shares[new.arch] = new
+                new = Tally(arch, 1, size, None if packed is None else packed * size // entry.size)
+                old = found[name].get(arch)
+                found[name][arch] = Tally(arch, *totals([old, new])) if old else new
+        return tuple(Kernel(demangle(name), (*found.pop(name).values(),)) for name in list(found))

@@ -5,8 +5,9 @@ from collections import Counter
 from relcon.artifacts.anatomy import Anatomy
 from relcon.artifacts.archives.spool import SHORT_JUMP
 from relcon.artifacts.blob import Blob
-from relcon.artifacts.device.fatbin import PRELINK, WRAPPERS, Container, is_stock
+from relcon.artifacts.device.fatbin import LOADED, PRELINK, WRAPPERS, is_stock
 from relcon.artifacts.device.functions import is_hollow
+from relcon.artifacts.formats.layout import UNSECTIONED
 from relcon.gpu.arch import LTO, PTX, SASS, Arch
 from relcon.gpu.coverage import runs
 from relcon.gpu.gpus import Gpu
@@ -18,24 +19,16 @@ _LINKED_WRAPPER = b"\xb1\x43\x62\x46\x02\0\0\0"
 
 
 def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int], ...]:
-    """Each set, and how many containers hold it.
+    """Return each set of archs that the driver chooses from, with its number of containers.
 
-    The runtime registers each container of `.nv_fatbin`, so each must serve a GPU. Containers in
-    other sections are a library's own stock of kernels, often one arch apiece, from which it
-    picks at run time: together they are one set.
+    The runtime registers each container of `.nv_fatbin`, so each must serve the GPU. Containers in
+    other sections are the library's stock. They often hold one arch each, and the library picks
+    among them at run time, so together they count as one set.
     """
-    registered: list[Container] = []
-    inputs: list[Container] = []
-    stock: list[Container] = []
-    for name, part in anatomy.parts.items():
-        if is_stock(name):
-            stock += part.containers
-        elif name in PRELINK:
-            inputs += part.containers
-        else:
-            registered += part.containers
-    loaded, hollow = _sift(registered, blob)
-    prelink, links = _sift(inputs, blob)[0], _links(anatomy, blob)
+    parts = anatomy.parts.items()
+    stock = [one for name, part in parts if is_stock(name) for one in part.containers]
+    loaded, hollow = _split_hollow(anatomy, (*LOADED, UNSECTIONED), blob)
+    prelink, links = _split_hollow(anatomy, PRELINK, blob)[0], _count_links(anatomy, blob)
     if prelink:
         loaded = _with_inputs(loaded, prelink, links)
     else:
@@ -48,11 +41,15 @@ def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int],
     return tuple(Counter(loaded).items())
 
 
-def _sift(containers: list[Container], blob: Blob) -> tuple[Sets, Sets]:
-    """Return the containers to judge, and the hollow ones, which hold nothing to miss."""
+def _split_hollow(anatomy: Anatomy, sections: tuple[str, ...], blob: Blob) -> tuple[Sets, Sets]:
+    """Return the archs of the sections' containers: those with code, and the hollow ones.
+
+    A hollow container comes from a source with no kernel and no device variable.
+    """
     judged: Sets = []
     hollow: Sets = []
-    for container in containers:
+    parts = (part for name, part in anatomy.parts.items() if name in sections)
+    for container in (container for part in parts for container in part.containers):
         entries = container.entries
         small = entries and all((entry.concat or entry).size <= SHORT_JUMP for entry in entries)
         holds_nothing = small and all(is_hollow(blob, entry) for entry in entries)
@@ -61,17 +58,17 @@ def _sift(containers: list[Container], blob: Blob) -> tuple[Sets, Sets]:
 
 
 def _without_emptied_links(loaded: Sets, hollow: Sets, links: int) -> Sets:
-    """A device link with no inputs leaves a hollow container of SASS, which pruning may empty."""
+    """Leave out the hollow containers that device links made and that pruning then emptied."""
     intact = sum(all(arch.kind != PTX for arch in archs) for archs in hollow)
     emptied = Counter({frozenset[Arch](): max(0, links - intact)})
     return list((Counter(loaded) - emptied).elements())
 
 
 def _with_inputs(loaded: Sets, inputs: Sets, links: int) -> Sets:
-    """A device link keeps only SASS, and the driver JITs from the PTX of its inputs.
+    """Combine device-linked containers with their inputs, from whose PTX the driver JITs.
 
-    The linked containers are taken to be those nearest to the inputs' SASS. nvlink only warns of
-    an input that lacks an arch, and its kernels then fail there, so such an input counts apart.
+    The linked containers are taken to be those whose SASS is closest to the inputs'. An input that
+    lacks an arch counts separately: nvlink only warns of it, and its kernels then fail there.
     """
     every = frozenset[Arch]().union(*inputs)
     ptx = _ptx(every)
@@ -82,12 +79,12 @@ def _with_inputs(loaded: Sets, inputs: Sets, links: int) -> Sets:
     # Where no input has all the linked SASS, it was cut from those that had it.
     if not any(whole - ptx <= archs for archs in inputs):
         inputs = [archs for archs in inputs if not archs.isdisjoint(whole - ptx)]
-    shares = (_share(archs, whole) for archs in inputs if archs and linked)
-    return [*linked, *(share for share in shares if share != whole), *nearest[links:]]
+    usable = (_code_for_input(archs, whole) for archs in inputs if archs and linked)
+    return [*linked, *(archs for archs in usable if archs != whole), *nearest[links:]]
 
 
-def _share(source: frozenset[Arch], linked: frozenset[Arch]) -> frozenset[Arch]:
-    """The linked code that holds an input's kernels."""
+def _code_for_input(source: frozenset[Arch], linked: frozenset[Arch]) -> frozenset[Arch]:
+    """Return the archs of the linked code that hold one input's kernels."""
     if any(arch.kind == LTO for arch in source):
         return linked
     sass = (arch for arch in linked if arch.kind == SASS)
@@ -98,8 +95,8 @@ def _ptx(archs: frozenset[Arch]) -> frozenset[Arch]:
     return frozenset(arch for arch in archs if arch.kind == PTX)
 
 
-def _links(anatomy: Anatomy, blob: Blob) -> int:
-    """How many device links went into the file. Without their records, one is assumed."""
+def _count_links(anatomy: Anatomy, blob: Blob) -> int:
+    """Count the device links in the file. If it has inputs but no wrappers, assume one."""
     regions = [r for name in WRAPPERS if name in anatomy.parts for r in anatomy.parts[name].regions]
     if not regions:
         return int(anatomy.layout.linked and any(name in anatomy.parts for name in PRELINK))

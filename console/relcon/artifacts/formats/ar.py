@@ -14,7 +14,7 @@ _INDEXES = ("/", "//", "/SYM64/", "/<ECSYMBOLS>/", "__.SYMDEF", "__.SYMDEF SORTE
 
 
 def members(blob: Blob) -> Iterator[Region]:
-    """The content of each member but the indexes."""
+    """Yield where each member's content lies, except for the indexes."""
     offset, long_names, last_indexed = len(MAGIC), b"", 0
     while offset < blob.size:
         field, digits, mark = blob.unpack(_HEADER, offset, "a member's header")
@@ -31,7 +31,7 @@ def members(blob: Blob) -> Iterator[Region]:
         if name not in _INDEXES:
             yield Region(start + skipped, start + content.size, name.removesuffix("/"))
         offset = start + content.size + content.size % 2
-    # Only the index tells of a library that was cut between two members.
+    # Only the index reveals that a library was truncated between two members.
     if last_indexed:
         blob.require(last_indexed, _HEADER.size, "the last member's header")
 
@@ -55,7 +55,7 @@ def layout(blob: Blob) -> FileLayout:
 
 
 def _full_name(name: str, content: Blob, long_names: bytes) -> tuple[str, int]:
-    """The member's name, and how many bytes of its content that takes."""
+    """Return the member's name, and how many bytes of its content the name takes."""
     if name.startswith("#1/") and name[3:].isdigit():
         spelled = content.read(0, int(name[3:]), "a member's name")
         return spelled.rstrip(b"\0").decode(errors="replace"), len(spelled)

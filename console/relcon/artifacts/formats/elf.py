@@ -6,7 +6,7 @@ are unpacked in bulk rather than through pyelftools.
 
 import re
 import struct
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from relcon.artifacts.blob import Blob, Damaged
 from relcon.artifacts.device.fatbin import EM_CUDA, bare_cubin
@@ -20,14 +20,13 @@ _CPUS = {3: "x86", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aa
 _ET_REL, _ET_EXEC, _PT_INTERP = 1, 2, 3
 _SHN_XINDEX = 0xFFFF
 # NULL and NOBITS; then a relocatable cubin's types for global, local and shared memory.
-ROOMLESS = frozenset({0, 8, 0x70000007, 0x70000009, 0x7000000A})
+NO_CONTENT = frozenset({0, 8, 0x70000007, 0x70000009, 0x7000000A})
 _PER_SYMBOL = re.compile(
     r"((?:\.rela?)?\.(?:text|l?rodata|data\.rel\.ro|l?data|gcc_except_table))\..*", re.DOTALL
 )
 
 
-@dataclass(frozen=True)
-class _Shapes:
+class _Shapes(NamedTuple):
     header: struct.Struct
     section: struct.Struct
     """Name, type, flags, offset, size, link and info."""
@@ -72,12 +71,12 @@ def layout(blob: Blob) -> FileLayout:
 
 
 def sections(blob: Blob) -> list[Region]:
-    """The sections that take room in the file."""
+    """Return the sections that take room in the file."""
     headers, names = section_table(blob)
     regions = [
         Region(offset, offset + size, names[at : names.find(0, at)].decode(errors="replace"))
         for at, section_type, _, offset, size, _, _ in headers
-        if size and section_type not in ROOMLESS
+        if size and section_type not in NO_CONTENT
     ]
     if headers and not regions:
         raise Damaged("corrupt: the ELF section table is blank")
@@ -85,7 +84,7 @@ def sections(blob: Blob) -> list[Region]:
 
 
 def section_table(blob: Blob) -> tuple[list[tuple[int, ...]], bytes]:
-    """Each section's name, type, flags, offset, size, link and info; and the table of names."""
+    """Return each section's name, type, flags, offset, size, link and info, and the name table."""
     shapes = _shapes(blob)
     *_, table, _, count, names_index = blob.unpack(shapes.header, 0, "the ELF header")
     if not table:
@@ -108,5 +107,5 @@ def _shapes(blob: Blob) -> _Shapes:
 
 
 def _merged(name: str) -> str:
-    """`.text` for `.text._Z3foov`, as the linker will merge them."""
+    """Return the section that the linker merges this one into: `.text` for `.text._Z3foov`."""
     return match[1] if (match := _PER_SYMBOL.fullmatch(name)) else name

@@ -26,17 +26,12 @@ _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _OBJECT, _PROGRAM, _LIBRARY = 1, 2, 3
 _HOSTS = (21, 62, 183)  # ppc64le, x86-64, aarch64
 _SIGNS_OF_DAMAGE = (
-    ELFError,
-    struct.error,
-    zlib.error,
-    ArithmeticError,
-    AssertionError,
-    LookupError,
-    ValueError,
+    *(ELFError, struct.error, zlib.error),
+    *(ArithmeticError, AssertionError, LookupError, ValueError),
 )
 _VERSION_INDEX, _SMALLEST_VERSION = 0x7FFF, 16
 _REACHING = (".rodata", ".eh_frame", ".gcc_except_table")
-"""With code, the sections that hold 32-bit references or are their lowest targets."""
+"""The sections, besides code, that hold 32-bit references or are their lowest targets."""
 
 
 class _Elf(ELFFile):
@@ -58,7 +53,7 @@ def read_linking(blob: Blob) -> Linking | None:
         if _file_type(blob) == _OBJECT:
             return read_objects("object", [("", blob)])
         if _file_type(blob) in (_PROGRAM, _LIBRARY):
-            return _read_linked(blob.as_buffered_file())
+            return _read_linked(blob.as_file(buffered=True))
         return None
     except _SIGNS_OF_DAMAGE as error:
         raise Damaged(f"corrupt: its symbols or dynamic tags cannot be read ({error})") from error

@@ -46,7 +46,7 @@ def is_image(head: bytes) -> bool:
 
 
 def is_object(head: bytes) -> bool:
-    """An object has no magic: it starts with a machine, and has no optional header."""
+    """Recognise a COFF object. It has no magic, only a known machine and no optional header."""
     if len(head) < _COFF.size:
         return False
     machine, count, optional_size, _ = _COFF.unpack_from(head)
@@ -90,5 +90,5 @@ def layout(blob: Blob) -> FileLayout:
 
 
 def _name(field: bytes) -> str:
-    """The linker merges `.text$mn` into `.text`."""
+    """Return the section's name as the linker merges it: `.text` for `.text$mn`."""
     return field.rstrip(b"\0").partition(b"$")[0].decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Telling what a file is from its first bytes, and when it is not what its name promises."""
+"""Recognising a binary by its first bytes, and noticing a file that is not what its name says."""
 
 import re
 from collections.abc import Callable
@@ -9,14 +9,14 @@ from relcon.artifacts.formats import ar, elf, pe
 from relcon.artifacts.formats.layout import FileLayout, tile
 
 HEAD = 4096
-"""How many of the first bytes decide."""
+"""How many bytes are needed to recognise a file."""
 
-_OF_TESTS = re.compile(r"(?i)(^|/)(tests?|testing|examples?|samples?)/")
+_TEST_FOLDER = re.compile(r"(?i)(^|/)(tests?|testing|examples?|samples?)/")
 _LIBRARY_NAME = re.compile(
     r"(\.so(\.\d+)*|\.dll|\.pyd|\.cubin|\.fatbin|\.hsaco|(^|/)lib[^/]*\.a)$", re.IGNORECASE
 )
 _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
-# What honestly goes by a library's name without being one that relcon reads.
+# Sound files that have a library's name, but are not a format that relcon reads.
 _FOREIGN = re.compile(
     rb"""[\xce\xcf]\xfa\xed\xfe | \xca\xfe\xba[\xbe\xbf]  # Mach-O
     | \x01[\xdf\xf7] | <bigaf>  # AIX
@@ -29,14 +29,14 @@ _FOREIGN = re.compile(
 
 
 def reader_for(name: str, head: bytes) -> Callable[[Blob], FileLayout] | None:
-    """How to read the file, or None if it is no binary that can hold device code."""
+    """Return the function that reads the file's layout, or None if it cannot hold device code."""
     if head.startswith(elf.MAGIC):
         return elf.layout
     if head.startswith(ar.MAGIC):
         return ar.layout
     if head.startswith(fatbin.MAGIC) or hip.is_bundle(head):
         return lambda blob: FileLayout("fatbin", None, tile((), blob.size))
-    if name.lower().endswith(".ptx") and b"\0" not in head[:-1] and not _OF_TESTS.search(name):
+    if name.lower().endswith(".ptx") and b"\0" not in head[:-1] and not _TEST_FOLDER.search(name):
         return lambda blob: FileLayout("cubin", None, tile((), blob.size))
     promised = _LIBRARY_NAME.search(name)
     if pe.is_image(head) or (promised and head.startswith(pe.MAGIC)):
@@ -44,12 +44,12 @@ def reader_for(name: str, head: bytes) -> Callable[[Blob], FileLayout] | None:
     if name.lower().endswith((".obj", ".o")) and pe.is_object(head):
         return pe.layout
     if promised and not _FOREIGN.match(head):
-        raise impostor(head, "a library")
+        raise wrong_content(head, "a library")
     return None
 
 
-def impostor(head: bytes, expected: str) -> Damaged:
-    """The error for a file that is not what was expected, naming the usual causes."""
+def wrong_content(head: bytes, expected: str) -> Damaged:
+    """Return the error for a file that is not what was expected, naming the usual causes."""
     if not head:
         return Damaged(f"it is empty, not {expected}")
     if head.startswith(b"version https://git-lfs"):

@@ -8,7 +8,7 @@ import msgspec
 from relcon.artifacts import baseline
 from relcon.artifacts.breakdown import HOST, OVERHEAD, By
 from relcon.artifacts.impact import explain_kernels
-from relcon.artifacts.symbols import told_apart
+from relcon.artifacts.symbols import distinct_labels
 from relcon.cli import options, paths
 from relcon.cli.blocks import Line, ReportPart, Table
 from relcon.cli.report import Output, Report, reporting
@@ -156,7 +156,7 @@ def _table(by: By, changes: Sequence[Delta], top: int) -> ReportPart:
     if not changes:
         return Line(f"No {by} changed in size.")
     cut = top if top and len(changes) > top + 1 else len(changes)
-    labels = told_apart((delta.name for delta in changes[:cut]), _WIDEST_NAME)
+    labels = distinct_labels((delta.name for delta in changes[:cut]), _WIDEST_NAME)
     rows = [
         [
             *(format_size(row.size) if row else "-" for row in (delta.old, delta.new)),

@@ -9,8 +9,8 @@ from relcon.artifacts import baseline
 from relcon.artifacts.baseline import BareRecord, CodeRecord, FileRecord
 from relcon.artifacts.breakdown import By, SizeRow, breakdown, fold
 from relcon.artifacts.inspection import inspect
-from relcon.artifacts.model import Inspection
-from relcon.artifacts.symbols import told_apart
+from relcon.artifacts.model import Inspection, Tally
+from relcon.artifacts.symbols import distinct_labels
 from relcon.cli import options, paths
 from relcon.cli.blocks import Line, ReportPart, Table
 from relcon.cli.report import Output, Report, reporting
@@ -26,7 +26,7 @@ class SizeRowOutput(msgspec.Struct):
     bytes: int
     packed_bytes: int | None
     repeated_bytes: int
-    """Of a kernel that several sources of one file compile, all copies but one."""
+    """For a kernel that several sources of one file compile, the size of all copies but one."""
 
 
 class InspectOutput(Output):
@@ -39,7 +39,7 @@ class InspectOutput(Output):
     requires: tuple[str, ...]
     archs: list[CodeRecord]
     bare_cubins: list[BareRecord]
-    unknown_entries: list[CodeRecord]
+    unknown_entries: list[Tally]
     by: By
     rows: list[SizeRowOutput]
     has_kernels: bool
@@ -71,7 +71,7 @@ def command(artifact: Path, by: By, top: int) -> Report[InspectOutput]:
         requires=found.requires,
         archs=baseline.code_records(found.archs.values()),
         bare_cubins=baseline.bare_records(found.bare_cubins.values()),
-        unknown_entries=baseline.unknown_records(found.unknown),
+        unknown_entries=found.unknown,
         by=by,
         rows=[SizeRowOutput(r.name, r.entries, r.size, r.packed_size, r.repeated) for r in shown],
         has_kernels=found.has_kernels,
@@ -111,7 +111,7 @@ def _table(found: Inspection, by: By, rows: Sequence[SizeRow]) -> Iterator[Table
 
 
 def _kernels(rows: Sequence[SizeRow]) -> Iterator[str]:
-    labels = told_apart((row.name for row in rows), _WIDEST_NAME)
+    labels = distinct_labels((row.name for row in rows), _WIDEST_NAME)
     for row in rows:
         count = 0 if row.name.startswith("[") else len(row.children)
         yield labels[row.name] + f" ({count:,} instances)" * (count > 1)
@@ -124,7 +124,7 @@ def _notes(found: Inspection, rows: Sequence[SizeRow]) -> Iterator[ReportPart]:
             "compiles too. Instantiate those in one source.",
             "note",
         )
-    if not (found.has_device_code or found.unknown):
+    if not found.has_device_code:
         yield Line("It holds no device code.", "note")
     if found.bare_cubins:
         yield Line("Bare code lies outside any container, so no arch list governs it.", "note")
