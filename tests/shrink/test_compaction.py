@@ -169,7 +169,7 @@ def touch_host_code(patch):
     result = compaction.Compaction.result
 
     def touched(self, others):
-        at = self._elf.sections[self._elf.names.index(".text")].offset
+        at = self._old.sections[self._old.names.index(".text")].offset
         return result(self, [*others, rewriting.BytePatch(at, at + 4, rewriting.zeros(4))])
 
     patch.setattr(compaction.Compaction, "result", touched)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from relcon.shrink.matching import match_paths
+from relcon.shrink.comparison import match_paths
 from support.cli import only
 from support.fatbins import SOURCE, compiled, container, entry, library, noise, wheel
 

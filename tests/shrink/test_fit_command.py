@@ -105,7 +105,7 @@ def test_a_format_with_no_packed_figure_says_so(relcon):
     solved = relcon("fit", "a.tar.xz", "--limit", "100kB")
 
     assert (result["plans"][0]["size"], result["plans"][0]["raw_saving"]) == (None, 20_064)
-    assert "allows no packed figure" in result["notes"][0]
+    assert "gives no packed size" in result["notes"][0]
     assert solved.status == 1
     assert "39.2 KiB less before packing" in solved.out
 
@@ -275,3 +275,11 @@ def test_a_static_library_with_the_same_archs_may_defeat_a_rebuild(relcon, sourc
     notes = relcon.json("fit", "liba.so", "--drop", "75")["notes"]
 
     assert any(note.startswith("A rebuild may not fit") for note in notes) == (sources > 1)
+
+
+def test_from_a_monorepos_root_it_takes_the_limit_of_the_artifacts_project(relcon, tmp_path):
+    config = '[targets.small]\nartifacts = ["dist/*.whl"]\nlimit = 100000'
+    commit(tmp_path, "Start", {"small/relcon.toml": config})
+    built = wheel(tmp_path / "small/dist", {"demo/libdemo.so": library("sm_80")})
+
+    assert relcon.json("fit", built)["limit"] == 100_000

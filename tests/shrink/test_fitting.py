@@ -120,9 +120,7 @@ def test_when_nothing_fits_the_closest_plan_says_what_holds_the_rest():
     fit = saving(found, 2, gpus=("P100", "A100"))
 
     assert (fit.plans, spell(fit.closest.drop)) == ((), "sm_70")
-    assert {
-        part.what: part.size for part in remainder(found, found.files[:1], fit.closest.drop)
-    } == {
+    assert dict(remainder(found, found.files[:1], fit.closest.drop)) == {
         "host code and data": 2 * HOST,
         "code bundled in demo/libcublas.so.12": MB,
         "sm_60": MB,

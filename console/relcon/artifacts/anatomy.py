@@ -81,7 +81,6 @@ def _require_containers(blob: Blob, region: Region, containers: list[Container])
     ends = [region.start, *(container.end for container in containers)]
     starts = [*(container.offset for container in containers), region.end]
     for start, end in zip(ends, starts, strict=True):
-        if end - start <= fatbin.SMALLEST_ENTRY and containers:
-            continue
-        if any(chunk.count(0) < len(chunk) for chunk in blob.part(start, end - start, "").chunks()):
+        is_padding = containers and end - start <= fatbin.SMALLEST_ENTRY
+        if not (is_padding or blob.part(start, end - start, "").is_all_zeros()):
             raise Damaged(f"truncated or corrupt: no fatbin container starts at byte {start:,}")

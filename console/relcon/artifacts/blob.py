@@ -85,6 +85,9 @@ class Blob:
     def chunks(self) -> Iterator[bytes]:
         return (self.peek(offset, CHUNK) for offset in range(0, self.size, CHUNK))
 
+    def is_all_zeros(self) -> bool:
+        return all(chunk.count(0) == len(chunk) for chunk in self.chunks())
+
     def as_file(self, *, buffered: bool = False) -> BinaryIO:
         """Return a seekable file. Without a buffer, it reads no further than it is asked to."""
         return io.BufferedReader(_Cursor(self)) if buffered else cast(BinaryIO, _Cursor(self))

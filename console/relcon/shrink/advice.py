@@ -1,4 +1,4 @@
-"""The ways to fit a size limit: the steps that lose no GPU first, and then the cuts."""
+"""Advice on fitting a size limit: first the steps that lose no GPU, then the cuts."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ from relcon.project import Project
 from relcon.release.model import Release, TargetState
 from relcon.shrink.fitting import ListFitter
 from relcon.shrink.flag import plan_flag
-from relcon.shrink.levers import Lever, Remainder, levers, remainder
+from relcon.shrink.levers import Lever, levers, remainder
 from relcon.shrink.planner import CutPlan, Solution
 from relcon.shrink.shrinking import Shrinker, ShrinkPlan
 from relcon.shrink.solver import Drop
@@ -40,15 +40,15 @@ class AdvisedPlan:
 
 @dataclass(frozen=True)
 class Lossless:
-    """What `shrink` can do with no GPU lost."""
+    """What `shrink` can do without losing a GPU."""
 
     steps: Sequence[StepSaving]
     fitting: ShrinkPlan | None
-    """The least harmful choice of them that fits the limit."""
+    """The least harmful choice of steps that fits the limit."""
     raises_driver: bool
     """That choice needs a newer driver than the artifact did, and none was promised."""
     change: Change = field(default_factory=Change)
-    """Gives a rebuild the same zstd. Empty where relcon cannot edit nvcc's flags."""
+    """The edit that gives a rebuild the same zstd. Empty if relcon cannot edit nvcc's flags."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class FitAdvice:
     proposals: Sequence[AdvisedPlan]
     """Least harmful first."""
     closest: AdvisedPlan | None
-    remainder: Sequence[Remainder]
-    """What holds the bytes that `closest` leaves."""
+    remainder: Sequence[tuple[str, int]]
+    """What holds the bytes that `closest` leaves, and how many."""
     levers: Sequence[Lever]
     notes: Sequence[str]
     broken_promises: Sequence[Gpu]
@@ -79,7 +79,7 @@ def advise(
     """Advise on fitting the target's limit or, if `drop` names archs, on that one plan."""
     limit = target.limit and int(target.limit)
     tree = Worktree.of(project) if project.has_sources else None
-    # Nearly every search moves some GPU to other code, so its one pass looks for stubs too.
+    # Nearly every search moves some GPU to other code, so look for stubs in the same pass.
     found = inspect(artifact, stubs=not drop and (limit is None or artifact.stat().st_size > limit))
     fitter = ListFitter(project, tree, target, found)
     planner = fitter.planner
@@ -87,13 +87,13 @@ def advise(
     first, closest = solution.plans[:1], solution.closest
     notes = [*planner.caveats(drop), *map(planner.rebuild_caveat, first)]
     lossless = None
-    if _is_settled(found, solution, limit):
+    if _fits_harmlessly(solution, limit) and found.size > _SLOW_TO_FORECAST:
         notes.append("`relcon shrink --dry-run` shows how much further it can go with no GPU lost.")
     elif not drop and found.format in WRITABLE and planner.files:
         try:
             lossless = _lossless(project, target, found)
         except RelconError as error:
-            notes.append(f"`relcon shrink` is no way out: {error}")
+            notes.append(f"`relcon shrink` cannot help: {error}")
     if tree and lossless and any(step.step in ZSTD_STEPS for step in lossless.steps):
         state = TargetState(Release(project, tree), target, named=(artifact,))
         with suppress(RelconError):  # `relcon compress` says why not.
@@ -120,10 +120,8 @@ def advise(
     )
 
 
-def _is_settled(found: Inspection, solution: Solution, limit: int | None) -> bool:
-    """Say whether a large artifact fits at no GPU's cost. Its steps are then not worth the wait."""
-    is_free = any(plan.impact == GpuImpact() for plan in solution.plans[:1])
-    return is_free and limit is not None and found.size > _SLOW_TO_FORECAST
+def _fits_harmlessly(solution: Solution, limit: int | None) -> bool:
+    return limit is not None and any(plan.impact == GpuImpact() for plan in solution.plans[:1])
 
 
 def _lossless(project: Project, target: Target, found: Inspection) -> Lossless | None:

@@ -1,4 +1,4 @@
-"""An artifact's bytes one level at a time, alone or against a baseline."""
+"""Browsing an artifact's sizes one level at a time, alone or against a baseline."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -39,10 +39,10 @@ class Page:
     rows: Sequence[Delta]
     """The last level, in order."""
     total: int
-    """The weight of the rows."""
+    """The sum of the rows' weights."""
 
     def label(self, row: Delta, width: int) -> str:
-        """Return the row's name within `width`, still unlike that of any other row."""
+        """Return the row's name, shortened to `width` but still distinct from the others."""
         return self._labels(width)[row.name]
 
     @cached_property
@@ -51,27 +51,31 @@ class Page:
 
     @property
     def is_estimate(self) -> bool:
-        """Of the rows' packed sizes."""
+        """Whether the rows' packed sizes are estimates."""
         of_files = self.view.by == "file" and not self.view.trail
         return self.inspection.is_archive and not (of_files and self.inspection.states_packed_sizes)
 
 
 def weight(delta: Delta) -> int:
-    """What a row costs today: packed where there is a figure."""
+    """Return a row's current packed size, or its size if it has none."""
     if not delta.new:
         return 0
     return delta.new.size if delta.new.packed_size is None else delta.new.packed_size
 
 
 def turn_to(project: Project, view: View, shown: Page | None = None) -> Page:
-    """The page for a view, reusing what it can of `shown`. A trail ends where its row is gone."""
+    """Return the page for a view, reusing `shown` if it can. The trail is cut at a missing row."""
+    known: tuple[Sequence[Delta], ...] = ()
     if shown and _source(shown.view) == _source(view):
-        inspection, comparison = shown.inspection, shown.comparison
+        found, comparison = shown.inspection, shown.comparison
         known = shown.levels if shown.view.by == view.by else ()
     else:
-        inspection, comparison = _read(project, view)
-        known = ()
-    levels = [known[0] if known else _top(inspection, comparison, view.by)]
+        found, comparison = baseline.load(view.artifact, kernels=view.kernels), None
+        if view.baseline:
+            [comparison] = with_baselines(project, view.baseline, [found], kernels=view.kernels)
+    levels = list(known[:1]) or [
+        comparison.rows(view.by) if comparison else deltas((), breakdown(found, view.by))
+    ]
     for depth, name in enumerate(view.trail, 1):
         if shown and depth < len(known) and shown.view.trail[:depth] == view.trail[:depth]:
             levels.append(known[depth])
@@ -81,26 +85,15 @@ def turn_to(project: Project, view: View, shown: Page | None = None) -> Page:
             break
     view = replace(view, trail=view.trail[: len(levels) - 1])
     rows = sorted(levels[-1], key=_ORDERS[view.order])
-    return Page(view, inspection, comparison, tuple(levels), rows, sum(map(weight, rows)))
+    return Page(view, found, comparison, tuple(levels), rows, sum(map(weight, rows)))
 
 
 def _source(view: View) -> tuple[Path, str, bool]:
     return view.artifact, view.baseline, view.kernels
 
 
-def _read(project: Project, view: View) -> tuple[Inspection, Comparison | None]:
-    found = baseline.load(view.artifact, kernels=view.kernels)
-    if not view.baseline:
-        return found, None
-    return found, with_baselines(project, view.baseline, [found], kernels=view.kernels)[0]
-
-
-def _top(inspection: Inspection, comparison: Comparison | None, by: By) -> list[Delta]:
-    return comparison.rows(by) if comparison else deltas((), breakdown(inspection, by))
-
-
 def _by_name(delta: Delta) -> tuple[str, int, str]:
-    """So that sm_90 comes before sm_100."""
+    """Sort by name, with sm_90 before sm_100."""
     kind, _, number = delta.name.rstrip("af").rpartition("_")
     return (kind, int(number), delta.name) if number.isdecimal() else (delta.name.lower(), 0, "")
 

@@ -1,5 +1,6 @@
 """What changed between two releases: in bytes, and for the GPUs."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +9,18 @@ from relcon.artifacts import baseline
 from relcon.artifacts.breakdown import By, SizeRow, breakdown
 from relcon.artifacts.impact import code_in
 from relcon.artifacts.inspection import with_stubs_found
-from relcon.artifacts.model import File, Inspection
+from relcon.artifacts.model import File, Inspection, grouped
 from relcon.artifacts.ownership import own_files
 from relcon.config.model import Target
 from relcon.errors import RelconError
 from relcon.gpu.impact import CodeChange, GpuImpact, needs_kernels
 from relcon.project import Project
 from relcon.release.targets import possible_gpus
-from relcon.shrink.matching import match_paths, without_numbers
+
+# auditwheel adds 8 hex digits to the name of a library that it grafts, and delvewheel 32.
+_HASH = re.compile(r"(-[0-9a-f]{8,32})+(?=\.)")
+_SONAME_VERSION = re.compile(r"(?<=\.so)(\.\d+)+$")
+_RELEASE = re.compile(r"(?<=-)v?\d[\w.+!]*?(?=\.dist-info/|\.data/|/)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +51,7 @@ class Delta:
 
 
 def deltas(old: Iterable[SizeRow], new: Iterable[SizeRow]) -> list[Delta]:
-    """In the order of the new rows, and then those that are gone."""
+    """Pair rows by name: the new rows in their order, and then those that are gone."""
     before = {row.name: row for row in old}
     kept = [Delta(row.name, before.pop(row.name, None), row) for row in new]
     return kept + [Delta(name, row, None) for name, row in before.items()]
@@ -79,7 +84,7 @@ class Comparison:
         return match_paths(old, new)
 
     def rows(self, by: By) -> list[Delta]:
-        """Changed or not. A file goes by its new path."""
+        """Return every row, changed or not. A renamed file has its new path."""
         sides = [self._aligned, self.new]
         if lacking := [side.path for side in (self.old, self.new) if not side.has_kernels]:
             if by == "kernel":
@@ -91,8 +96,8 @@ class Comparison:
         return deltas(*(breakdown(side, by) for side in sides))
 
     def changes(self, by: By) -> list[Delta]:
-        """The rows that differ, the largest difference first."""
-        # Only a file's packed size is a fact. Finer figures waver with their neighbours.
+        """Return the rows that differ, the largest difference first."""
+        # Only a file's packed size is exact. Finer ones vary with the neighbouring bytes.
         rows = [
             row
             for row in self.rows(by)
@@ -119,7 +124,7 @@ class Comparison:
 
     @cached_property
     def _aligned(self) -> Inspection:
-        """The old artifact under the new one's names."""
+        """The old artifact, with its files renamed to their new paths."""
         files = (replace(f, path=self.successors.get(f.path, f.path)) for f in self.old.files)
         return replace(self.old, path=self.new.path, files=tuple(files))
 
@@ -135,7 +140,7 @@ def _with_stock(files: Iterable[File], paths: Collection[str]) -> tuple[File, ..
 def with_baselines(
     project: Project, pattern: str, artifacts: Sequence[Inspection], *, kernels: bool = False
 ) -> list[Comparison]:
-    """Each baseline that the path or glob names, against the artifact that is most like it."""
+    """Pair each baseline that a path or glob names with the artifact that is most like it."""
     if not (paths := project.matching(pattern)):
         raise RelconError(f"the baseline {pattern} matches nothing")
     olds = [baseline.load(path, kernels=kernels) for path in paths]
@@ -150,6 +155,28 @@ def with_baselines(
 
 
 def _likeness(pair: Comparison) -> tuple[bool, int, int]:
-    same_name = without_numbers(pair.old.path.name) == without_numbers(pair.new.path.name)
+    same_name = _without_numbers(pair.old.path.name) == _without_numbers(pair.new.path.name)
     unrenamed = sum(old == new for old, new in pair.successors.items())
     return same_name, unrenamed + len(pair.successors), -abs(pair.size_change)
+
+
+def match_paths(old: Iterable[str], new: Iterable[str]) -> dict[str, str]:
+    """Pair old paths with new ones: first the same, then ignoring versions, then any number."""
+    left, right = (sorted(set(paths), key=lambda path: (len(path), path)) for paths in (old, new))
+    pairs: dict[str, str] = {}
+    for key in (str, _without_release, _without_numbers):
+        taken = set(pairs.values())
+        olds = grouped((path for path in left if path not in pairs), key)
+        news = grouped((path for path in right if path not in taken), key)
+        for name, paths in olds.items():
+            if len(paths) == len(news.get(name, ())):
+                pairs.update(zip(paths, news[name], strict=True))
+    return pairs
+
+
+def _without_numbers(path: str) -> str:
+    return re.sub(r"\d+(\.\d+)*", "#", _without_release(path))
+
+
+def _without_release(path: str) -> str:
+    return _RELEASE.sub("#", _SONAME_VERSION.sub("", _HASH.sub("", path)))

@@ -1,6 +1,6 @@
 """What a cut to a built artifact does to its GPUs and drivers, and whether it breaks a promise."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from relcon.artifacts.impact import cut_impact
@@ -32,7 +32,7 @@ class Consequences:
 
     @property
     def gpus_lost(self) -> tuple[Gpu, ...]:
-        """In doubt, a cut counts the loss."""
+        """The GPUs that are lost, or may be."""
         return (*self.impact.lost, *self.impact.unknown)
 
     @property
@@ -48,7 +48,7 @@ def consequences(
     cut: Cut,
     chosen: Sequence[File] = (),
 ) -> Consequences:
-    """Judge a cut to `files`. Some code must be left in the project's own, and in `chosen`."""
+    """Judge a cut to `files`. It must leave some code in the project's files, and in `chosen`."""
     facts, promised = project.facts, promised_gpus(project, target)
     impact = cut_impact(inspection, files, cut, possible_gpus(project, target, inspection))
     raised = {}
@@ -63,16 +63,12 @@ def consequences(
         refusal = f"{listing(stranded)} would need {need}, and {target.driver} was promised"
     if broken := [gpu for gpu in promised if gpu in (*impact.lost, *impact.unknown)]:
         refusal = f"it loses {listing(broken)}, which was promised"
+    changed = {file.path for file in files}
     for scope in (chosen, own_files(facts, inspection)):
         code = [file for file in scope if file.loadable]
-        if code and all(_is_emptied(file, files, cut) for file in code):
+        is_changed = code and all(file.path in changed for file in code)
+        if is_changed and all(archs == cut(archs) for file in code for archs in file.containers):
             refusal = f"it leaves no device code in {listing((file.path for file in code), 3)}"
     drop = tuple(sorted({code.arch for code in codes_cut(files, cut)}))
-    return Consequences(
-        drop, impact, oldest_driver(facts, inspection, promised, cut), raised, refusal
-    )
-
-
-def _is_emptied(file: File, changed: Iterable[File], cut: Cut) -> bool:
-    is_changed = any(one.path == file.path for one in changed)
-    return is_changed and all(archs == cut(archs) for archs in file.containers)
+    oldest = oldest_driver(facts, inspection, promised, cut)
+    return Consequences(drop, impact, oldest, raised, refusal)

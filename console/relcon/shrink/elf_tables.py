@@ -13,20 +13,21 @@ SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_RELR = 2, 4, 8, 9, 11
 SHT_DYNAMIC = 6
 SHF_ALLOC, SHF_INFO_LINK = 0x2, 0x40
 LOADER_TABLES = (3, 4, 5, 7, 11, 19, 0x6FFFFFF6, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF)
-"""The types of strings, relocations, hashes, notes, symbols and versions."""
+"""The section types of strings, relocations, hashes, notes, symbols and versions."""
+DEBUG_SECTIONS = (".debug", ".zdebug", ".rela.debug", ".gdb_index")
 
 HEADER = struct.Struct("<16sHH12sQQ6sHHHHH")
 SEGMENT = struct.Struct("<IIQQQQQQ")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 SYMBOL = struct.Struct("<IHHQQ")
 """Name, type and visibility, section, value and size."""
-_DYNAMIC_TAG = struct.Struct("<QQ")
+_TAG = struct.Struct("<QQ")
 WORD = struct.Struct("<Q")
 
 _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _PROGRAM, _LIBRARY = 2, 3
 _RELATIVE = {62: 8, 183: 1027}
-"""By CPU, the relocation that adds the load address: x86-64's and aarch64's."""
+"""For x86-64 and aarch64, the type of relocation that adds the load address."""
 _TABLE_TAGS = (4, 5, 6, 7, 23, 36, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE)
 """The dynamic tags that hold the address of one of the loader's tables."""
 _RELA = struct.Struct("<QI4xQ")
@@ -82,7 +83,7 @@ class SectionHeader(NamedTuple):
 
     @property
     def end(self) -> int:
-        """In the file, where .bss takes no room."""
+        """Where it ends in the file, in which .bss takes no room."""
         return self.offset + (0 if self.type == SHT_NOBITS else self.size)
 
 
@@ -118,6 +119,7 @@ class ElfTables:
         self._is_fixed = header.type == _PROGRAM
         table = blob.read(header.segments_at, header.segment_count * SEGMENT.size, "a table")
         self.segments = [Segment(*fields) for fields in SEGMENT.iter_unpack(table)]
+        self._loads = self.segments_of(PT_LOAD)
         table = blob.read(header.sections_at, header.section_count * SECTION.size, "a table")
         self.sections = [SectionHeader(*fields) for fields in SECTION.iter_unpack(table)]
         names = self.content(self.sections[header.names_index]) + b"\0"
@@ -126,31 +128,79 @@ class ElfTables:
             for section in self.sections
         ]
 
+    def segments_of(self, kind: int) -> list[Segment]:
+        return [segment for segment in self.segments if segment.type == kind]
+
+    def sections_of(self, *kinds: int) -> list[SectionHeader]:
+        return [section for section in self.sections if section.type in kinds]
+
+    def is_debug(self, index: int) -> bool:
+        is_loaded = self.sections[index].flags & SHF_ALLOC
+        return not is_loaded and self.names[index].startswith(DEBUG_SECTIONS)
+
     def content(self, section: SectionHeader) -> bytes:
         return self.blob.read(section.offset, section.end - section.offset, "a section")
 
     def records(self, section: SectionHeader, shape: struct.Struct) -> Iterator[tuple[int, ...]]:
-        """Yield the fields of each record of a table, after its offset in the file."""
+        """Yield each record of a table: its offset in the file, and then its fields."""
         if section.size % shape.size:
             raise Damaged(f"corrupt: the table at byte {section.offset:,} ends inside a record")
         for index, fields in enumerate(shape.iter_unpack(self.content(section))):
             yield section.offset + index * shape.size, *fields
 
     def offset_of(self, address: int) -> int | None:
-        """Return where the loader takes the byte at this address from."""
-        for segment in self.segments:
-            if segment.type == PT_LOAD and 0 <= address - segment.address < segment.size:
-                return segment.offset + address - segment.address
-        return None
+        """Return the offset in the file of the byte that is loaded at this address."""
+        loads = (s for s in self._loads if 0 <= address - s.address < s.size)
+        return next((segment.offset + address - segment.address for segment in loads), None)
 
     def address_of(self, offset: int) -> int | None:
-        """Return where the loader puts the byte at this offset."""
-        loads = (s for s in self.segments if s.type == PT_LOAD and s.offset <= offset < s.end)
+        """Return the address at which the byte at this offset is loaded."""
+        loads = (s for s in self._loads if s.offset <= offset < s.end)
         return next((segment.address + offset - segment.offset for segment in loads), None)
+
+    def spare_headers(self) -> list[Segment]:
+        """Return the program headers that can be reused, the least useful first.
+
+        A note stays in the file without its header, and tools still find it by its section.
+        """
+        properties = [(s.offset, s.end) for s in self.segments_of(PT_GNU_PROPERTY)]
+
+        def worth(note: Segment) -> tuple[bool, bool]:
+            named = zip(self.names, self.sections, strict=True)
+            inside = [name for name, section in named if note.offset <= section.offset < note.end]
+            return (note.offset, note.end) not in properties, ".note.gnu.build-id" in inside
+
+        # Only a program needs PT_PHDR. GNU ld gives a library none.
+        tables = [] if self.segments_of(PT_INTERP) else self.segments_of(PT_PHDR)
+        return [*self.segments_of(PT_NULL), *tables, *sorted(self.segments_of(PT_NOTE), key=worth)]
+
+    def behind_headers(self, room: int) -> range | None:
+        """Return the bytes that must move for the program header table to grow by `room`.
+
+        They can move only if nothing but the dynamic section refers to them, and padding follows.
+        Otherwise return None.
+        """
+        start = end = self.header.segments_at + len(self.segments) * SEGMENT.size
+        for section in sorted(self.sections, key=lambda section: section.offset):
+            if section.end > start and section.offset < end + room:
+                is_table = section.type in LOADER_TABLES and section.flags & SHF_ALLOC
+                if not is_table or section.alignment > WORD.size:
+                    return None
+                end = section.end
+        first, *others = self._loads
+        is_clear = all(
+            end + room <= other.offset
+            and first.address + end + room <= other.address - other.address % (other.alignment or 1)
+            for other in others
+        )
+        is_plain = first.offset == 0 and end <= first.size == first.memory_size
+        is_pointed_at = any(start <= to - first.address < end for to in self.targets.values())
+        can_move = is_clear and is_plain and self.sections_of(SHT_DYNAMIC) and not is_pointed_at
+        return range(start, end) if can_move else None
 
     @cached_property
     def _pointers(self) -> dict[int, Pointer]:
-        """By address, the words that the loader relocates to point into the file itself."""
+        """The words that the loader relocates to point into the file itself, by their address."""
         found = {}
         for section in (section for section in self.sections if section.flags & SHF_ALLOC):
             if section.type == SHT_RELA:
@@ -175,14 +225,13 @@ class ElfTables:
 
     @property
     def table_addresses(self) -> dict[int, int]:
-        """By offset in the file, each address of a table that the dynamic section states."""
-        tables = (section for section in self.sections if section.type == SHT_DYNAMIC)
-        tags = (record for table in tables for record in self.records(table, _DYNAMIC_TAG))
+        """Each table address that the dynamic section holds, by its offset in the file."""
+        tags = (tag for one in self.sections_of(SHT_DYNAMIC) for tag in self.records(one, _TAG))
         return {offset + WORD.size: value for offset, tag, value in tags if tag in _TABLE_TAGS}
 
     @cached_property
-    def stated_targets(self) -> dict[int, int]:
-        """By offset in the file, each address that a relocation or a wrapper states."""
+    def targets(self) -> dict[int, int]:
+        """Each address that a relocation or a wrapper holds, by its offset in the file."""
         pointers = (*self._pointers.values(), *(wrapper.pointer for wrapper in self.wrappers))
         return {offset: pointer.target for pointer in pointers for offset in pointer.offsets}
 

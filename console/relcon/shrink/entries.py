@@ -1,4 +1,4 @@
-"""Fatbin entries written again: in zstd, or a `--concat` entry with fewer cubins."""
+"""Rewriting fatbin entries: compressing one with zstd, or cutting cubins from a `--concat` one."""
 
 import struct
 from collections.abc import Collection
@@ -11,12 +11,12 @@ from relcon.artifacts.device.functions import payload
 from relcon.gpu.arch import PTX, SASS
 
 USUAL_LEVEL, HIGH_LEVEL, HIGHEST_LEVEL = 9, 16, 19
-"""Of zstd. The second takes about nine times as long as the first, and the third twenty-five."""
+"""Levels of zstd. The second takes nine times as long as the first, and the third 25 times."""
 
 _PADDED_SIZE, _FLAGS, _EXPANDED_SIZE = 8, 40, 56
 """Offsets in an entry's header. The compressed size follows the padded one."""
 _LARGEST_CHAIN, _LARGEST_HASH = 22, 20
-"""In bits. With zstd's own, level 19 takes 80 MiB a thread, and gains under 1%."""
+"""Caps on zstd's tables, in bits. Without them level 19 takes 80 MiB a thread, to gain under 1%."""
 
 
 def is_readable(entry: Entry) -> bool:
@@ -27,7 +27,7 @@ def is_readable(entry: Entry) -> bool:
 
 
 def would_recompress(entry: Entry, level: int) -> bool:
-    """What nvcc put in zstd gains only from the highest level."""
+    """Say whether zstd may shrink the entry. If it is in zstd already, only the top level can."""
     may_gain = level == HIGHEST_LEVEL if entry.flags & ZSTD else level > 0
     return may_gain and not entry.concat and is_readable(entry)
 

@@ -23,11 +23,11 @@ _USUAL: dict[str, Dialect] = {"CMAKE_CUDA_ARCHITECTURES": "cmake", "TORCH_CUDA_A
 
 @dataclass(frozen=True)
 class ListFitter:
-    """An artifact, and the list that it was built from if the worktree holds that."""
+    """Turns the plans for an artifact into edits of the arch list that it was built from."""
 
     project: Project
     tree: Worktree | None
-    """None leaves the worktree unread."""
+    """None if no list should be looked for."""
     target: Target
     inspection: Inspection
 
@@ -77,7 +77,7 @@ class ListFitter:
 
     @cached_property
     def _list(self) -> TargetList | None:
-        """With no target to tie them together, a list must match the artifact to be its list."""
+        """The artifact's list. Unless a target names the artifact, their archs must match."""
         if not self.tree:
             return None
         found = target_list(self.project, self.tree, self.target)

@@ -1,4 +1,4 @@
-"""The edit after which a rebuild compresses its device code as `shrink` does."""
+"""Adding `--compress-mode=size` to a project's nvcc flags, so that a rebuild uses zstd."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,7 +41,7 @@ _OPENINGS = {
     r"\.py$": (r"""^[^#\n]*?(["']nvcc["']:|\b(?i:nvcc_(flags|args)) *=) *\[""", f'"{FLAG}", '),
     r"\.sh$|Dockerfile|\.ya?ml$": (rf"""^[^#\n]*?\b{_VARIABLE}(=|: )["']""", f"{FLAG} "),
 }
-"""By kind of file, where nvcc's flags begin, and what is put there."""
+"""For each kind of file, a pattern for the start of nvcc's flags, and the text to insert."""
 _BUILD_FILE = re.compile("|".join([_CMAKE_FILE, *_OPENINGS]))
 
 
@@ -53,7 +53,7 @@ class _CudaBuild(Environment):
         return super().answer(question) if answer is None else answer
 
 
-# A branch for new toolkits counts as for all: the project has decided about the old ones.
+# A flag in a branch for new toolkits is enough: the project has already decided about old ones.
 _ANY_CUDA_BUILD = _CudaBuild(Version("19.0"))
 
 
@@ -70,6 +70,7 @@ def plan_flag(state: TargetState) -> Change:
     splices = {source: list(_other_modes(source)) for source in sources}
     roots = ((source, found) for source in sources if (found := _enabling_cuda(source)))
     root, enabling = next(roots, (None, None))
+    # A CMakeLists.txt other than the root's sets the flags only for its own folder.
     above = (s for s in sources if not root or s is root or not s.path.endswith("CMakeLists.txt"))
     if not any(_serves_every_build(s, one.start) for s in above for one in splices[s]):
         if root and enabling:
@@ -90,7 +91,7 @@ def _builds_the_release(source: Source) -> bool:
 
 
 def _other_modes(source: Source) -> Iterator[Splice]:
-    """Yield what makes each mode `size`. One that only some builds turn off is left off."""
+    """Yield splices that set each existing mode to `size`, except a `none` for some builds."""
     for found in _MODE.finditer(source.text):
         is_deliberate = found["mode"] == "none" and not _serves_every_build(source, found.end())
         if _statement_at(source, found.end()) and not is_deliberate:
@@ -124,7 +125,7 @@ def _among_flags(state: TargetState, sources: Sequence[Source]) -> tuple[Source,
 
 
 def _before_other_flags(source: Source) -> Iterator[tuple[str | int, Splice]]:
-    """Yield the splices that would do, each with its variable, or its place if it has none."""
+    """Yield each splice that would add the flag, with its variable's name or else its offset."""
     for kind, (opening, flag) in _OPENINGS.items():
         text = source.text if re.search(kind, source.path) else ""
         for found in re.finditer(f"(?m){opening}", text):
@@ -144,7 +145,7 @@ def _statement_at(source: Source, offset: int) -> Place | None:
 
 
 def _serves_every_build(source: Source, offset: int) -> bool:
-    """Tell whether each CUDA build sets the flags at a place, and nothing sets them anew."""
+    """Say whether every CUDA build runs the statement here, and keeps the flags that it sets."""
     if not (place := _statement_at(source, offset)):
         return False
     name, others = place.variable[1], flow_of(source).assignments[place.variable]

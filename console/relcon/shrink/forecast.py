@@ -1,13 +1,13 @@
-"""The size that a recipe would give, from samples.
+"""Predicting the size that `shrink` or `prune` would write, from samples.
 
-Small files are rewritten and packed outright. For the rest, a cheap figure for every part is
-scaled by what the real work makes of a few: the archive's own deflate stands for libdeflate, and
-a quick level of zstd for the slower ones.
+Small files are really rewritten and packed. For large ones, a cheap figure for every part is scaled
+by doing the real work on a few parts. The cheap figure for libdeflate is the archive's own packed
+size, and for the slow levels of zstd it is a quick level.
 """
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -20,7 +20,7 @@ from relcon.artifacts.device.fatbin import Entry
 from relcon.artifacts.model import File, Inspection, cost_of
 from relcon.artifacts.parallel import in_threads
 from relcon.shrink import deflating, entries
-from relcon.shrink.compaction import DEBUG_SECTIONS
+from relcon.shrink.elf_tables import DEBUG_SECTIONS
 from relcon.shrink.patching import zeros
 from relcon.shrink.rewriting import Rewrite, assemble, rewrite, to_recompress
 from relcon.shrink.source import InputArtifact, UnpackedBinary
@@ -50,7 +50,7 @@ class Forecast:
         self._others = cache(self._ratio_of_others)
 
     def sizes(self, recipe: Recipe, *, rough: bool = False) -> Sizes:
-        """Predict the sizes. `rough` is for a search: it only adds up what was measured before."""
+        """Predict the sizes. `rough` is quicker, for a search: it lays out no new file."""
         found, files = self._inspection, recipe.files(self._inspection)
         size, installed_size = found.size, found.expanded_size
         for file, binary in zip(files, self._source.binaries(files), strict=True):
@@ -69,7 +69,7 @@ class Forecast:
         return Sizes(size, installed_size)
 
     def _ratio_of_others(self, changed: frozenset[str], level: int) -> float:
-        """Return what deflating again makes of the unchanged members, judged by their starts."""
+        """Return the unchanged members' new packed size over their old, from their first bytes."""
 
         def head(member: Member) -> tuple[bytes, int]:
             data = b"".join(Stream(member.chunks()).pieces(0, _HEAD))
@@ -90,7 +90,7 @@ class _BinaryForecast:
     def __init__(self, source: InputArtifact, file: File, binary: UnpackedBinary) -> None:
         self._source, self._file, self._binary = source, file, binary
         self._quick: dict[int, int] = {}
-        """By offset, the size of an entry's payload at the quick level of zstd."""
+        """The size of each entry's payload at the quick level of zstd, by its offset."""
         self._zstd_ratios: dict[int, float] = {}
         self._window_sizes = cache(self._window_size)
         self.sizes = cache(self._sizes)
@@ -102,9 +102,8 @@ class _BinaryForecast:
             data = b"".join(rewrite(self._source, binary, how).blob.chunks())
             return Sizes(len(deflating.deflated(data, level) if level else data), len(data))
         kept = how.kept(binary)
-        frames = dict(
-            self._recompressed(to_recompress(binary, kept, how.zstd_level), how.zstd_level)
-        )
+        chosen = to_recompress(binary, kept, how.zstd_level)
+        frames = dict(self._recompressed(chosen, how.zstd_level))
         staying = {entry.offset for held in kept.values() for entry in held} - frames.keys()
         replaced = [e for old in kept for e in old.entries if e.offset not in staying]
         debug = [s for s in file.sections if how.strip and s.name.startswith(DEBUG_SECTIONS)]
@@ -116,17 +115,14 @@ class _BinaryForecast:
             size = assemble(binary, kept, smaller, strip=how.strip).blob.size
         if not level:
             return Sizes(size, size)
-        gone = [range(entry.offset, entry.end) for entry in replaced]
-        for section in debug:
-            gone += [
-                range(start, end) for start, end, _ in binary.anatomy.parts[section.name].regions
-            ]
+        regions = [one for section in debug for one in binary.anatomy.parts[section.name].regions]
+        gone = [range(e.offset, e.end) for e in replaced] + [range(r.start, r.end) for r in regions]
         rest = cost_of([file]) - cost_of(debug) - sum(self._costs[e.offset] for e in replaced)
         return Sizes(round(rest * self._deflate_ratio(gone, level)) + sum(frames.values()), size)
 
     @cached_property
     def _costs(self) -> Mapping[int, float]:
-        """By offset, each entry's share of what its arch takes in the archive."""
+        """Each entry's share of the packed size of its arch, by its offset."""
         codes = {(s.name, code.arch): code for s in self._file.sections for code in s.codes}
         return {
             entry.offset: cost_of([code]) * entry.size / code.size
@@ -136,18 +132,13 @@ class _BinaryForecast:
         }
 
     def _deflate_ratio(self, gone: Sequence[range], level: int) -> float:
-        """Return what libdeflate makes of the bytes that stay, against what they take now."""
-        windows = {
-            window: cost
-            for window, cost in self._binary.windows.items()
-            if cost and not any(window[len(window) // 2] in one for one in gone)
-        }
-        sizes = in_threads(
-            lambda one: self._window_sizes(one, level), windows, lambda _: deflating.MEMORY
-        )
-        return sum(sizes) / sum(windows.values()) if windows else 1
+        """Return the new packed size over the old, for the bytes that stay."""
+        middles = {one[len(one) // 2]: one for one, cost in self._binary.windows.items() if cost}
+        windows = [one for middle, one in middles.items() if not any(middle in r for r in gone)]
+        new = in_threads(partial(self._window_sizes, level), windows, lambda _: deflating.MEMORY)
+        return sum(new) / sum(self._binary.windows[one] or 0 for one in windows) if windows else 1
 
-    def _window_size(self, window: range, level: int) -> int:
+    def _window_size(self, level: int, window: range) -> int:
         start = max(window.start - _HISTORY, 0)
         data = self._binary.blob.peek(start, window.stop - start)
         history = deflating.deflated(data[: window.start - start], level)
@@ -156,18 +147,16 @@ class _BinaryForecast:
     def _recompressed(self, chosen: Sequence[Entry], level: int) -> Iterator[tuple[int, int]]:
         """Yield the offset and the new size of each entry that zstd would make smaller."""
         new = [entry for entry in chosen if entry.offset not in self._quick]
-        for done, (entry, size) in enumerate(
-            zip(new, self._frames(new, _QUICK_LEVEL), strict=True)
-        ):
+        for done, size in enumerate(self._frames(new, _QUICK_LEVEL)):
             activity.progress(f"Sampling {self._file.path}", done, len(new), "entries")
-            self._quick[entry.offset] = size
+            self._quick[new[done].offset] = size
         for entry in chosen:
             frame = self._quick[entry.offset] * self._zstd_ratio(chosen, level)
             if (size := entry.header_size + 8 * round(frame / 8 + 0.5)) < entry.size:
                 yield entry.offset, size
 
     def _zstd_ratio(self, chosen: Sequence[Entry], level: int) -> float:
-        """Return what a level makes of the entries, against the quick one."""
+        """Return the entries' size at a level of zstd, over their size at the quick level."""
         if level not in self._zstd_ratios:
             sizes = list(map(entries.plain_size, chosen))
             count = _SAMPLED_SHARE * sum(sizes) ** 2 / (sum(size**2 for size in sizes) or 1)

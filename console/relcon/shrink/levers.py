@@ -1,10 +1,11 @@
 """Ways to a smaller artifact other than dropping an arch, and what holds the bytes that stay."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
-from relcon.artifacts.model import Code, File, Inspection, cost_of
+import msgspec
+
+from relcon.artifacts.model import Code, File, Inspection, cost_of, grouped
 from relcon.gpu.arch import GFX, SASS, Arch
 from relcon.text import counted, listing
 
@@ -12,44 +13,36 @@ _WORTH_NAMING = 0.01
 _DEBUG_SECTIONS = (".debug", ".zdebug", ".symtab", ".strtab")
 
 
-@dataclass(frozen=True)
-class Lever:
+class Lever(msgspec.Struct, frozen=True):
     what: str
-    size: int
-    """What that costs in the artifact today, which bounds the saving. Raw if there is no figure."""
+    size: int = msgspec.field(name="bytes")
+    """The room that it takes in the artifact now, and so the most that can be saved."""
     how: str
     price: str
 
 
-@dataclass(frozen=True)
-class Remainder:
-    what: str
-    size: int
-
-
-def levers(inspection: Inspection, own: Sequence[File]) -> tuple[Lever, ...]:
-    """Those that apply and that touch a hundredth of the size, largest first."""
+def levers(inspection: Inspection, own: Sequence[File]) -> list[Lever]:
+    """Return the levers that concern over 1% of the artifact, largest first."""
     floor = cost_of(inspection.files) * _WORTH_NAMING
     found = [lever for lever in _levers(inspection, own) if lever.size > floor]
-    return tuple(sorted(found, key=lambda lever: -lever.size))
+    return sorted(found, key=lambda lever: -lever.size)
 
 
 def remainder(
     inspection: Inspection, own: Sequence[File], drop: Collection[Arch] = ()
-) -> tuple[Remainder, ...]:
-    """Where the bytes are once `drop` is gone from the project's own code; largest first."""
+) -> list[tuple[str, int]]:
+    """Return what holds the bytes, and how many, once the project's own code is without `drop`."""
     sizes = Counter({f"code bundled in {p}": size for p, size in _bundled(inspection, own).items()})
     for code in (code for code in _codes(own) if code.arch not in drop):
         sizes[str(code.arch)] += cost_of([code])
     for file in inspection.files:
-        sizes["bare cubins"] += (bare := cost_of(file.bare_cubins.values()))
-        sizes["AMD's code"] += (
-            amd := cost_of(c for c in file.archs.values() if c.arch.kind == GFX)
-        )
-        # A tar.xz has no figure for a file, and a zip of bzip2 members none for a part of one.
+        bare = cost_of(file.bare_cubins.values())
+        amd = cost_of(code for code in file.archs.values() if code.arch.kind == GFX)
+        sizes.update({"bare cubins": bare, "AMD's code": amd})
+        # Sum the sections, since they may lack a packed size where the file has one.
         rest = cost_of(file.sections or [file]) - bare - amd - cost_of(_codes([file]))
         sizes["host code and data" if file.sections else "files that are not binaries"] += rest
-    return tuple(Remainder(what, size) for what, size in sizes.most_common() if size > 0)
+    return (+sizes).most_common()
 
 
 def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
@@ -78,7 +71,7 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
             f"{counted(len(copies), 'duplicate')} of {first.path}",
             cost_of(copies),
             f"leave out {listing((copy.path for copy in copies), 3)}",
-            "only one name is left; of a library's, keep the SONAME",
+            "only one name is left; for a library, keep the one that is its SONAME",
         )
     bundled = _bundled(inspection, own)
     yield Lever(
@@ -90,17 +83,14 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
 
 
 def _bundled(inspection: Inspection, own: Sequence[File]) -> Counter[str]:
-    """By path, the cost of the containers that are not the project's own."""
+    """Return, by path, the room that the containers of other projects take."""
     everything = Counter({file.path: cost_of(_codes([file])) for file in inspection.files})
     return everything - Counter({file.path: cost_of(_codes([file])) for file in own})
 
 
 def _duplicates(inspection: Inspection) -> list[list[File]]:
-    groups = defaultdict(list)
-    for file in inspection.files:
-        if file.checksum is not None and file.link_target is None:
-            groups[file.size, file.checksum].append(file)
-    return [group for group in groups.values() if len(group) > 1]
+    files = (f for f in inspection.files if f.checksum is not None and f.link_target is None)
+    return [same for same in grouped(files, lambda f: (f.size, f.checksum)).values() if same[1:]]
 
 
 def _codes(files: Iterable[File]) -> list[Code]:

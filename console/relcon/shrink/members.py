@@ -59,7 +59,7 @@ def matching(inspection: Inspection, globs: Sequence[str]) -> list[File]:
 def changeable(
     inspection: Inspection, files: Iterable[File]
 ) -> tuple[tuple[File, ...], tuple[LeftAlone, ...]]:
-    """Return those of the files that can be changed, and why not the others."""
+    """Split the files into those that can be rewritten, and the others with their reasons."""
     paths, files = Counter(file.path for file in inspection.files), list(files)
     reasons = {file.path: why for file in files if (why := _reason_to_leave(file, paths))}
     left_alone = tuple(LeftAlone(path, why) for path, why in reasons.items())

@@ -1,4 +1,4 @@
-"""A file made from parts of others. Nothing is copied until it is read."""
+"""Building a file from parts of others. Nothing is copied until it is read."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator

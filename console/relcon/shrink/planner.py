@@ -1,4 +1,4 @@
-"""What an artifact would weigh without some archs, and the gentlest way to a size limit."""
+"""Predicting an artifact's size without some archs, and finding the least harmful way to fit."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -29,14 +29,14 @@ class CutPlan:
 
     drop: tuple[Arch, ...]
     size: int | None
-    """None where the format allows no packed figure."""
+    """None if the format has no packed sizes."""
     estimate: bool
     raw_saving: int
     impact: GpuImpact
 
     @property
     def gpus_lost(self) -> tuple[Gpu, ...]:
-        """In doubt, a cut counts the loss."""
+        """The GPUs that are lost, or may be."""
         return (*self.impact.lost, *self.impact.unknown)
 
     def fits(self, limit: int | None) -> bool | None:
@@ -94,7 +94,7 @@ class CutPlanner:
         )
 
     def harmless(self) -> CutPlan | None:
-        """Plan to drop the PTX that no GPU, present or future, would be given, if there is any."""
+        """Plan to drop the PTX that no GPU, present or future, would load, if there is any."""
         return self.plan(drop) if (drop := self._ranking().harmless()) else None
 
     def gentlest(self, limit: int) -> CutPlan | None:
@@ -109,9 +109,9 @@ class CutPlanner:
     def solve(
         self, limit: int | None, drop: Drop = frozenset(), *, exact: bool = False
     ) -> Solution:
-        """Find the plans that fit; with no limit, the first steps down; with `drop`, that plan.
+        """Find the plans that fit. With no limit, find the mildest cuts; with `drop`, plan that.
 
-        `exact` measures the plans in turn, and looks further until one is sure to fit.
+        `exact` measures the plans in turn, and searches on until one is sure to fit.
         """
         found = self.inspection
         if drop and drop.isdisjoint(found.archs):
@@ -146,7 +146,7 @@ class CutPlanner:
         elif all(arch.kind == GFX for arch in found.archs):
             yield AMD_IS_READ_ONLY
         elif not self._has_figures:
-            yield "Its compression allows no packed figure for a part, so savings are raw bytes."
+            yield "Its compression gives no packed size for a part, so savings are raw bytes."
         elif not found.is_archive:
             yield "It is not packed, so sizes are raw bytes."
         if not drop and self._opaque:
@@ -175,7 +175,7 @@ class CutPlanner:
 
     @cached_property
     def weights(self) -> Counter[Arch]:
-        """What each arch of the project's own code costs: packed where there is a figure."""
+        """The room that each arch of the project's own code takes in the artifact."""
         total = Counter[Arch]()
         for code in codes_cut(self.files, lambda archs: archs):
             total[code.arch] += cost_of([code])
@@ -184,7 +184,7 @@ class CutPlanner:
     def _settled(
         self, search: Callable[[Ranking], list[Drop]], size: Callable[[Drop], int] | None = None
     ) -> list[Drop]:
-        """Search again while stubs come to light, since they can change which drops are best."""
+        """Search for drops, and again if that leads to reading kernels: stubs change the ranks."""
         while self._read_kernels(drops := search(self._ranking(size))):
             pass
         return drops
@@ -207,7 +207,7 @@ class CutPlanner:
 
     @cached_property
     def _loss(self) -> Effect:
-        """The mildest effect that loses a GPU: JIT does, on a promised driver that is too old."""
+        """The mildest effect that loses a GPU. JIT does if the promised driver is too old."""
         facts, found, promise = self._facts, self.inspection, self._driver
         if not (promise and (cuda := toolkit_of(facts, found))):
             return Effect.PARTLY_LOST
@@ -218,7 +218,7 @@ class CutPlanner:
 
     @property
     def _droppable(self) -> dict[Arch, int]:
-        """An unlisted arch in a few containers is set by their own flags, and not by the list."""
+        """The archs that the list controls. One that is unlisted and rare has its own flags."""
         containers = pooled(self.files)
 
         def is_governed(arch: Arch) -> bool:
@@ -230,6 +230,7 @@ class CutPlanner:
 
     @cached_property
     def _opaque(self) -> frozenset[Arch]:
+        """The archs whose users relcon cannot tell: LTO-IR, and those of a stock."""
         lto = frozenset(arch for arch in self.weights if arch.kind == LTO)
         return lto.union(*map(stock_archs, self.files))
 

@@ -1,4 +1,4 @@
-"""An artifact without the archs that the user names, with no rebuild."""
+"""Cutting the archs that the user names out of a built artifact."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from relcon.shrink.members import LeftAlone
 from relcon.shrink.prediction import codes_cut
 from relcon.shrink.rewriting import Rewrite
 from relcon.shrink.source import InputArtifact
-from relcon.shrink.writing import Recipe, WriteResult, judged, write
+from relcon.shrink.writing import Recipe, WriteResult, check_output, write
 from relcon.text import listing
 
 
@@ -33,7 +33,7 @@ class Pruning:
     inspection: Inspection
     cut: Cut
     files: tuple[File, ...]
-    """Those that change."""
+    """The files that change."""
     left_alone: tuple[LeftAlone, ...]
     consequences: Consequences
     also_kept: frozenset[Arch]
@@ -44,17 +44,16 @@ class Pruning:
 
     def emptied(self, file: File) -> int:
         """Count the file's containers that are left with no code."""
-        # `loadable` leaves out hollow containers, but pools those of a stock.
+        # `loadable` rightly leaves out hollow containers, but it counts a whole stock as one.
         stored = [(group.archs, group.count) for group in file.container_groups]
         held = stored if any(group.is_stock for group in file.container_groups) else file.loadable
         return sum(count for archs, count in held if archs and archs == self.cut(archs))
 
     def predict(self, source: InputArtifact, output: Path, *, force: bool = False) -> WriteResult:
         sizes = Forecast(source, self.inspection).sizes(self._recipe)
-        outcome = judged(self.facts, self.inspection, output.name, *sizes, limit=None)
-        return replace(
-            outcome, refusal="" if force else self.consequences.refusal or outcome.refusal
-        )
+        result = check_output(self.facts, self.inspection, output.name, *sizes, limit=None)
+        refusal = self.consequences.refusal or result.refusal
+        return replace(result, refusal="" if force else refusal)
 
     def write(self, source: InputArtifact, output: Path, *, force: bool = False) -> WriteResult:
         if self.consequences.refusal and not force:
@@ -99,7 +98,7 @@ def plan_pruning(
 
 
 def _keeping(codes: frozenset[Arch]) -> Cut:
-    """Return the cut that leaves the codes, and whatever their GPUs are given in each container."""
+    """Return the cut that keeps the codes, and whatever their GPUs load from each container."""
     gpus = {Gpu(arch.number, "") for arch in codes if arch.kind != LTO}
 
     @cache

@@ -1,4 +1,4 @@
-"""The drops that fit a size limit, least harmful first."""
+"""Ranking the sets of archs whose removal would fit a size limit, least harmful first."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -32,18 +32,17 @@ class Ranking:
         newest_first = sorted([*gpus, FUTURE], reverse=True)
 
         def sparing(effect: Effect, spared: Iterable[Gpu] = newest_first) -> list[Constraint]:
+            """Return the constraints under which these GPUs suffer less than `effect`."""
             return _distinct(code.seen_by(gpu).needs(gpu, effect) for gpu in spared)
 
         # One card that the newest toolkit still builds for outweighs all that it has retired.
         *_, newest = known_releases(facts).values()
         oldest_current = min(Arch.parse(name).number for name in newest.archs)
-        self._survivals = Counter[Constraint]()
+        self._survivals = Counter[Constraint]()  # Each keeps some GPUs, and has a price to break.
         for gpu in newest_first[1:]:
-            for survival in sparing(loss, [gpu]):
-                self._survivals[survival] += (
-                    len(newest_first) if gpu.number >= oldest_current else 1
-                )
-        # A GPU that only a vendor's code serves does not make up for dropping all of the project's.
+            price = len(newest_first) if gpu.number >= oldest_current else 1
+            self._survivals.update(dict.fromkeys(sparing(loss, [gpu]), price))
+        # A plan must keep a GPU that runs the project's own code, and not only a vendor's.
         self._users = [one for one in self._survivals if not meets(frozenset(solver.archs), one)]
         self._promises = sparing(loss, promised)
         self._ranked = _distinct(
@@ -53,13 +52,13 @@ class Ranking:
                 *sparing(Effect.JIT),
                 *sparing(Effect.OLDER_PTX),
                 *sparing(Effect.OLDER_SASS),
-                # SASS that no known card is given goes only after the PTX of which that is true.
+                # SASS that no known card loads goes only after the PTX that none loads.
                 frozenset(frozenset([arch]) for arch in solver.archs if arch.kind == SASS),
             ]
         )
 
     def harmless(self) -> Drop:
-        """Return the PTX that no GPU, present or future, would ever be given."""
+        """Return the PTX that no GPU, present or future, would load."""
         return self._solver.heaviest(self._ranked)
 
     def gentlest(self, limit: int, *required: Constraint) -> Drop | None:
@@ -77,7 +76,7 @@ class Ranking:
         return drop if drop and any(meets(drop, one) for one in self._users) else None
 
     def best(self, limit: int) -> list[Drop]:
-        """Return the gentlest drop, those that spare one of its victims, and smaller ones."""
+        """Return the least harmful drop, others that spare a GPU it harms, and smaller ones."""
         if not (step := self.gentlest(limit)):
             return []
         broken = [constraint for constraint in self._ranked if not meets(step, constraint)]

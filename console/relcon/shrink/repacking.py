@@ -1,4 +1,4 @@
-"""Writing a zip again with new content for some members, and their order, modes and times kept."""
+"""Writing a zip again with new content for some members. Order, modes and times are kept."""
 
 import base64
 import csv
@@ -50,7 +50,7 @@ def repack(
     *,
     everything: bool,
 ) -> None:
-    """Write the zip. With `everything`, unchanged members are deflated again too, if that gains."""
+    """Write the zip. `everything` also deflates unchanged members again, where that is smaller."""
     with (
         Blob.open(source.path) as blob,
         zipfile.ZipFile(source.path) as old,
@@ -88,9 +88,8 @@ def repack(
         for info, group in groupby(packed, lambda pair: pair[0].info):
             moved = _Verbatim.like(info, output.tell())
             if info in todo:
-                moved.compress_type = (
-                    zipfile.ZIP_DEFLATED if everything or info.compress_type else 0
-                )
+                is_deflated = everything or info.compress_type
+                moved.compress_type = zipfile.ZIP_DEFLATED if is_deflated else zipfile.ZIP_STORED
                 _write(output, moved, todo[info], group)
             is_no_gain = info not in todo or moved.compress_size >= info.compress_size
             if is_no_gain and _name(info) not in contents:
@@ -99,7 +98,7 @@ def repack(
                 for chunk in blob.part(info.header_offset, size, info.filename).chunks():
                     activity.stop_if_cancelled()
                     output.write(chunk)
-            # `zipfile` has no call for a member that is packed already, but lists it for us.
+            # `zipfile` cannot add a member that is packed already, but can write its directory.
             new.filelist.append(moved)
         new.start_dir, new.comment = output.truncate(), old.comment
 
@@ -132,7 +131,7 @@ def record_digest(sha256: bytes) -> str:
 
 
 class _Verbatim(zipfile.ZipInfo):
-    """`zipfile` would spell every name in UTF-8, and so contradict a copied local header."""
+    """Keeps the name's encoding. `zipfile` would use UTF-8, and contradict a copied header."""
 
     @classmethod
     def like(cls, info: zipfile.ZipInfo, offset: int) -> "_Verbatim":
@@ -161,7 +160,7 @@ def is_worth_deflating(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bool:
 def _write(
     output: BinaryIO, info: zipfile.ZipInfo, size: int, blocks: Iterable[tuple[_Block, bytes]]
 ) -> None:
-    """Write a member, and then its header again with the figures."""
+    """Write a member, and then its header again with the sizes and the CRC."""
     info.flag_bits &= _UTF8_NAME
     info.file_size, info.compress_size, info.CRC = size, 0, 0
     info.extract_version = zipfile.DEFAULT_VERSION

@@ -1,4 +1,4 @@
-"""One binary without some of its device code, and with the rest compressed."""
+"""Rewriting one binary: removing some of its device code, and compressing the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,14 +8,8 @@ from typing import NamedTuple
 
 from relcon import activity
 from relcon.artifacts.blob import Blob
-from relcon.artifacts.device.fatbin import (
-    COMPILED,
-    CONTAINER_HEADER,
-    PRELINK,
-    Container,
-    Entry,
-    is_stock,
-)
+from relcon.artifacts.device import fatbin
+from relcon.artifacts.device.fatbin import CONTAINER_HEADER, Container, Entry, is_stock
 from relcon.artifacts.parallel import in_threads
 from relcon.errors import RelconError
 from relcon.gpu.arch import PTX, SASS
@@ -35,9 +29,9 @@ class Rewrite:
 
     cut: Cut | None = None
     cuts_stock: bool = False
-    """Also from containers that the library picks among by rules of its own."""
+    """Whether the cut also applies to containers outside nvcc's sections."""
     gpus: tuple[Gpu, ...] = ()
-    """Those that could load the file. The next two take only code that none of them is given."""
+    """The GPUs that could run the file. The next two remove only code that none of them loads."""
     idle_ptx: bool = False
     unusable: Archs = frozenset()
     relocatable_sass: bool = False
@@ -57,7 +51,7 @@ class Rewrite:
         if is_stock(section):
             return self.cut(archs) if self.cut and self.cuts_stock else frozenset()
         left = choices = archs - self.cut(archs) if self.cut else archs
-        if section in PRELINK and linked is not None:
+        if section in fatbin.PRELINK and linked is not None:
             linked -= self.cut(linked) if self.cut else frozenset()
             choices = frozenset(arch for arch in left if arch.kind != SASS or arch in linked)
             # An input that lacks an arch keeps the others, so that the gap can still be seen.
@@ -65,9 +59,8 @@ class Rewrite:
                 left -= linked
         foreign = {arch.number for arch in self.unusable}
         own_gpus = (Gpu(arch.number, "") for arch in choices if arch.number not in foreign)
-        given = {
-            arch for gpu in (*self.gpus, *own_gpus, FUTURE) for arch in candidates(choices, gpu)[:1]
-        }
+        gpus = (*self.gpus, *own_gpus, FUTURE)
+        given = {arch for gpu in gpus for arch in candidates(choices, gpu)[:1]}
         idle = {a for a in left - given if a in self.unusable or (self.idle_ptx and a.kind == PTX)}
         return archs - left | idle
 
@@ -110,11 +103,11 @@ def assemble(
     strip: bool = False,
 ) -> Rewritten:
     """Return the binary with the kept entries. `smaller` has the new form of some, by offset."""
-    new = {old: container_of(binary, old, kept[old], smaller) for old in kept}
+    new = {old: _container(binary, old, kept[old], smaller) for old in kept}
     if binary.anatomy.layout.kind == "fatbin" and len(new) == 1:
         return Rewritten(joined(new.values()))
     changed = {old: content for old, content in new.items() if content.size != old.size}
-    movable = {old: new[old] for old in new if binary.containers[old] in COMPILED}
+    movable = {old: new[old] for old in new if binary.containers[old] in fatbin.COMPILED}
     fixed = {old: changed[old] for old in changed.keys() - movable.keys()}
     try:
         compaction = Compaction(binary.elf)
@@ -131,8 +124,8 @@ def assemble(
     return Rewritten(compaction.result(_in_place(fixed)), compaction.caveat or caveat)
 
 
-def container_of(
-    binary: UnpackedBinary, old: Container, kept: Sequence[Entry], smaller: Mapping[int, Blob] = {}
+def _container(
+    binary: UnpackedBinary, old: Container, kept: Sequence[Entry], smaller: Mapping[int, Blob]
 ) -> Blob:
     """Return the container with only the kept entries."""
     parts, offsets = [], {entry.offset for entry in kept}

@@ -16,39 +16,39 @@ from relcon.project import Project
 from relcon.release.drivers import drivers_for, oldest_driver
 from relcon.release.targets import possible_gpus
 from relcon.shrink import deflating, entries, members
-from relcon.shrink.compaction import DEBUG_SECTIONS
 from relcon.shrink.consequences import Consequences, consequences
+from relcon.shrink.elf_tables import DEBUG_SECTIONS
 from relcon.shrink.forecast import Forecast
 from relcon.shrink.members import LeftAlone
 from relcon.shrink.planner import CutPlanner
 from relcon.shrink.rewriting import Rewrite, to_recompress
 from relcon.shrink.source import InputArtifact
 from relcon.shrink.steps import STEPS, ZSTD_STEPS, ShrinkOptions, Step, StepSaving
-from relcon.shrink.writing import Recipe, WriteResult, judged, write
+from relcon.shrink.writing import Recipe, WriteResult, check_output, write
 from relcon.text import listing
 
 _LOADED_AS_THEY_ARE = ("library", "program", "dll", "fatbin")
-"""Any other kind goes to a linker first, which may be too old for zstd."""
+"""Any other kind of file goes to a linker first, which may be too old to read zstd."""
 _EFFORTS = (
     (entries.USUAL_LEVEL, deflating.THOROUGH),
     (entries.HIGH_LEVEL, deflating.THOROUGH),
     (entries.HIGHEST_LEVEL, deflating.HIGHEST),
 )
 _FORECAST_ERROR = 0.03
-_MOST_EFFORT_LEAVES = 0.75
-"""Of the size at the usual levels, at best. The highest ones are slow even to forecast."""
+_BEST_RATIO = 0.75
+"""The highest levels leave at least this share of the usual size. They are slow to forecast."""
 
 
 @dataclass(frozen=True)
 class ShrinkPlan:
     choice: ShrinkOptions
     steps: tuple[StepSaving, ...]
-    """Those that change something. Their savings add up to the change in size."""
+    """The steps that change something. Their savings add up to the change in size."""
     outcome: WriteResult
     consequences: Consequences
     need: DriverNeed | None
     is_written: bool = False
-    """Until then, its sizes are predictions."""
+    """Its sizes are predictions until it is written."""
 
 
 class Shrinker:
@@ -91,7 +91,7 @@ class Shrinker:
 
     @cached_property
     def offered(self) -> tuple[Step, ...]:
-        """The steps that would change something, but for `drop`."""
+        """The steps, other than `drop`, that would change something."""
         return tuple(
             step for step in STEPS if self.recipe(ShrinkOptions(frozenset([step]))) != Recipe()
         )
@@ -102,37 +102,29 @@ class Shrinker:
         return self._zstd_need.is_met_by(self._target.driver) if self._target.driver else None
 
     def usual(self, asked: ShrinkOptions, *, newer_driver: bool | None = None) -> ShrinkOptions:
-        """Return `asked` with every step that loses nobody and does not add to the size."""
+        """Return `asked` plus every step that loses no GPU or driver and adds no size."""
         newer_driver = self.allows_newer_driver if newer_driver is None else newer_driver
-        optional = {"strip", *ZSTD_STEPS}
-        choice = replace(
-            asked, steps=asked.steps.union(s for s in self.offered if s not in optional)
-        )
+        choice = replace(asked, steps=asked.steps | (set(self.offered) - ZSTD_STEPS - {"strip"}))
         for step in sorted(ZSTD_STEPS)[: 2 if newer_driver else 1]:
             more = replace(choice, steps=choice.steps | {step})
             if step in self.offered and self.size(more) <= self.size(choice):
                 choice = more
         return choice
 
-    def ladder(
-        self, asked: ShrinkOptions, *, newer_driver: bool | None = None
-    ) -> Iterator[ShrinkOptions]:
-        """Yield the choices that lose no GPU: the least harmful first, then the quickest."""
-        seen: list[Recipe] = []
+    def _by_effort(self, asked: ShrinkOptions) -> Iterator[ShrinkOptions]:
+        """Yield the distinct choices that lose no GPU: least harmful first, then quickest."""
 
-        def rungs() -> Iterator[ShrinkOptions]:
+        def choices() -> Iterator[ShrinkOptions]:
             yield asked
-            full = self.usual(asked, newer_driver=False)
-            yield replace(full, steps=full.steps - ZSTD_STEPS - {"deflate"})
-            yield from climb(full)
-            yield from climb(self.usual(asked, newer_driver=newer_driver))
+            for newer_driver in (False, None):
+                full = self.usual(asked, newer_driver=newer_driver)
+                yield replace(full, steps=full.steps - ZSTD_STEPS - {"deflate"})
+                yield replace(full, steps=full.steps - {"deflate"})
+                for zstd_level, deflate_level in _EFFORTS[-1:] if asked.is_best else _EFFORTS:
+                    yield replace(full, zstd_level=zstd_level, deflate_level=deflate_level)
 
-        def climb(full: ShrinkOptions) -> Iterator[ShrinkOptions]:
-            yield replace(full, steps=full.steps - {"deflate"})
-            for zstd_level, deflate_level in _EFFORTS[-1:] if asked.is_best else _EFFORTS:
-                yield replace(full, zstd_level=zstd_level, deflate_level=deflate_level)
-
-        for choice in rungs():
+        seen: list[Recipe] = []
+        for choice in choices():
             if (recipe := self.recipe(choice)) not in seen:
                 seen.append(recipe)
                 yield choice
@@ -142,7 +134,7 @@ class Shrinker:
 
     def quickest(self, choice: ShrinkOptions, limit: int) -> ShrinkOptions | None:
         """Return the choice at the lowest levels of compression at which it should fit."""
-        if self.size(choice) * _MOST_EFFORT_LEAVES > limit:
+        if self.size(choice) * _BEST_RATIO > limit:
             return None
         harder = (replace(choice, zstd_level=z, deflate_level=d) for z, d in _EFFORTS)
         return next((one for one in harder if self.size(one) <= limit), None)
@@ -161,12 +153,13 @@ class Shrinker:
         steps, taken, size = [], replace(choice, steps=frozenset()), found.size
         for step in (step for step in STEPS if step in choice.steps):
             before, taken = taken, replace(taken, steps=taken.steps | {step})
-            if self.recipe(taken) != self.recipe(before) and (
-                step in self.offered or step == "drop"
-            ):
+            is_offered = step in self.offered or step == "drop"
+            if is_offered and self.recipe(taken) != self.recipe(before):
                 steps.append(StepSaving(step, size - (size := self.size(taken)), self._need(taken)))
         sizes = self._forecast.sizes(self.recipe(choice))
-        outcome = judged(self._project.facts, found, (output or found.path).name, *sizes, limit)
+        outcome = check_output(
+            self._project.facts, found, (output or found.path).name, *sizes, limit
+        )
         outcome = replace(outcome, refusal=results.refusal or outcome.refusal)
         return ShrinkPlan(choice, tuple(steps), outcome, results, self._need(choice))
 
@@ -189,7 +182,7 @@ class Shrinker:
     ) -> ShrinkPlan:
         """Write the smallest output or, with a limit, the least harmful that fits.
 
-        A `ceiling` is a limit that only ever asks for more: the search starts from the usual steps.
+        A `ceiling` is a limit too, but the search for it starts from the usual steps.
         If none fits, nothing is written, and the result is the smallest plan that loses nobody.
         """
         if asked.drop and not self._consequences(asked.drop).drop:
@@ -208,7 +201,7 @@ class Shrinker:
                 plan = tried[choice] = take(choice, output, limit)
                 if plan.outcome.size <= limit:
                     return plan
-        smallest = min(self.ladder(asked), key=self.size)
+        smallest = min(self._by_effort(asked), key=self.size)
         return tried.get(smallest) or self.plan(smallest, output, limit)
 
     def write(self, choice: ShrinkOptions, output: Path, limit: int | None = None) -> ShrinkPlan:
@@ -228,18 +221,18 @@ class Shrinker:
 
     def _ways_to_fit(self, asked: ShrinkOptions, limit: int) -> Iterator[ShrinkOptions]:
         """Yield the lossless choices, then those that move GPUs to other code on which they run."""
-        yield from self.ladder(asked)
+        yield from self._by_effort(asked)
         if asked.drop:
             return
-        smallest = min(self.ladder(asked), key=self.size)
+        smallest = min(self._by_effort(asked), key=self.size)
         drops = []
         for margin in range(3):
             drop = self.gentlest_drop(smallest, round(limit * (1 - margin * _FORECAST_ERROR)))
             if drop and drop not in drops and self._consequences(drop).loses_nobody:
                 drops.append(drop)
-                yield from self.ladder(asked.with_drop(drop))
+                yield from self._by_effort(asked.with_drop(drop))
 
-    # From a choice to what is done
+    # Turn a choice into a recipe
 
     def _recipe(self, choice: ShrinkOptions) -> Recipe:
         rewrites = {file.path: self._rewrite(file, choice) for file in self._files}
@@ -259,15 +252,14 @@ class Shrinker:
     def _rewrite(self, file: File, choice: ShrinkOptions) -> Rewrite:
         steps = choice.steps
         zstd: Step = "zstd" if file.path in self._read_zstd_anyway else "zstd-newer-driver"
+        compresses = zstd in steps and file.kind in _LOADED_AS_THEY_ARE
         return Rewrite(
             cut=choice.drop.intersection if "drop" in steps else None,
             gpus=self._gpus,
             idle_ptx="idle-ptx" in steps,
             unusable=self._unusable if "unusable-sass" in steps else frozenset(),
             relocatable_sass="relocatable-sass" in steps,
-            zstd_level=choice.zstd_level
-            if zstd in steps and file.kind in _LOADED_AS_THEY_ARE
-            else 0,
+            zstd_level=choice.zstd_level if compresses else 0,
             strip="strip" in steps and _has_debug(file),
         )
 
@@ -286,7 +278,7 @@ class Shrinker:
 
     @cached_property
     def _read_zstd_anyway(self) -> frozenset[str]:
-        """The files that no GPU runs on a driver too old for zstd."""
+        """The files that already need a driver that is new enough for zstd."""
 
         def is_new_enough(*files: File) -> bool:
             need = oldest_driver(self._project.facts, replace(self.inspection, files=files))

@@ -42,7 +42,7 @@ class Solver:
         constraints: Iterable[Constraint],
         fits: Callable[[Drop], bool],
     ) -> Drop | None:
-        """Return the drop that fits and meets the earliest constraints, if `required` fit."""
+        """Return a drop that fits and meets `required`, and the earliest other constraints."""
         kept = list(required)
         if not fits(drop := self.heaviest(kept)):
             return None
@@ -61,7 +61,7 @@ class Solver:
         prices: Mapping[Constraint, int],
         fits: Callable[[Drop], bool],
     ) -> list[Constraint]:
-        """Return the constraints to keep so that the others cost least. Earlier ones win ties."""
+        """Return the constraints to keep, so that breaking the rest costs least. Ties go early."""
         best: list[Constraint] = []
         lowest = sum(prices.values())
 
@@ -70,7 +70,7 @@ class Solver:
         ) -> None:
             nonlocal best, lowest
             activity.stop_if_cancelled()
-            # What does not fit now will not fit beside more, so its price is due at once.
+            # A constraint that does not fit now never will, so its price is paid at once.
             trials = {
                 constraint: drop
                 if meets(drop, constraint)
@@ -100,7 +100,7 @@ class Solver:
     def _cover(self, needs: frozenset[int]) -> tuple[int, int]:
         """Return the weight and the bits of the lightest choice that meets every need."""
         if needs not in self._covers:
-            # Forced choices first, then the oldest GPU: few distinct remainders come of that order.
+            # Taking forced choices first, and then the oldest GPU, leaves few distinct subproblems.
             need = min(needs, key=lambda mask: (mask.bit_count() > 1, mask))
             options = []
             for bit in _bits(need):

@@ -43,18 +43,18 @@ class UnpackedBinary:
     anatomy: Anatomy
     checksum: int = 0
     windows: Mapping[range, int | None] = field(default_factory=dict)
-    """Stretches spread over the file, with what each takes in the archive."""
+    """Sample ranges spread over the file, each with its packed size."""
 
     @cached_property
     def containers(self) -> dict[Container, str]:
-        """In order, each with the name of its section."""
+        """The containers in order of offset, each with the name of its section."""
         parts = self.anatomy.parts.items()
         found = [(container, name) for name, part in parts for container in part.containers]
         return dict(sorted(found, key=lambda pair: pair[0].offset))
 
     @cached_property
     def addresses(self) -> dict[int | None, int]:
-        """From the address of each container of nvcc's sections to its number among them."""
+        """The position of each container among those of nvcc's sections, by its address."""
         compiled = (container for container, name in self.containers.items() if name in COMPILED)
         return {self.elf.address_of(one.offset): number for number, one in enumerate(compiled)}
 
@@ -79,7 +79,7 @@ class UnpackedBinary:
 
 
 class InputArtifact:
-    """Open it before the artifact is inspected, and its largest binary is unpacked meanwhile."""
+    """An open artifact. It starts to unpack its largest binary at once, during the inspection."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

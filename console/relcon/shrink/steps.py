@@ -24,14 +24,14 @@ ZSTD_STEPS: frozenset[Step] = frozenset(["zstd", "zstd-newer-driver"])
 
 _WITH_ZSTD = "pass --compress-mode=size to nvcc 12.8 or later"
 _WORDS: dict[Step, tuple[str, str]] = {
-    "idle-ptx": ("PTX that no GPU is given", "list PTX only for the newest arch"),
+    "idle-ptx": ("PTX that no GPU loads", "list PTX only for the newest arch"),
     "unusable-sass": ("SASS for GPUs that this CPU never has", "leave the Jetson archs out"),
     "relocatable-sass": ("SASS that the device link has used up", "no flag does: shrink the build"),
     "strip": ("debug sections", "run strip --strip-debug, and publish the symbols apart"),
     "deflate": ("better deflate", "no flag does: shrink the build"),
     "zstd": ("device code in zstd", _WITH_ZSTD),
     "zstd-newer-driver": ("device code in zstd, for newer drivers", _WITH_ZSTD),
-    "drop": ("archs that some GPU is given", "take them out of the arch list"),
+    "drop": ("archs that some GPU loads", "take them out of the arch list"),
 }
 
 
@@ -73,7 +73,7 @@ class ShrinkOptions:
 class StepSaving:
     step: Step
     saving: int
-    """After the steps before it."""
+    """In bytes, on top of the steps before it."""
     need: DriverNeed | None
     """The oldest driver once it is taken."""
 

@@ -1,4 +1,4 @@
-"""An artifact's way down from today's size, one step at a time, for a user to choose from."""
+"""The steps of `shrink` as a list that the user can toggle, with the size after each."""
 
 import threading
 import weakref
@@ -26,11 +26,11 @@ class StepEstimate:
     name: Switch | Literal["today", "result"]
     what: str
     size: int
-    """After it. A step that is not taken leaves the size as it was."""
+    """The size after it. A step that is not taken leaves the size as it was."""
     saving: int | None = None
-    """What it saves, or would on top of all that is taken. None if that is not known yet."""
+    """What it saves, or would save on top of the steps taken. None if that is not known yet."""
     is_taken: bool | None = None
-    """None for today and for the result."""
+    """None for the rows "today" and "result"."""
     need: DriverNeed | None = None
     rebuild: str = ""
 
@@ -42,7 +42,7 @@ class Descent:
 
 
 class Waterfall:
-    """Holds the unpacked binaries until nothing refers to it. Any thread may call it."""
+    """One artifact's steps. It is thread-safe, and keeps its temporary file until it is freed."""
 
     def __init__(self, project: Project, target: Target, inspection: Inspection) -> None:
         self.target, self.inspection, self._lock = target, inspection, threading.Lock()
@@ -51,7 +51,7 @@ class Waterfall:
         self._shrinker = shrinker = Shrinker(project, target, source, inspection)
         defaults = (index.limit for _, index in indexes_for(project.facts, inspection.path.name))
         self.limit = target.limit or next((one for one in defaults if one < inspection.size), None)
-        """The target's, or else an index's default that the artifact is over."""
+        """The target's limit, or else an index's default limit that the artifact exceeds."""
         usual = shrinker.usual(ShrinkOptions())
         self._drop: Archs = frozenset()
         if target.limit and shrinker.size(usual) > target.limit:

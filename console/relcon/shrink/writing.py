@@ -1,4 +1,4 @@
-"""The one way to write a smaller artifact: rewrite its binaries, pack them, and read back."""
+"""Writing a smaller artifact: rewrite its binaries, pack them, and verify the result."""
 
 import hashlib
 import os
@@ -18,10 +18,10 @@ from relcon.errors import RelconError
 from relcon.files import replacing
 from relcon.gpu.facts import Facts
 from relcon.shrink import deflating
-from relcon.shrink.proof import prove_artifact, prove_binary
 from relcon.shrink.repacking import RECORD, Content, repack, updated_record
 from relcon.shrink.rewriting import Rewrite, rewrite
 from relcon.shrink.source import InputArtifact, UnpackedBinary
+from relcon.shrink.verification import verify_artifact, verify_binary
 from relcon.text import listing
 from relcon.units import format_size
 
@@ -31,10 +31,10 @@ class Recipe:
     """What is done to an artifact."""
 
     rewrites: Mapping[str, Rewrite] = field(default_factory=dict)
-    """By path, for the binaries that change."""
+    """For each binary that changes, by its path."""
     deflate_level: int = deflating.QUICK
     deflates_everything: bool = False
-    """Otherwise a zip's unchanged members are copied."""
+    """If false, a zip's unchanged members are copied as they are."""
 
     def files(self, inspection: Inspection) -> list[File]:
         return [file for file in inspection.files if file.path in self.rewrites]
@@ -49,15 +49,14 @@ class WriteResult:
     """Why the output is not written."""
 
 
-def judged(
+def check_output(
     facts: Facts, before: Inspection, name: str, size: int, installed_size: int, limit: int | None
 ) -> WriteResult:
     """Refuse an output that is over the limit, or that an index would refuse for a new reason."""
     now = list(refusals(facts, name, size, installed_size, before.requires))
-    then = {
-        one.fix for one in refusals(facts, name, before.size, before.expanded_size, before.requires)
-    }
-    refusal = next((str(one) for one in now if one.fix not in then), "")
+    then = refusals(facts, name, before.size, before.expanded_size, before.requires)
+    known = {one.fix for one in then}
+    refusal = next((str(one) for one in now if one.fix not in known), "")
     if limit is not None and size > limit:
         refusal = f"it is {format_size(size - limit)} over the limit of {format_size(limit)}"
     return WriteResult(size, installed_size, tuple(f"{one}." for one in now), refusal)
@@ -90,15 +89,13 @@ def write(
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".relcon-", dir=output.parent) as folder:
-        draft = Path(
-            folder, source.path.resolve().name if source.format == "folder" else source.path.name
-        )
-        _write_draft(source, draft, contents, recipe)
+        name = (source.path.resolve() if source.format == "folder" else source.path).name
+        _write_draft(source, draft := Path(folder, name), contents, recipe)
         size = draft.stat().st_size if draft.is_file() else inspection.size + growth
-        outcome = judged(facts, inspection, output.name, size, installed_size, limit)
+        outcome = check_output(facts, inspection, output.name, size, installed_size, limit)
         if outcome.refusal and not force:
             return outcome
-        if wrong := prove_artifact(source, draft, contents):
+        if wrong := verify_artifact(source, draft, contents):
             warnings.append(f"The input's RECORD is wrong about {listing(wrong, 3)}, and still is.")
         draft.replace(output)
     return WriteResult(size, installed_size, (*warnings, *outcome.warnings))
@@ -135,7 +132,7 @@ def _rewritten(source: InputArtifact, binary: UnpackedBinary, how: Rewrite) -> t
             activity.stop_if_cancelled()
             digest.update(chunk)
 
-    jobs: list[Callable[[], None]] = [hash_it, lambda: prove_binary(binary, blob, how)]
+    jobs: list[Callable[[], None]] = [hash_it, lambda: verify_binary(binary, blob, how)]
     list(in_threads(call, jobs))
     return Content(blob, digest.digest()), caveat
 
@@ -144,17 +141,15 @@ def _write_draft(
     source: InputArtifact, draft: Path, contents: Mapping[str, Content], recipe: Recipe
 ) -> None:
     if source.format == "zip":
+        level, everything = recipe.deflate_level, recipe.deflates_everything
         with replacing(draft) as file:
-            repack(
-                source, file, contents, recipe.deflate_level, everything=recipe.deflates_everything
-            )
+            repack(source, file, contents, level, everything=everything)
         return
-    written, done = dict[tuple[int, int], Path](), 0
-    total = sum(
-        contents[n].blob.size if n in contents else m.size for n, m in source.members.items()
-    )
+    sizes = (contents[n].blob.size if n in contents else m.size for n, m in source.members.items())
+    written, done, total = dict[tuple[int, int], Path](), 0, sum(sizes)
 
     def copy(old: Path, new: Path) -> None:
+        """Write one file. Hard links stay linked, as long as their content stays the same."""
         nonlocal done
         name = os.fsencode(new.relative_to(draft if draft.is_dir() else draft.parent))
         content, status = contents.get(name.decode(errors="replace")), old.stat()

@@ -1,4 +1,4 @@
-"""Whether what ships fits its limit, and what it gave up or put on since the last release."""
+"""Rules on an artifact's size, and on what it lost or gained since the last release."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -32,14 +32,17 @@ def size_over_limit(scope: Scope) -> Iterator[Finding]:
     for artifact in (artifact for artifact in scope.artifacts if artifact.size > limit):
         fitter = _fitter(scope, artifact)
         best = fitter.planner.gentlest(limit)
+        fix = (
+            f"{_fix(fitter, best)} {fitter.planner.rebuild_caveat(best)}"
+            if best
+            else _no_fix(fitter)
+        )
         yield Finding(
             "error",
             f"it is {format_size(artifact.size)}, "
             f"{format_size(artifact.size - limit)} over the limit of {format_size(limit)}",
             scope.project.relative(artifact.path),
-            fix=f"{_fix(fitter, best)} {fitter.planner.rebuild_caveat(best)}".strip()
-            if best
-            else _no_fix(fitter),
+            fix=fix.strip(),
             evidence=_where_the_bytes_are(fitter),
             remedy=_remedy(fitter, best),
         )
@@ -94,8 +97,8 @@ def size_growth(scope: Scope) -> Iterator[Finding | Skipped]:
 def gpu_lost(scope: Scope) -> Iterator[Finding | Skipped]:
     """GPUs that ran the baseline cannot run the artifact: an error.
 
-    So it is when the code that they now fall back on lacks a kernel, or has a stub in its place.
-    A warning when they still run most of its containers; a note when they now need JIT.
+    It is also an error when the code that they now fall back on lacks a kernel or has only a stub.
+    It is a warning when they still run most containers, and a note when they now need JIT.
     """
     yield from _without_baseline(scope)
     for both in scope.comparisons:
@@ -152,7 +155,7 @@ def over_default_limit(scope: Scope) -> Iterator[Finding]:
 
 
 def _fitter(scope: Scope, artifact: Inspection) -> ListFitter:
-    """Only a configured target ties an artifact to the lists of this worktree."""
+    """Return the artifact's fitter. Only a configured target ties it to this worktree's lists."""
     return ListFitter(scope.project, scope.tree if scope.name else None, scope.target, artifact)
 
 
@@ -173,11 +176,10 @@ def _no_fix(fitter: ListFitter) -> str:
 def _where_the_bytes_are(fitter: ListFitter) -> tuple[str, ...]:
     artifact = fitter.inspection
     parts = remainder(artifact, fitter.planner.files)
-    total = sum(part.size for part in parts) or 1
+    total = sum(size for _, size in parts) or 1
     lines = [
-        f"{format_size(part.size, estimate=artifact.is_archive):>11} "
-        f"{part.size / total:4.0%}  {part.what}"
-        for part in parts[:_LINES_OF_EVIDENCE]
+        f"{format_size(size, estimate=artifact.is_archive):>11} {size / total:4.0%}  {what}"
+        for what, size in parts[:_LINES_OF_EVIDENCE]
     ]
     if artifact.format != "file" and artifact.files:
         largest = max(artifact.files, key=lambda file: file.packed_size or file.size)

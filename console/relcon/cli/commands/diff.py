@@ -8,6 +8,7 @@ import msgspec
 from relcon.artifacts import baseline
 from relcon.artifacts.breakdown import HOST, OVERHEAD, By
 from relcon.artifacts.impact import explain_kernels
+from relcon.artifacts.model import grouped
 from relcon.artifacts.symbols import distinct_labels
 from relcon.cli import options, paths
 from relcon.cli.blocks import Line, ReportPart, Table
@@ -118,10 +119,8 @@ def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOu
         old_cuda=str(old_cuda) if old_cuda else None,
         new_cuda=str(new_cuda) if new_cuda else None,
         drivers_raised=[
-            DriverChange(
-                g.name, str(was.driver), str(now.driver) if now.is_exact else None, now.why
-            )
-            for g, (was, now) in raised.items()
+            DriverChange(gpu.name, str(a.driver), str(b.driver) if b.is_exact else None, b.why)
+            for gpu, (a, b) in raised.items()
         ],
     )
     shown: Sequence[By] = by or ("arch", "file")
@@ -134,12 +133,12 @@ def command(old: Path, new: Path, by: tuple[By, ...], top: int) -> Report[DiffOu
     if not both.packed_alike:
         blocks.append(Line("Only one of them is an archive, so compare raw sizes only.", "note"))
     if (gpus.to_jit or gpus.to_older_code) and both.new.is_saved and not both.new.knows_stubs:
-        blocks.append(Line(f"{new} was saved without kernels, so its stubs went unseen.", "note"))
+        blocks.append(Line(f"{new} was saved without kernels, so stubs were not checked.", "note"))
     return Report(output, blocks)
 
 
 def _figures(delta: Delta) -> tuple[FileStatus, int, int, int, int | None]:
-    """The fields of a `ChangeOutput`."""
+    """Return the fields of a `ChangeOutput`."""
     old, new = (row.size if row else 0 for row in (delta.old, delta.new))
     if delta.old and delta.new:
         return "changed", old, new, delta.change, delta.packed_change
@@ -177,9 +176,8 @@ def _packed(change: int | None, *, estimate: bool) -> str:
 
 
 def _driver_lines(raised: Mapping[Gpu, tuple[DriverNeed, DriverNeed]]) -> Iterator[Line]:
-    for need in dict.fromkeys(now for _, now in raised.values()):
-        gpus = listing(gpu for gpu, (_, now) in raised.items() if now == need)
-        yield Line(f"GPUs that now need {need}, since {need.why}: {gpus}", "warning")
+    for need, gpus in grouped(raised, lambda gpu: raised[gpu][1]).items():
+        yield Line(f"GPUs that now need {need}, since {need.why}: {listing(gpus)}", "warning")
 
 
 def _gpu_lines(gpus: GpuImpact) -> Iterator[Line]:

@@ -1,10 +1,9 @@
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import msgspec
-from msgspec import structs
 
 from relcon.artifacts.impact import explain_kernels
 from relcon.cli import options, paths, sizes
@@ -13,9 +12,6 @@ from relcon.cli.outputs import EditOutput, edits_output
 from relcon.cli.report import Output, Report, reporting
 from relcon.cli.sizes import StepOutput, steps_output
 from relcon.config.records import Driver
-from relcon.gpu.arch import PTX, SASS, parse_codes
-from relcon.project import Project
-from relcon.release.targets import target_for
 from relcon.shrink.advice import AdvisedPlan, FitAdvice, advise
 from relcon.shrink.levers import Lever
 from relcon.text import listing
@@ -43,16 +39,11 @@ class HolderOutput(msgspec.Struct):
     bytes: int
 
 
-class LeverOutput(HolderOutput):
-    how: str
-    price: str
-
-
 class FitOutput(Output):
     size: int
     limit: int | None
     steps: list[StepOutput]
-    """Those of `shrink`, which lose no GPU. Each saving comes on top of those before it."""
+    """The steps of `shrink`, which lose no GPU. Each saving comes on top of those before it."""
     shrink_command: str | None
     """The least harmful run of `shrink` that should fit."""
     flag_edits: list[EditOutput]
@@ -60,7 +51,7 @@ class FitOutput(Output):
     plans: list[PlanOutput]
     closest: PlanOutput | None
     remainder: list[HolderOutput]
-    levers: list[LeverOutput]
+    levers: list[Lever]
     notes: list[str]
 
 
@@ -85,11 +76,10 @@ def command(
     exact: bool,
 ) -> Report[FitOutput]:
     """Rank the ways to fit a size limit by who loses, or predict the size after one cut."""
-    project = Project.open()
-    target = target_for(project, artifact, target_name, gpus)
-    target = structs.replace(target, **options.given(limit=limit, driver=driver))
-    codes = parse_codes(",".join(drop), bare=(SASS, PTX)) if drop else frozenset()
-    advice = advise(project, target, artifact, codes, exact=exact)
+    project, target = sizes.project_and_target(
+        artifact, target_name, gpus, limit=limit, driver=driver
+    )
+    advice = advise(project, target, artifact, sizes.archs_in(drop), exact=exact)
     lossless = advice.lossless
     output = FitOutput(
         size=advice.size,
@@ -99,8 +89,8 @@ def command(
         flag_edits=edits_output(lossless.change) if lossless else [],
         plans=[_output(proposal, advice) for proposal in advice.proposals],
         closest=_output(advice.closest, advice) if advice.closest else None,
-        remainder=[HolderOutput(part.what, part.size) for part in advice.remainder],
-        levers=[LeverOutput(one.what, one.size, one.how, one.price) for one in advice.levers],
+        remainder=[HolderOutput(*part) for part in advice.remainder],
+        levers=list(advice.levers),
         notes=list(advice.notes),
     )
     blocks = [_heading(artifact, advice), *_steps(advice, output.shrink_command), *_blocks(advice)]
@@ -152,7 +142,7 @@ def _steps(advice: FitAdvice, command: str | None) -> Iterator[ReportPart]:
     if plan := lossless.fitting:
         size = format_size(plan.outcome.size, estimate=True)
         if lossless.raises_driver:
-            yield Line(f"If it may need {plan.need}, it can be {size}. This fits:", "warning")
+            yield Line(f"If {plan.need} may be required, it can be {size}. This fits:", "warning")
         else:
             yield Line(f"It can be {size}. This fits:", "good")
         yield Verbatim(f"  {command}", "sh")
@@ -173,11 +163,11 @@ def _blocks(advice: FitAdvice) -> Iterator[ReportPart]:
     if advice.closest:
         yield Line("No plan fits. This one comes closest:", "error" if advice.failed else "note")
         yield _described("", advice.closest, advice)
-        rows = [[format_size(part.size), part.what] for part in advice.remainder[:_LARGEST_HOLDERS]]
+        rows = [[format_size(size), what] for what, size in advice.remainder[:_LARGEST_HOLDERS]]
         yield Table(["About", "What holds the rest"], rows)
     if advice.levers:
         yield Line("Other levers", "heading")
-        yield Verbatim("\n".join(_lever_lines(advice.levers)))
+        yield Verbatim("\n".join(map(_lever_text, advice.levers)))
     yield from (Line(note, "note") for note in advice.notes)
     if advice.broken_promises:
         yield Line(f"This loses {listing(advice.broken_promises)}, which was promised.", "error")
@@ -199,8 +189,6 @@ def _described(rank: str, proposal: AdvisedPlan, advice: FitAdvice) -> ReportPar
     return Verbatim("\n   ".join(lines))
 
 
-def _lever_lines(levers: Sequence[Lever]) -> Iterator[str]:
-    for lever in levers:
-        yield f"{format_size(lever.size, estimate=True)} in {lever.what}"
-        yield f"   how:   {lever.how}"
-        yield f"   price: {lever.price}"
+def _lever_text(lever: Lever) -> str:
+    size = format_size(lever.size, estimate=True)
+    return f"{size} in {lever.what}\n   how:   {lever.how}\n   price: {lever.price}"

@@ -6,11 +6,9 @@ import click
 from relcon.artifacts.inspection import inspect
 from relcon.cli import options, paths, sizes
 from relcon.cli.blocks import Line, ReportPart
-from relcon.cli.report import Output, Report, reporting
-from relcon.cli.sizes import StepOutput, driver_output, steps_output
+from relcon.cli.report import Report, reporting
+from relcon.cli.sizes import StepOutput, steps_output
 from relcon.config.records import Driver
-from relcon.gpu.arch import PTX, SASS, parse_codes
-from relcon.shrink.members import LeftAlone
 from relcon.shrink.shrinking import Shrinker, ShrinkPlan
 from relcon.shrink.source import InputArtifact
 from relcon.shrink.steps import ShrinkOptions
@@ -18,26 +16,13 @@ from relcon.shrink.writing import output_path
 from relcon.units import format_size, parse_size
 
 
-class ShrinkOutput(Output):
-    output: str
-    written: bool
-    size: int
-    """Predicted, unless it is written."""
-    installed_size: int
+class ShrinkOutput(sizes.CopyOutput):
     size_before: int
     installed_size_before: int
     steps: list[StepOutput]
     not_taken: list[StepOutput]
-    """What a newer driver would allow."""
-    drop: list[str]
-    """The archs of the step `drop`."""
-    gpus_lost: list[str]
-    gpus_to_jit: list[str]
+    """The steps that a newer driver would allow."""
     gpus_to_older_code: list[str]
-    min_driver: str | None
-    left_alone: tuple[LeftAlone, ...]
-    refusal: str | None
-    warnings: tuple[str, ...]
 
 
 @click.command("shrink")
@@ -77,10 +62,9 @@ def command(
 ) -> Report[ShrinkOutput]:
     """Write a wheel, a zip, a library or a folder as small as it can be with no GPU or driver lost.
 
-    It needs no rebuild, and reads the output back before it gives it its name.
+    It needs no rebuild. The output is read back and verified before it gets its name.
     """
-    codes = parse_codes(",".join(drop), bare=(SASS, PTX)) if drop else frozenset()
-    asked = ShrinkOptions.asked(drop=codes, best=best, strip=strip)
+    asked = ShrinkOptions.asked(drop=sizes.archs_in(drop), best=best, strip=strip)
     path = output_path(artifact, output)
     project, target = sizes.project_and_target(artifact, target_name, gpus, driver=driver)
     with InputArtifact(artifact) as source:
@@ -88,55 +72,41 @@ def command(
         plan = shrinker.shrink(asked, path, limit, ceiling=target.limit, dry_run=dry_run)
         has_enough = limit is not None and not plan.outcome.refusal
         smaller = None if has_enough else shrinker.with_newer_driver(plan.choice)
-    results, outcome = plan.consequences, plan.outcome
+    not_taken = [s for s in smaller.steps if s.step not in plan.choice.steps] if smaller else []
     result = ShrinkOutput(
-        output=str(path),
+        **sizes.copy_fields(path, plan.outcome, plan.consequences),
         written=plan.is_written,
-        size=outcome.size,
-        installed_size=outcome.installed_size,
+        min_driver=sizes.driver_output(plan.need),
+        left_alone=shrinker.left_alone,
         size_before=found.size,
         installed_size_before=found.expanded_size,
         steps=steps_output(plan.steps),
-        not_taken=steps_output(s for s in smaller.steps if s.step not in plan.choice.steps)
-        if smaller
-        else [],
-        drop=[str(arch) for arch in results.drop],
-        gpus_lost=[gpu.name for gpu in results.gpus_lost],
-        gpus_to_jit=[gpu.name for gpu in results.impact.to_jit],
-        gpus_to_older_code=[gpu.name for gpu in results.impact.to_older_code],
-        min_driver=driver_output(plan.need),
-        left_alone=shrinker.left_alone,
-        refusal=outcome.refusal or None,
-        warnings=outcome.warnings,
+        not_taken=steps_output(not_taken),
+        gpus_to_older_code=[gpu.name for gpu in plan.consequences.impact.to_older_code],
     )
-    return Report(result, list(_blocks(result, plan, smaller)), bool(outcome.refusal))
+    return Report(result, list(_blocks(result, plan, smaller)), bool(result.refusal))
 
 
 def _blocks(
     result: ShrinkOutput, plan: ShrinkPlan, smaller: ShrinkPlan | None
 ) -> Iterator[ReportPart]:
-    def change(before: int, after: int) -> str:
-        return f"{format_size(before)} -> {format_size(after, estimate=not result.written)}"
-
-    verb = "Wrote" if result.written else "Did not write" if result.refusal else "Would write"
-    heading = f"{verb} {result.output}: {change(result.size_before, result.size)}"
-    if result.installed_size_before != result.size_before:
-        heading += f"; installed, {change(result.installed_size_before, result.installed_size)}"
+    heading, installed = result.heading(result.size_before), result.installed_size_before
+    if installed != result.size_before:
+        heading += f"; installed, {result.change(installed, result.installed_size)}"
     yield Line(heading, "heading")
     yield sizes.steps_table(plan.steps) if plan.steps else Line("No step is taken.", "note")
     if plan.consequences.drop:
-        yield from sizes.who_pays(plan.consequences)
+        yield from sizes.impact_lines(plan.consequences)
         yield sizes.TEST_IT
     elif plan.steps:
         was, now = plan.consequences.need, plan.need
         driver = f"It now needs {now}, as was promised" if now != was else "No driver is lost"
-        yield Line(f"Every GPU is given the same code as before. {driver}.", "good")
+        yield Line(f"Every GPU loads the same code as before. {driver}.", "good")
     if smaller and smaller.need:
         saved = format_size(plan.outcome.size - smaller.outcome.size, estimate=True)
         flag = f"--driver {smaller.need.driver.major}"
         yield Line(f"With {flag}, zstd would save {saved} more.", "note")
-    yield from sizes.left_alone(result.left_alone, "note")
-    yield from (Line(warning, "warning") for warning in result.warnings)
+    yield from result.remarks("note")
     if result.refusal:
         yield Line(f"Refused, because {result.refusal}.", "error")
         if not plan.consequences.refusal:
