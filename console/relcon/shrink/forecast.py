@@ -22,9 +22,8 @@ from relcon.artifacts.parallel import in_threads
 from relcon.shrink import deflating, entries
 from relcon.shrink.elf_tables import DEBUG_SECTIONS
 from relcon.shrink.patching import zeros
-from relcon.shrink.rewriting import Rewrite, assemble, rewrite, to_recompress
+from relcon.shrink.rewriting import Recipe, Rewrite, assemble, rewrite, to_recompress
 from relcon.shrink.source import InputArtifact, UnpackedBinary
-from relcon.shrink.writing import Recipe
 from relcon.units import KIB, MIB
 
 T = TypeVar("T")

@@ -16,12 +16,11 @@ from relcon.gpu.impact import Cut
 from relcon.project import Project
 from relcon.shrink import members
 from relcon.shrink.consequences import Consequences, consequences
-from relcon.shrink.forecast import Forecast
 from relcon.shrink.members import LeftAlone
 from relcon.shrink.prediction import codes_cut
-from relcon.shrink.rewriting import Rewrite
+from relcon.shrink.rewriting import Recipe, Rewrite
 from relcon.shrink.source import InputArtifact
-from relcon.shrink.writing import Recipe, WriteResult, check_output, write
+from relcon.shrink.writing import Writer, WriteResult
 from relcon.text import listing
 
 
@@ -49,20 +48,16 @@ class Pruning:
         held = stored if any(group.is_stock for group in file.container_groups) else file.loadable
         return sum(count for archs, count in held if archs and archs == self.cut(archs))
 
-    def predict(self, source: InputArtifact, output: Path, *, force: bool = False) -> WriteResult:
-        sizes = Forecast(source, self.inspection).sizes(self._recipe)
-        result = check_output(self.facts, self.inspection, output.name, *sizes, limit=None)
-        refusal = self.consequences.refusal or result.refusal
-        return replace(result, refusal="" if force else refusal)
-
-    def write(self, source: InputArtifact, output: Path, *, force: bool = False) -> WriteResult:
-        if self.consequences.refusal and not force:
-            return self.predict(source, output)
-        return write(self.facts, source, self.inspection, self._recipe, output, force=force)
-
-    @property
-    def _recipe(self) -> Recipe:
-        return Recipe({file.path: Rewrite(self.cut, cuts_stock=True) for file in self.files})
+    def write(
+        self, source: InputArtifact, output: Path, *, force: bool = False, dry_run: bool = False
+    ) -> WriteResult:
+        """Write the copy. For a dry run or a refusal, only predict it. `force` lifts a refusal."""
+        writer = Writer(self.facts, source, self.inspection)
+        recipe = Recipe({file.path: Rewrite(self.cut, cuts_stock=True) for file in self.files})
+        if not dry_run and (force or not self.consequences.refusal):
+            return writer.write(recipe, output, force=force)
+        result = writer.predict(recipe, output)
+        return replace(result, refusal="" if force else self.consequences.refusal or result.refusal)
 
 
 def plan_pruning(

@@ -19,6 +19,7 @@ from relcon.artifacts.archives.spool import Stream
 from relcon.artifacts.blob import Blob, Damaged
 from relcon.artifacts.parallel import in_threads
 from relcon.shrink import deflating
+from relcon.shrink.rewriting import Recipe
 from relcon.shrink.source import InputArtifact
 
 RECORD = re.compile(r"(.*/)?[^/]+\.dist-info/RECORD")
@@ -43,14 +44,10 @@ class _Block(NamedTuple):
 
 
 def repack(
-    source: InputArtifact,
-    output: BinaryIO,
-    contents: Mapping[str, Content],
-    level: int,
-    *,
-    everything: bool,
+    source: InputArtifact, output: BinaryIO, contents: Mapping[str, Content], recipe: Recipe
 ) -> None:
-    """Write the zip. `everything` also deflates unchanged members again, where that is smaller."""
+    """Write the zip. An unchanged member is copied, unless deflating it again makes it smaller."""
+    level, everything = recipe.deflate_level, recipe.deflates_everything
     with (
         Blob.open(source.path) as blob,
         zipfile.ZipFile(source.path) as old,
@@ -61,7 +58,7 @@ def repack(
         todo = {
             info: contents[name].blob.size if name in contents else info.file_size
             for info in infos
-            if (name := _name(info)) in contents or (everything and is_worth_deflating(old, info))
+            if (name := _name(info)) in contents or (everything and _can_deflate(old, info))
         }
         done, total = 0, sum(todo.values())
 
@@ -150,7 +147,7 @@ def _name(info: zipfile.ZipInfo) -> str:
     return info.filename.replace("\\", "/")
 
 
-def is_worth_deflating(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bool:
+def _can_deflate(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bool:
     is_plain = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
     is_file = not (info.is_dir() or stat.S_ISLNK(info.external_attr >> 16))
     # Of several members with one name, only the last can be read by it.

@@ -1,7 +1,7 @@
 """Rewriting one binary: removing some of its device code, and compressing the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -10,13 +10,14 @@ from relcon import activity
 from relcon.artifacts.blob import Blob
 from relcon.artifacts.device import fatbin
 from relcon.artifacts.device.fatbin import CONTAINER_HEADER, Container, Entry, is_stock
+from relcon.artifacts.model import File, Inspection
 from relcon.artifacts.parallel import in_threads
 from relcon.errors import RelconError
 from relcon.gpu.arch import PTX, SASS
 from relcon.gpu.coverage import candidates
 from relcon.gpu.gpus import Gpu
 from relcon.gpu.impact import FUTURE, Archs, Cut
-from relcon.shrink import entries
+from relcon.shrink import deflating, entries
 from relcon.shrink.compaction import Compaction
 from relcon.shrink.elf_tables import UnknownLayout
 from relcon.shrink.patching import BytePatch, joined, patched, zeros
@@ -63,6 +64,20 @@ class Rewrite:
         given = {arch for gpu in gpus for arch in candidates(choices, gpu)[:1]}
         idle = {a for a in left - given if a in self.unusable or (self.idle_ptx and a.kind == PTX)}
         return archs - left | idle
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is done to an artifact."""
+
+    rewrites: Mapping[str, Rewrite] = field(default_factory=dict)
+    """For each binary that changes, by its path."""
+    deflate_level: int = deflating.QUICK
+    deflates_everything: bool = False
+    """If false, a zip's unchanged members are copied as they are."""
+
+    def files(self, inspection: Inspection) -> list[File]:
+        return [file for file in inspection.files if file.path in self.rewrites]
 
 
 class Rewritten(NamedTuple):

@@ -18,13 +18,12 @@ from relcon.release.targets import possible_gpus
 from relcon.shrink import deflating, entries, members
 from relcon.shrink.consequences import Consequences, consequences
 from relcon.shrink.elf_tables import DEBUG_SECTIONS
-from relcon.shrink.forecast import Forecast
 from relcon.shrink.members import LeftAlone
 from relcon.shrink.planner import CutPlanner
-from relcon.shrink.rewriting import Rewrite, to_recompress
+from relcon.shrink.rewriting import Recipe, Rewrite, to_recompress
 from relcon.shrink.source import InputArtifact
 from relcon.shrink.steps import STEPS, ZSTD_STEPS, ShrinkOptions, Step, StepSaving
-from relcon.shrink.writing import Recipe, WriteResult, check_output, write
+from relcon.shrink.writing import Writer, WriteResult
 from relcon.text import listing
 
 _LOADED_AS_THEY_ARE = ("library", "program", "dll", "fatbin")
@@ -66,16 +65,15 @@ class Shrinker:
         members.require_writable(inspection)
         self.inspection = inspection
         self._project, self._target, self._source, self._only = project, target, source, only
-        self._forecast = Forecast(source, inspection)
+        self._writer = Writer(project.facts, source, inspection)
         self._gpus = tuple(possible_gpus(project, target, inspection))
         self._unusable = unusable_archs(project.facts, inspection)
         self._zstd_need = drivers_for(project.facts, inspection).for_zstd()
         self.recipe, self._consequences = cache(self._recipe), cache(self._judge)
         chosen = [f for f in members.matching(inspection, only) if f.archs or _has_debug(f)]
         bundled = [f for f in chosen if not only and is_bundled(project.facts, inspection, f)]
-        self._files, refused = members.changeable(
-            inspection, (f for f in chosen if f not in bundled)
-        )
+        own = (file for file in chosen if file not in bundled)
+        self._files, refused = members.changeable(inspection, own)
         self._planner = CutPlanner(project, target, inspection, files=self._files)
         amd = [file for file in self._files if {arch.kind for arch in file.archs} == {GFX}]
         why = "a vendor's library is shrunk only when --only names it"
@@ -87,14 +85,12 @@ class Shrinker:
         if refused and inspection.format == "file":
             raise RelconError(f"cannot shrink {refused[0].path}: {refused[0].why}")
 
-    # Choose
+    # Choosing the steps
 
     @cached_property
-    def offered(self) -> tuple[Step, ...]:
+    def offered(self) -> list[Step]:
         """The steps, other than `drop`, that would change something."""
-        return tuple(
-            step for step in STEPS if self.recipe(ShrinkOptions(frozenset([step]))) != Recipe()
-        )
+        return [one for one in STEPS if self.recipe(ShrinkOptions(frozenset([one]))) != Recipe()]
 
     @cached_property
     def allows_newer_driver(self) -> bool | None:
@@ -130,7 +126,7 @@ class Shrinker:
                 yield choice
 
     def size(self, choice: ShrinkOptions, *, rough: bool = False) -> int:
-        return self._forecast.sizes(self.recipe(choice), rough=rough).size
+        return self._writer.forecast.sizes(self.recipe(choice), rough=rough).size
 
     def quickest(self, choice: ShrinkOptions, limit: int) -> ShrinkOptions | None:
         """Return the choice at the lowest levels of compression at which it should fit."""
@@ -156,10 +152,7 @@ class Shrinker:
             is_offered = step in self.offered or step == "drop"
             if is_offered and self.recipe(taken) != self.recipe(before):
                 steps.append(StepSaving(step, size - (size := self.size(taken)), self._need(taken)))
-        sizes = self._forecast.sizes(self.recipe(choice))
-        outcome = check_output(
-            self._project.facts, found, (output or found.path).name, *sizes, limit
-        )
+        outcome = self._writer.predict(self.recipe(choice), output or found.path, limit)
         outcome = replace(outcome, refusal=results.refusal or outcome.refusal)
         return ShrinkPlan(choice, tuple(steps), outcome, results, self._need(choice))
 
@@ -169,7 +162,7 @@ class Shrinker:
         is_new = "zstd-newer-driver" in more.steps - choice.steps
         return self.plan(more) if is_new and self.size(more) < self.size(choice) else None
 
-    # Write
+    # Writing
 
     def shrink(
         self,
@@ -209,8 +202,7 @@ class Shrinker:
         plan, found = self.plan(choice, output), self.inspection
         if plan.consequences.refusal:
             return plan
-        recipe = self.recipe(choice)
-        outcome = write(self._project.facts, self._source, found, recipe, output, limit=limit)
+        outcome = self._writer.write(self.recipe(choice), output, limit)
         error = plan.outcome.size - outcome.size
         weight = sum(abs(step.saving) for step in plan.steps) or 1
         steps = [replace(s, saving=s.saving + error * abs(s.saving) // weight) for s in plan.steps]
@@ -232,7 +224,7 @@ class Shrinker:
                 drops.append(drop)
                 yield from self._by_effort(asked.with_drop(drop))
 
-    # Turn a choice into a recipe
+    # Turning a choice into a recipe
 
     def _recipe(self, choice: ShrinkOptions) -> Recipe:
         rewrites = {file.path: self._rewrite(file, choice) for file in self._files}

@@ -63,7 +63,7 @@ class Waterfall:
         return any((stage.saving or 0) > 0 for stage in self.usual.stages)
 
     def toggle(self, choice: ShrinkOptions, name: Switch) -> ShrinkOptions:
-        """Return the choice with a step taken or left. Raise if that breaks a promise."""
+        """Return the choice with a step turned on or off. Raise if that breaks a promise."""
         if name == "zstd-newer-driver" and self._shrinker.allows_newer_driver is False:
             raise RelconError(f"driver {self.target.driver} was promised, and cannot read zstd")
         return self._toggled(choice, name)
@@ -91,22 +91,23 @@ class Waterfall:
         plan, quick = shrinker.plan(choice), choice.with_best(False)
         base = shrinker.plan(quick) if choice.is_best else plan
         stages = [StepEstimate("today", "the artifact as it is", size)]
-        names: tuple[Step, ...] = (*shrinker.offered, "drop") if self._drop else shrinker.offered
+        names: list[Step] = [*shrinker.offered, "drop"] if self._drop else shrinker.offered
         for name in names:
             is_taken = name in choice.steps
-            having = base if is_taken else shrinker.plan(self._toggled(quick, name))
-            for step in (step for step in having.steps if step.step == name):
-                saving = step.saving if is_taken else base.outcome.size - having.outcome.size
+            with_it = base if is_taken else shrinker.plan(self._toggled(quick, name))
+            for step in (step for step in with_it.steps if step.step == name):
+                saving = step.saving if is_taken else base.outcome.size - with_it.outcome.size
                 size -= saving * is_taken
-                cut = f"without {listing(sorted(self._drop))}: {having.consequences.impact.summary}"
-                what = cut if name == "drop" else step.what
-                stages.append(
-                    StepEstimate(name, what, size, saving, is_taken, step.need, step.rebuild)
+                cut = (
+                    f"without {listing(sorted(self._drop))}: {with_it.consequences.impact.summary}"
                 )
-        gain = size - plan.outcome.size if choice.is_best else None
+                what = cut if name == "drop" else step.what
+                row = StepEstimate(name, what, size, saving, is_taken, step.need, step.rebuild)
+                stages.append(row)
+        final = plan.outcome.size
         what = "the highest levels of compression, which take many times as long"
-        stages.append(StepEstimate("best", what, plan.outcome.size, gain, choice.is_best))
-        stages.append(
-            StepEstimate("result", "what would be written", plan.outcome.size, need=plan.need)
+        best = StepEstimate(
+            "best", what, final, size - final if choice.is_best else None, choice.is_best
         )
-        return Descent(plan, tuple(stages))
+        result = StepEstimate("result", "what would be written", final, need=plan.need)
+        return Descent(plan, (*stages, best, result))

@@ -25,7 +25,7 @@ _FIXES: dict[DriverReason, str] = {
 
 
 class _Subject(NamedTuple):
-    """An artifact or a list, with what each GPU that has code in it needs."""
+    """An artifact or an arch list, with the driver that each GPU needs to run it."""
 
     path: str | None
     drivers: Drivers
@@ -36,10 +36,10 @@ class _Subject(NamedTuple):
 def driver_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
     """An artifact needs a newer driver than `--driver` or the target's `driver` promises: an error.
 
-    It is a warning when no GPU is promised and some do run. With no promised driver, it warns when
-    the artifact needs a newer one than its CUDA major does, or than its baseline did. The causes
-    are the toolkit, zstd, `--concat`, and PTX, which only a driver as new as its toolkit can
-    compile. A GPU that came out after the promised driver is held to its own first driver.
+    It is a warning if no GPU is promised and some GPUs do run. If no driver is promised, it warns
+    when the artifact needs a newer one than its major version of CUDA or its baseline does. The
+    causes are the toolkit, zstd, `--concat`, and PTX, which needs a driver as new as its toolkit.
+    A GPU that is newer than the promised driver is checked against its own first driver.
     """
     facts, cuda, promise = scope.project.facts, scope.target.cuda, scope.target.driver
     for package in scope.packages:
@@ -63,13 +63,13 @@ def driver_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
 
 @rule("driver-unsupported", reads="target")
 def driver_too_old_for_list(scope: Scope) -> Iterator[Finding | Skipped]:
-    """The target's toolkit and arch list are held to the same promise, before anything is built."""
+    """Check the target's toolkit and arch list against the promised driver, before any build."""
     target = scope.target
     if not target.driver or scope.with_artifacts:
         return
     listed = scope.state.archs
     if not target.cuda or listed.archs is None:
-        # A promise in the configuration may wait for the target's artifacts; a flag may not.
+        # A promise in the configuration can wait for the target's artifacts, but a flag cannot.
         can_wait = target.artifacts and "driver" not in scope.flags
         yield (Skipped if can_wait else Unjudged)(listed.why or "no toolkit is named: give --cuda")
         return
@@ -93,6 +93,7 @@ def _against_promise(scope: Scope, of: _Subject, promise: Driver) -> Iterator[Fi
 
 
 def _beyond_major(scope: Scope, of: _Subject, package: Inspection) -> Iterator[Finding]:
+    """Warn of GPUs that need a newer driver than the toolkit's major version alone does."""
     cuda = toolkit_of(scope.project.facts, package) or scope.target.cuda
     assert cuda
     floor = of.drivers.for_toolkit(cuda).driver
@@ -132,7 +133,7 @@ def _findings(severity: Severity, path: str | None, needs: Needs, but: str) -> I
     for cause, fix in _FIXES.items():
         if gpus := [gpu for gpu, need in needs.items() if need.cause == cause]:
             need = strictest(needs[gpu] for gpu in gpus)
-            # The oldest of each major serves the others.
+            # Suggest the oldest arch of each major version, whose SASS the others can run.
             oldest = {gpu.number // 10: f"sm_{gpu.number}" for gpu in sorted(gpus, reverse=True)}
             verb = "needs" if len(gpus) == 1 else "need"
             yield Finding(

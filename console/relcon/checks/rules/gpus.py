@@ -42,7 +42,7 @@ def no_device_code(scope: Scope) -> Iterator[Finding]:
             "error" if tagged or promised else "warning",
             f"it holds no device code{own}",
             scope.project.relative(package.path),
-            fix="See that the build finds nvcc or hipcc: some fall back to CPU code silently.",
+            fix="Make sure that the build finds nvcc or hipcc: some silently build for the CPU.",
             evidence=(evidence,),
             cause="none",
         )
@@ -62,7 +62,7 @@ def gpu_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
     """
     facts = scope.project.facts
     for package in lacking_code(facts, scope.packages):
-        # Where no-device-code is silent, nothing else would keep the promise from passing.
+        # no-device-code passes such a package, so only this rule can stop the promise passing.
         skip = Unjudged if _compiles_at_run_time(package) else Skipped
         yield skip(f"{package.path.name} holds no device code to judge")
     for package in (one for one in scope.packages if has_own_code(facts, one)):
@@ -76,24 +76,22 @@ def gpu_unsupported(scope: Scope) -> Iterator[Finding | Skipped]:
 
 @rule("gpu-unsupported", reads="target")
 def gpu_not_in_list(scope: Scope) -> Iterator[Finding | Skipped]:
-    """The target's arch list is held to the same promise, before anything is built."""
+    """Check the target's arch list against the promised GPUs, before anything is built."""
     state = scope.state
     if not state.promised:
         return
     listed = state.archs
-    # A promise in the configuration may wait for the target's artifacts; a flag may not.
-    can_wait = scope.target.artifacts and "gpus" not in scope.flags
+    # A promise in the configuration can wait for the target's artifacts, but a flag cannot.
+    skip = Skipped if scope.target.artifacts and "gpus" not in scope.flags else Unjudged
     if listed.archs is None:
         if not scope.with_artifacts:
-            yield (Skipped if can_wait else Unjudged)(listed.why)
+            yield skip(listed.why)
         return
     site = listed.sites[-1] if listed.sites else None
     for gpu in state.promised:
         if gpu.is_amd:
             if not scope.with_artifacts:
-                yield (Skipped if can_wait else Unjudged)(
-                    f"only an artifact can be judged for {gpu}"
-                )
+                yield skip(f"only an artifact can be judged for {gpu}")
         elif (verdict := judge({listed.archs: 1}, gpu)).runs == "unknown":
             yield Unjudged(f"{gpu} {verdict.detail} with {listing(sorted(listed.archs))}")
         elif verdict.runs == "none":
@@ -151,7 +149,7 @@ def _unsupported(scope: Scope, package: Inspection, verdict: Verdict) -> Finding
         "none": f"Add {arch} to the arch list.",
         "jit": f"Add {arch} to the arch list. JIT delays the first run.",
         "partial": f"Build every source for {arch}, the inputs of a device link too; "
-        "or see that the kernels of the others are never launched on it.",
+        "or make sure that the other sources' kernels are never launched on it.",
     }
     return Finding(
         _SEVERITIES[verdict.runs],

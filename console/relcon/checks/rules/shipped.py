@@ -22,8 +22,8 @@ _IGNORED_TRIAL = (
 def arch_not_shipped(scope: Scope) -> Iterator[Finding | Skipped]:
     """An artifact lacks an arch that its target's list asks for: an error.
 
-    Builds ignore lists without a word. Missing PTX is a warning while newer GPUs keep some other
-    PTX, and so is an arch that most containers hold although the list does not ask for it.
+    A build can ignore its list silently. Missing PTX is only a warning if newer GPUs still have
+    other PTX. An arch that most containers hold but the list does not ask for is a warning too.
     """
     if not scope.name and not scope.target.archs:
         yield Skipped("no configured target says which archs were asked for")

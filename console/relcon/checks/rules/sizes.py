@@ -50,10 +50,10 @@ def size_over_limit(scope: Scope) -> Iterator[Finding]:
 
 @rule("redundant-ptx", reads="artifacts")
 def redundant_ptx(scope: Scope) -> Iterator[Finding]:
-    """An artifact ships PTX that no GPU, present or future, would be given: a warning.
+    """An artifact ships PTX that no GPU, present or future, would load: a warning.
 
-    Each GPU has SASS or newer PTX in the same container. CMake's bare `80` means SASS and PTX, and
-    is the usual cause. Bundled libraries are not judged.
+    Every GPU prefers SASS or newer PTX in the same container. The usual cause is CMake's bare `80`,
+    which means both SASS and PTX. Bundled libraries are not judged.
     """
     for artifact in scope.artifacts:
         fitter = _fitter(scope, artifact)
@@ -120,15 +120,8 @@ def gpu_lost(scope: Scope) -> Iterator[Finding | Skipped]:
             if gpus := impact.having(effect):
                 others = (gpu for gpu in gpus if gpu not in impact.broken_kernels)
                 verdicts = (f"{gpu} {judge(both.new.containers, gpu).detail}" for gpu in others)
-                evidence = (*explain_kernels(impact, gpus), *verdicts)
-                yield Finding(
-                    severity,
-                    f"{listing(gpus)} {words}",
-                    path,
-                    fix=fix,
-                    evidence=evidence,
-                    cause=listing(gpus),
-                )
+                evidence, who = (*explain_kernels(impact, gpus), *verdicts), listing(gpus)
+                yield Finding(severity, f"{who} {words}", path, None, fix, evidence, cause=who)
 
 
 def _without_baseline(scope: Scope) -> Iterator[Skipped]:
@@ -149,7 +142,7 @@ def over_default_limit(scope: Scope) -> Iterator[Finding]:
                     f"it is {format_size(artifact.size)}. "
                     f"{name} takes {format_size(index.limit)} by default",
                     scope.project.relative(artifact.path),
-                    fix="Set the limit that your project has, so that relcon holds it.",
+                    fix="Set your project's real limit, so that relcon can enforce it.",
                     cause=name,
                 )
 

@@ -9,9 +9,10 @@ from relcon.matrix.row import Row
 
 @rule("upload-name-clash", reads="worktree")
 def upload_name_clash(scope: Scope) -> Iterator[Finding]:
-    """Rows of one workflow, with different toolkits, give `actions/upload-artifact` the same name,
-    so the second upload fails. A copied row does this when the name does not spell the toolkit.
-    Names and conditions that only a run would tell are not judged.
+    """Two rows of a workflow, with different toolkits, upload under one name: a warning.
+
+    The second `actions/upload-artifact` then fails. It happens when a row is copied and the name
+    does not include the toolkit. Names and conditions that depend on the run are not judged.
     """
     first: dict[tuple[str, str, str], Row] = {}
     for row in scope.release.rows:

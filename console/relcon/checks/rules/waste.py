@@ -1,4 +1,4 @@
-"""What ships and serves nobody, and what an index will not take."""
+"""Rules on bytes that no user needs, and on uploads that an index will refuse."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,8 @@ from relcon.units import MIB, format_size
 def debug_info(scope: Scope) -> Iterator[Finding]:
     """Debug information is over half of a package: a warning. Over a tenth and 1 MiB is a note.
 
-    It counts the `.debug_*` sections of libraries and programs, and `.pdb` files. Files that hold
-    nothing but debug information are meant to, and so is a build folder.
+    It counts the `.debug_*` sections of libraries and programs, and `.pdb` files. Build folders,
+    and packages that hold nothing but debug information, are not judged.
     """
     for package in (one for one in scope.packages if one.is_archive or one.path.suffix == ".whl"):
         sizes = {file.path: size for file in package.files if (size := _debug_size(file))}
@@ -54,9 +54,8 @@ def unusable_arch(scope: Scope) -> Iterator[Finding]:
     for package in scope.packages:
         unusable = unusable_archs(facts, package)
         files = own_files(facts, package) if unusable else ()
-        if codes := [
-            code for file in files for arch, code in file.archs.items() if arch in unusable
-        ]:
+        codes = [code for file in files for arch, code in file.archs.items() if arch in unusable]
+        if codes:
             archs, cost = listing(sorted({code.arch for code in codes})), cost_of(codes)
             share = cost / (cost_of(package.files) or 1)
             yield Finding(
@@ -73,9 +72,9 @@ def unusable_arch(scope: Scope) -> Iterator[Finding]:
 def index_refuses(scope: Scope) -> Iterator[Finding]:
     """An index will refuse the upload: an error if it is the target's `index`, and else a note.
 
-    PyPI takes no `linux_x86_64` tag, no local version such as `+cu128`, no requirement by URL, and
-    no wheel that unpacks to over 50 times its size. The target's index also holds its default size
-    limit, unless the target sets one.
+    PyPI refuses a `linux_x86_64` tag, a local version such as `+cu128`, a requirement by URL, and a
+    wheel that unpacks to over 50 times its size. The default size limit of the target's index also
+    applies, unless the target sets its own.
     """
     facts, target = scope.project.facts, scope.target
     chosen = find_index(facts, target.index) if target.index else None

@@ -60,7 +60,7 @@ def command(
     with InputArtifact(artifact) as source:
         found = inspect(artifact)
         pruning = plan_pruning(project, target, found, codes, keep=bool(keep), only=only)
-        outcome = (pruning.predict if dry_run else pruning.write)(source, path, force=force)
+        outcome = pruning.write(source, path, force=force, dry_run=dry_run)
     written = not (dry_run or outcome.refusal)
     files = [PrunedFile(f.path, pruning.bytes_cut(f), pruning.emptied(f)) for f in pruning.files]
     result = PruneOutput(
