@@ -130,6 +130,15 @@ def test_a_folder_keeps_its_links(relcon, tmp_path):
     assert archs(relcon, "small") == "compute_90,sm_75,sm_80,sm_90"
 
 
+def test_a_member_is_not_predicted_from_its_start_alone(relcon, tmp_path):
+    content = bytes(300_000) + noise(9_000_000)
+    (path := tmp_path / "a.zip").write_bytes(zipped({"data": content}, compression=0))
+
+    predicted = relcon.json("shrink", path, "-o", "b.zip", "--dry-run")["size"]
+
+    assert predicted == pytest.approx(relcon.json("shrink", path, "-o", "b.zip")["size"], rel=0.03)
+
+
 def test_the_output_is_the_same_on_any_number_of_cores(relcon, tmp_path, monkeypatch):
     built = wheel(tmp_path, {"demo/liba.so": library(code(), code()), "demo/a": text(4_500_000)})
     for cores in (1, 7):

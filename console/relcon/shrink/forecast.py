@@ -23,7 +23,7 @@ from relcon.shrink import deflating, entries
 from relcon.shrink.elf_tables import DEBUG_SECTIONS
 from relcon.shrink.patching import zeros
 from relcon.shrink.rewriting import Recipe, Rewrite, assemble, rewrite, to_recompress
-from relcon.shrink.source import InputArtifact, UnpackedBinary
+from relcon.shrink.source import InputArtifact, UnpackedBinary, spread_windows
 from relcon.units import KIB, MIB
 
 T = TypeVar("T")
@@ -31,8 +31,9 @@ T = TypeVar("T")
 _SMALL_FILE = 2 * MIB
 _HISTORY = 32 * KIB
 """How far back deflate looks for matches."""
-_HEADS, _HEAD = 24, 256 * KIB
-_QUICK_LEVEL = 3
+_MEMBERS, _WINDOWS, _SMALL_MEMBER = 24, 48, 256 * KIB
+"""How many unchanged members are sampled, in how many ranges, and up to what size whole."""
+_QUICK_LEVEL = 1
 _SAMPLED_SHARE, _FEWEST_ENTRIES, _MOST_ENTRIES = 1 / 16, 8, 64
 _SLICE = 512 * KIB
 
@@ -68,21 +69,27 @@ class Forecast:
         return Sizes(size, installed_size)
 
     def _ratio_of_others(self, changed: frozenset[str], level: int) -> float:
-        """Return the unchanged members' new packed size over their old, from their first bytes."""
+        """Return the unchanged members' new packed size over their old one."""
 
-        def head(member: Member) -> tuple[bytes, int]:
-            data = b"".join(Stream(member.chunks()).pieces(0, _HEAD))
-            return data, member.cost(0, len(data)) or 0
-
-        def ratio(head: tuple[bytes, int]) -> float:
-            return min(len(deflating.deflated(head[0], level)) / head[1], 1) if head[1] else 1
+        def ratio(picked: tuple[Member, float]) -> float:
+            member, share = picked
+            windows = [range(member.size)]
+            if (most := member.size // _SMALL_MEMBER) > 0:
+                windows = spread_windows(member.size, min(round(share * _WINDOWS) or 1, most))
+            stream, new, old = Stream(member.chunks()), 0, 0
+            for window in windows:
+                activity.stop_if_cancelled()
+                member.want(start := max(window.start - _HISTORY, 0))
+                data = b"".join(stream.pieces(start, window.stop))
+                new += _deflated_after(data, window.start - start, level)
+                old += member.cost(window.start, window.stop) or 0
+            return share * (min(new / old, 1) if old else 1)
 
         costs = {f.path: cost_of([f]) for f in self._inspection.files if f.path not in changed}
         with open_artifact(self._source.path) as archive:
             members = [member for member in archive.members if costs.get(member.name)]
-            sample = _spread(members, lambda member: costs[member.name], _HEADS)
-            ratios = in_threads(ratio, map(head, sample), lambda head: deflating.MEMORY)
-            return sum(share * one for share, one in zip(sample.values(), ratios, strict=True)) or 1
+            sample = _spread(members, lambda member: costs[member.name], _MEMBERS)
+            return sum(in_threads(ratio, sample.items(), lambda _: deflating.MEMORY)) or 1
 
 
 class _BinaryForecast:
@@ -140,8 +147,7 @@ class _BinaryForecast:
     def _window_size(self, level: int, window: range) -> int:
         start = max(window.start - _HISTORY, 0)
         data = self._binary.blob.peek(start, window.stop - start)
-        history = deflating.deflated(data[: window.start - start], level)
-        return len(deflating.deflated(data, level)) - len(history)
+        return _deflated_after(data, window.start - start, level)
 
     def _recompressed(self, chosen: Sequence[Entry], level: int) -> Iterator[tuple[int, int]]:
         """Yield the offset and the new size of each entry that zstd would make smaller."""
@@ -182,6 +188,12 @@ class _BinaryForecast:
             return len(entries.compressed(data[start : start + most], level))
 
         return in_threads(size, chosen, lambda entry: entries.memory_to_compress(entry, level))
+
+
+def _deflated_after(data: bytes, history: int, level: int) -> int:
+    """Return the deflated size of `data` without its first `history` bytes, which it may match."""
+    before = len(deflating.deflated(data[:history], level)) if history else 0
+    return len(deflating.deflated(data, level)) - before
 
 
 def _spread(items: Sequence[T], weight: Callable[[T], int], count: int) -> dict[T, float]:

@@ -139,7 +139,8 @@ class InputArtifact:
 
     def _unpack(self, member: Member) -> UnpackedBinary:
         checksum = size = 0
-        windows = _windows(member.size)
+        count = min(max(member.size // (4 * MIB), _FEWEST_WINDOWS), _MOST_WINDOWS)
+        windows = spread_windows(member.size, count)
 
         def chunks() -> Iterator[bytes]:
             nonlocal checksum, size
@@ -164,7 +165,7 @@ class InputArtifact:
         return RelconError(f"{self.path} changed since it was inspected", "Try again.")
 
 
-def _windows(size: int) -> list[range]:
-    count = min(max(size // (4 * MIB), _FEWEST_WINDOWS), _MOST_WINDOWS)
+def spread_windows(size: int, count: int) -> list[range]:
+    """Return `count` sample ranges, spread evenly over a file of that size."""
     starts = (size * (2 * number + 1) // (2 * count) for number in range(count))
     return [range(start, min(start + _WINDOW, size)) for start in starts]

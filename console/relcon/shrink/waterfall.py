@@ -98,16 +98,14 @@ class Waterfall:
             for step in (step for step in with_it.steps if step.step == name):
                 saving = step.saving if is_taken else base.outcome.size - with_it.outcome.size
                 size -= saving * is_taken
-                cut = (
-                    f"without {listing(sorted(self._drop))}: {with_it.consequences.impact.summary}"
-                )
-                what = cut if name == "drop" else step.what
+                what = step.what
+                if name == "drop":
+                    what = f"without {listing(sorted(self._drop))}: "
+                    what += with_it.consequences.impact.summary
                 row = StepEstimate(name, what, size, saving, is_taken, step.need, step.rebuild)
                 stages.append(row)
-        final = plan.outcome.size
+        final, is_best = plan.outcome.size, choice.is_best
         what = "the highest levels of compression, which take many times as long"
-        best = StepEstimate(
-            "best", what, final, size - final if choice.is_best else None, choice.is_best
-        )
-        result = StepEstimate("result", "what would be written", final, need=plan.need)
-        return Descent(plan, (*stages, best, result))
+        stages.append(StepEstimate("best", what, final, size - final if is_best else None, is_best))
+        stages.append(StepEstimate("result", "what would be written", final, need=plan.need))
+        return Descent(plan, tuple(stages))
