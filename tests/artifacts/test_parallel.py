@@ -1,12 +1,16 @@
-"""Forked jobs. Each test is a script of its own, since a process with threads must not fork."""
+"""Parallel jobs. Each test that forks is a script, since a process with threads must not fork."""
 
 import subprocess
 import sys
+import threading
 from textwrap import dedent
+from unittest.mock import patch
 
 import pytest
 
-from relcon.artifacts.parallel import share_out
+from relcon import activity
+from relcon.artifacts.parallel import in_threads, share_out
+from relcon.errors import Cancelled
 from support.fatbins import container, entry, library, zipped
 from support.repos import write
 
@@ -89,3 +93,23 @@ def test_processes_and_threads_read_a_zip_alike(tmp_path):
         print(forked == survey(), len(forks), *(file.path for file in forked.files))
     """
     assert printed(script, tmp_path / "a.zip") == ["True", "1", *members]
+
+
+def test_threads_give_results_in_order_and_stop_when_one_fails():
+    stopped = []
+
+    def work(item):
+        if item == "fail":
+            started.wait()
+            raise ZeroDivisionError
+        try:
+            started.set()
+            activity.wait(600, "Waiting")
+        except Cancelled:
+            stopped.append(item)
+
+    started = threading.Event()
+    assert list(in_threads(str.upper, "abc" * 50)) == list("ABC" * 50)
+    with patch("relcon.artifacts.parallel.cores", lambda: 2), pytest.raises(ZeroDivisionError):
+        list(in_threads(work, ["fail", "slow"]))
+    assert stopped == ["slow"]

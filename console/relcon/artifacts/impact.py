@@ -79,9 +79,9 @@ def explain_kernels(impact: GpuImpact, gpus: Iterable[Gpu]) -> list[str]:
     """Return a line for each set of GPUs that fall back on the same stubs or missing kernels."""
     by_kernels = grouped(gpus, impact.broken_kernels.get)
     return [
-        f"In the code left for {listing(victims)}, "
+        f"In the code left for {listing(affected)}, "
         f"{counted(len(names), 'kernel is', 'kernels are')} missing or empty, "
         f"such as {shortened(template_name(demangle(min(names))), 80)}."
-        for names, victims in by_kernels.items()
+        for names, affected in by_kernels.items()
         if names
     ]

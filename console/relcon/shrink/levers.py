@@ -63,7 +63,7 @@ def _levers(inspection: Inspection, own: Sequence[File]) -> Iterator[Lever]:
     yield Lever(
         "debug sections and symbol tables",
         cost_of(section for section in sections if section.name.startswith(_DEBUG_SECTIONS)),
-        "strip the binaries, and publish the symbols apart",
+        "strip the binaries, and publish the symbols separately",
         "a user's backtrace has no names or lines",
     )
     for first, *copies in _duplicates(inspection):

@@ -69,7 +69,7 @@ class Shrinker:
         self._gpus = tuple(possible_gpus(project, target, inspection))
         self._unusable = unusable_archs(project.facts, inspection)
         self._zstd_need = drivers_for(project.facts, inspection).for_zstd()
-        self.recipe, self._consequences = cache(self._recipe), cache(self._judge)
+        self.recipe, self._consequences = cache(self._recipe), cache(self._consequences_of)
         chosen = [f for f in members.matching(inspection, only) if f.archs or _has_debug(f)]
         bundled = [f for f in chosen if not only and is_bundled(project.facts, inspection, f)]
         own = (file for file in chosen if file not in bundled)
@@ -176,7 +176,7 @@ class Shrinker:
         """Write the smallest output or, with a limit, the least harmful that fits.
 
         A `ceiling` is a limit too, but the search for it starts from the usual steps.
-        If none fits, nothing is written, and the result is the smallest plan that loses nobody.
+        If none fits, nothing is written, and the result is the smallest plan that loses no GPU.
         """
         if asked.drop and not self._consequences(asked.drop).drop:
             held = listing(sorted({arch for file in self._files for arch in file.archs}))
@@ -198,11 +198,12 @@ class Shrinker:
         return tried.get(smallest) or self.plan(smallest, output, limit)
 
     def write(self, choice: ShrinkOptions, output: Path, limit: int | None = None) -> ShrinkPlan:
-        """Write the output, unless it is refused. The steps' savings are scaled to the true one."""
+        """Write the output, unless it is refused."""
         plan, found = self.plan(choice, output), self.inspection
         if plan.consequences.refusal:
             return plan
         outcome = self._writer.write(self.recipe(choice), output, limit)
+        # Spread the forecast's error over the steps, so that they add up to the real saving.
         error = plan.outcome.size - outcome.size
         weight = sum(abs(step.saving) for step in plan.steps) or 1
         steps = [replace(s, saving=s.saving + error * abs(s.saving) // weight) for s in plan.steps]
@@ -255,7 +256,7 @@ class Shrinker:
             strip="strip" in steps and _has_debug(file),
         )
 
-    def _judge(self, drop: Archs) -> Consequences:
+    def _consequences_of(self, drop: Archs) -> Consequences:
         chosen = self._files if self._only else ()
         return consequences(
             self._project, self._target, self.inspection, self._files, drop.intersection, chosen

@@ -11,13 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Self
 
-from zlib_ng import zlib_ng
-
 from relcon import activity
 from relcon.artifacts.anatomy import Anatomy, dissect
 from relcon.artifacts.archives.artifact import open_artifact
 from relcon.artifacts.archives.member import Member
-from relcon.artifacts.archives.spool import no_room
+from relcon.artifacts.archives.spool import Spool, no_room
 from relcon.artifacts.blob import Blob, Damaged, naming
 from relcon.artifacts.device.fatbin import COMPILED, PRELINK, Container
 from relcon.artifacts.device.functions import is_hollow
@@ -138,28 +136,25 @@ class InputArtifact:
         return self._binaries[name]
 
     def _unpack(self, member: Member) -> UnpackedBinary:
-        checksum = size = 0
         count = min(max(member.size // (4 * MIB), _FEWEST_WINDOWS), _MOST_WINDOWS)
         windows = spread_windows(member.size, count)
 
-        def chunks() -> Iterator[bytes]:
-            nonlocal checksum, size
-            for chunk in member.chunks():
-                activity.stop_if_cancelled()
-                checksum, size = zlib_ng.crc32(chunk, checksum), size + len(chunk)
-                if size > member.size:
-                    raise Damaged(f"corrupt: it holds more than its stated {member.size:,} bytes")
-                self._unpacked += len(chunk)
-                member.want(next((w.start for w in windows if w.stop > size), member.size))
+        def chunks(spool: Spool) -> Iterator[bytes]:
+            done = 0
+            for chunk in spool.unread:
+                done, self._unpacked = done + len(chunk), self._unpacked + len(chunk)
+                member.want(next((w.start for w in windows if w.stop > done), member.size))
                 yield chunk
 
         with activity.watched_by(activity.Watcher(cancelled=self._stop)), naming(member.name):
-            is_binary = reader_for(member.name, next(member.chunks(), b"")[:HEAD])
-            blob = is_binary and self.store(chunks(), member.size)
-            if not (blob and (anatomy := dissect(member.name, blob))):
+            if not reader_for(member.name, next(member.chunks(), b"")[:HEAD]):
                 raise Damaged("it is not a binary")
+            with member.open() as spool:
+                blob = self.store(chunks(spool), member.size)
+            anatomy = dissect(member.name, blob)
+        assert anatomy
         costs = {window: member.cost(window.start, window.stop) for window in windows}
-        return UnpackedBinary(member.name, blob, anatomy, checksum, costs)
+        return UnpackedBinary(member.name, blob, anatomy, spool.checksum, costs)
 
     def _changed(self) -> RelconError:
         return RelconError(f"{self.path} changed since it was inspected", "Try again.")

@@ -63,8 +63,10 @@ class Spool(Blob):
         super().__init__(size, self._fetch)
         self.checksum = 0
         """The CRC-32 of the stream so far."""
-        self._chunks, self._want = self._checked(chunks), want
-        self._stream, self._store, self._sparse = Stream(self._chunks), store, sparse
+        self.unread = self._checked(chunks)
+        """The rest of the stream. What is taken from it directly is verified, but not kept."""
+        self._stream, self._want = Stream(self.unread), want
+        self._store, self._sparse = store, sparse
         # Runs of kept bytes lie back to back. Each has a place in the store and an offset here.
         self._places, self._offsets = array("q", [0]), array("q", [0])
         self._stored = self._kept = 0
@@ -82,7 +84,7 @@ class Spool(Blob):
     def drain(self) -> None:
         """Read to the end, keeping nothing more."""
         self._want(self.size)
-        for _ in self._chunks:
+        for _ in self.unread:
             pass
 
     def _checked(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
