@@ -33,7 +33,7 @@ _HISTORY = 32 * KIB
 """How far back deflate looks for matches."""
 _MEMBERS, _WINDOWS, _SMALL_MEMBER = 24, 48, 256 * KIB
 """How many unchanged members are sampled, in how many ranges, and up to what size whole."""
-_QUICK_LEVEL = 1
+_QUICK_LEVEL = 3
 _SAMPLED_SHARE, _FEWEST_ENTRIES, _MOST_ENTRIES = 1 / 16, 8, 64
 _SLICE = 512 * KIB
 
