@@ -53,7 +53,7 @@ async def write_copy(
         if effects.drop:
             warnings += [
                 f"{path} gets no {listing(sorted(effects.drop))}: {effects.impact.summary}.",
-                "Its host code still believes the old arch list, so test it on a GPU.",
+                "Its host code still assumes the old arch list, so test it on a GPU.",
             ]
         if effects.refusal:
             warnings.append(marked("error", f"Not advised: {effects.refusal}."))
