@@ -8,6 +8,6 @@ from types import ModuleType
 
 @functools.cache
 def modules_of(package: str) -> tuple[ModuleType, ...]:
-    """Import and return the modules of a package and its subpackages, in order of name."""
-    found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
+    """Import and return the modules of a package, in order of name."""
+    found = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
     return tuple(import_module(module.name) for module in found)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from relcon.buildfiles.sequences import items_at, removal, with_quotes
+from relcon.buildfiles.editing.sequences import items_at, removal, with_quotes
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.changes import spliced

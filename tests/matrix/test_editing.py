@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import items_of, removal
+from relcon.buildfiles.editing.sequences import items_of, removal
 from relcon.buildfiles.source import Source
 from relcon.changes import spliced
 from support.repos import commit, write

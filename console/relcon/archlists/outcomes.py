@@ -12,9 +12,9 @@ from relcon.archlists.recognition import NO_CUDA_ARCH
 from relcon.archlists.residue import residue
 from relcon.archlists.settings import TEMPLATE
 from relcon.archlists.terms import BREAK
-from relcon.buildfiles.cmakedefaults import CHOSEN
 from relcon.buildfiles.evaluator import Trace, Use
 from relcon.buildfiles.expressions import Undecided
+from relcon.buildfiles.languages.cmake.defaults import CHOSEN
 from relcon.buildfiles.syntax import Expression
 from relcon.buildfiles.values import UNKNOWN, Text, Unknown, Value, to_text, unknowns_in
 from relcon.gpu import dialects

@@ -10,10 +10,10 @@ from packaging.version import Version
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.outcomes import Assumed, Outcome, outcomes_of
 from relcon.archlists.programs import program_of
-from relcon.buildfiles.cmakedefaults import VARIABLE, preempting
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import MAX_PATHS, Paths, Variable
 from relcon.buildfiles.expressions import Undecided
+from relcon.buildfiles.languages.cmake.defaults import VARIABLE, preempting
 from relcon.buildfiles.values import Text, unknowns_in
 from relcon.gpu.arch import Arch
 from relcon.gpu.facts import Facts

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from relcon.archlists.model import ArchList, Site
 from relcon.archlists.revising import SiteChange
-from relcon.buildfiles.erasing import erasure
-from relcon.buildfiles.sequences import Item, items_around, removal
+from relcon.buildfiles.editing.erasing import erasure
+from relcon.buildfiles.editing.sequences import Item, items_around, removal
 from relcon.buildfiles.values import Text
 from relcon.changes import Splice
 from relcon.gpu import dialects

@@ -11,10 +11,11 @@ from relcon.archlists.outcomes import Outcome
 from relcon.archlists.resolution import resolve
 from relcon.archlists.revising import Revision
 from relcon.archlists.splicing import Parts
-from relcon.buildfiles import branching, yaml
+from relcon.buildfiles import yaml
+from relcon.buildfiles.editing import branching
+from relcon.buildfiles.editing.respelling import respellings
+from relcon.buildfiles.editing.sequences import with_quotes
 from relcon.buildfiles.environment import Environment
-from relcon.buildfiles.respelling import respellings
-from relcon.buildfiles.sequences import with_quotes
 from relcon.buildfiles.syntax import Name
 from relcon.buildfiles.values import Text, Value, texts_in, to_text, unknowns_in
 from relcon.changes import Splice

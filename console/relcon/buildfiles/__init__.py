@@ -2,4 +2,5 @@
 
 A module in `languages` turns a file into the statements of `syntax`. `flow` finds those that feed
 a variable, and `evaluator` runs them in an `Environment`, giving `values` that know their place.
+`editing` writes changes back as text.
 """

@@ -11,11 +11,11 @@ from functools import lru_cache
 from packaging.version import Version
 
 from relcon.buildfiles import templates, yaml
+from relcon.buildfiles.editing.sequences import Span
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.evaluator import Program, decide
 from relcon.buildfiles.languages import statements_of
 from relcon.buildfiles.languages.yaml import condition
-from relcon.buildfiles.sequences import Span
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import (
     Call,

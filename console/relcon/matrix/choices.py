@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from packaging.version import Version
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import Item, excerpt, items_of, removal
+from relcon.buildfiles.editing.sequences import Item, excerpt, items_of, removal
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import respelled, version_of

@@ -8,8 +8,8 @@ from itertools import product
 from math import prod
 
 from relcon.buildfiles import yaml
+from relcon.buildfiles.editing.sequences import Item, item_at, items_of
 from relcon.buildfiles.operations import compare
-from relcon.buildfiles.sequences import Item, item_at, items_of
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Number, Text
 from relcon.matrix.values import Values, flattened_fields, items_in

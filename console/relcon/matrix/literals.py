@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.erasing import lone_guard
+from relcon.buildfiles.editing.erasing import lone_guard
+from relcon.buildfiles.editing.sequences import Item, items_of
 from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.languages import python, shell, statements_of
-from relcon.buildfiles.sequences import Item, items_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import (
     Assign,

@@ -11,9 +11,9 @@ from typing import Any, Literal
 from packaging.version import Version
 
 from relcon.buildfiles import yaml
+from relcon.buildfiles.editing.sequences import Item, Span
 from relcon.buildfiles.environment import Environment
 from relcon.buildfiles.filling import Variables
-from relcon.buildfiles.sequences import Item, Span
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.values import Text, join
 from relcon.buildfiles.versions import before, dotted

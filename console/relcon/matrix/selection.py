@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from relcon.buildfiles.sequences import Item
+from relcon.buildfiles.editing.sequences import Item
 from relcon.errors import RelconError, unknown_name
 from relcon.gpu.toolkits import cuda_version
 from relcon.matrix.row import Row

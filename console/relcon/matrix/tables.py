@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import Item
+from relcon.buildfiles.editing.sequences import Item
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.values import Text, Value
 from relcon.buildfiles.versions import dotted, may_be_arch, snake, version_of

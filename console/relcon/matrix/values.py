@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from relcon.buildfiles import templates, yaml
+from relcon.buildfiles.editing.sequences import Item, items_of
 from relcon.buildfiles.filling import Variables, filled
-from relcon.buildfiles.sequences import Item, items_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.values import Text, Value
 from relcon.changes import Splice

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from relcon.buildfiles import shellcommands
 from relcon.buildfiles.filling import expanded, unquoted
 from relcon.buildfiles.languages import shell
-from relcon.buildfiles.shellwords import Words
+from relcon.buildfiles.languages.shell.commands import output
+from relcon.buildfiles.languages.shell.words import Words
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.syntax import (
     Assign,
@@ -156,7 +156,7 @@ def _statements(stage: Stage) -> Iterator[Statement]:
             yield from (_command(command), *map(shell.embedded, instruction.heredocs))
         for name, at in instruction.assignments.items():
             if at:
-                value = Words(shellcommands.output).word(at)
+                value = Words(output).word(at)
                 is_argument = instruction.keyword == "ARG"
                 yield Assign(
                     at, name, Default(at, name, value, "not given") if is_argument else value

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from relcon.buildfiles import indirection, shellcommands
+from relcon.buildfiles import indirection
 from relcon.buildfiles.languages import shell
+from relcon.buildfiles.languages.shell.commands import output
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.syntax import (
     Assign,
@@ -157,7 +158,7 @@ def _assignment(line: Text, setting: re.Match[str], at: Text) -> Assign:
     name, sign = setting["name"], setting["sign"]
     value, replaces = _string(at), None
     if sign == "!":
-        value = shellcommands.output(at, at, _string)
+        value = output(at, at, _string)
     elif sign == "?":
         value = Default(at, name, value)
     elif sign == "+":
@@ -211,7 +212,7 @@ def _reference(at: Text, inside: Text) -> Expression:
     if not (call := re.match(r"([\w-]+)\s+", inside.text)):
         return indirection.computed_name(at, inside, _string)
     if call[1] == "shell":
-        return shellcommands.output(at, inside.slice(call.end()), _string)
+        return output(at, inside.slice(call.end()), _string)
     has_three = call[1] in ("foreach", "subst", "patsubst")
     texts = _arguments(inside.slice(call.end()), most=2 if has_three else 9)
     if call[1] == "patsubst" and texts[2:] and "$" not in texts[0].text + texts[1].text:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from relcon.buildfiles import pyexpressions
 from relcon.buildfiles.languages import python
+from relcon.buildfiles.languages.python.expressions import read_expression
 from relcon.buildfiles.nesting import Nesting
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
@@ -37,7 +37,7 @@ def parse(text: Text) -> Sequence[Statement]:
         if not (keyword := _KEYWORD.fullmatch(line.text)):
             nesting.add(_statements(line))
             continue
-        rest = pyexpressions.expression(_as_python(line.group(keyword, 3)))
+        rest = read_expression(_as_python(line.group(keyword, 3)))
         match keyword[1]:
             case "if":
                 nesting.open(If(line.slice(0, 0), rest, []))

@@ -4,8 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
-from relcon.buildfiles import infix, pyexpressions, yaml
+from relcon.buildfiles import infix, yaml
 from relcon.buildfiles.languages import batch, powershell, python, shell
+from relcon.buildfiles.languages.python.expressions import read_expression
 from relcon.buildfiles.syntax import (
     Assign,
     Block,
@@ -88,15 +89,13 @@ class _Reader:
         for tag in _JINJA.finditer(self._text.text):
             at = self._text.group(tag, 3)
             if tag[2]:
-                yield from self._guarded(
-                    tag.end(), [Assign(at, tag[2], pyexpressions.expression(at))]
-                )
+                yield from self._guarded(tag.end(), [Assign(at, tag[2], read_expression(at))])
                 continue
             ladders += [[]] if tag[1] == "if" else []
             if tag[1] == "endif":
                 del ladders[-1:]
             elif ladders:
-                ladders[-1].append(pyexpressions.expression(at) if at.text else None)
+                ladders[-1].append(read_expression(at) if at.text else None)
             passed = [negation(test) for ladder in ladders for test in ladder[:-1] if test]
             self._jinja_starts.append(tag.end())
             self._jinja_tests.append([*passed, *filter(None, (ladder[-1] for ladder in ladders))])
@@ -141,7 +140,7 @@ class _Reader:
         if not isinstance(test := node.get("if"), Scalar):
             return None
         if node.get("then"):  # A selector of rattler-build's, which reads as Python.
-            return pyexpressions.expression(string(self._text, test))
+            return read_expression(string(self._text, test))
         return condition(self._text, test)
 
     def _zipped(self, parent: Mapping, node: Node, keys: tuple[str, ...]) -> Sequence[Statement]:
@@ -200,7 +199,7 @@ class _Reader:
         """Put statements under the Jinja conditions around them, and their line's selector."""
         tests = self._jinja_tests[bisect_right(self._jinja_starts, offset) - 1]
         if selector := SELECTOR.match(self._text.text, offset):
-            tests = [*tests, pyexpressions.expression(self._text.group(selector, 1))]
+            tests = [*tests, read_expression(self._text.group(selector, 1))]
         for test in reversed(tests):
             body = [If(test.at.slice(0, 0), test, body)]
         return body

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import Item, items_of
+from relcon.buildfiles.editing.sequences import Item, items_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree

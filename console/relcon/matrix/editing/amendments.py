@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import Item, excerpt, items_of, removal
+from relcon.buildfiles.editing.sequences import Item, excerpt, items_of, removal
 from relcon.changes import Splice
 from relcon.matrix.editing.settings import RowChange
 from relcon.matrix.grid import Combination, Grid

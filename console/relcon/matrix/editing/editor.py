@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from relcon.buildfiles.sequences import Item, excerpt, removal
+from relcon.buildfiles.editing.sequences import Item, excerpt, removal
 from relcon.buildfiles.versions import before
 from relcon.changes import Splice
 from relcon.errors import RelconError

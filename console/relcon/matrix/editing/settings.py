@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from relcon.buildfiles.sequences import Span
+from relcon.buildfiles.editing.sequences import Span
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.versions import respelled
 from relcon.changes import Splice

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import Item, items_of
+from relcon.buildfiles.editing.sequences import Item, items_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree

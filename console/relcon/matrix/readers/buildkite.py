@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from relcon.buildfiles import yaml
-from relcon.buildfiles.sequences import items_of
+from relcon.buildfiles.editing.sequences import items_of
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree

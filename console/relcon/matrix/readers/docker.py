@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from relcon.buildfiles.editing.sequences import Span
 from relcon.buildfiles.languages.docker import is_dockerfile, values_by_stage
-from relcon.buildfiles.sequences import Span
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.values import Text
 from relcon.buildfiles.worktree import Worktree

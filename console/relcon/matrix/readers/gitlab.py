@@ -9,8 +9,8 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from relcon.buildfiles import yaml
+from relcon.buildfiles.editing.sequences import Item, items_of
 from relcon.buildfiles.filling import expanded
-from relcon.buildfiles.sequences import Item, items_of
 from relcon.buildfiles.source import Source, Unparsable
 from relcon.buildfiles.values import Text, unknowns_in
 from relcon.buildfiles.worktree import Worktree

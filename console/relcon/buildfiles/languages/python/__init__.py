@@ -6,8 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from relcon.buildfiles.languages import shell
-from relcon.buildfiles.pyexpressions import SPEAKS, ExpressionReader, PythonTree, binary, name_of
-from relcon.buildfiles.pyscopes import Scopes
+from relcon.buildfiles.languages.python.expressions import (
+    SPEAKS,
+    ExpressionReader,
+    PythonTree,
+    binary,
+    name_of,
+)
+from relcon.buildfiles.languages.python.scopes import Scopes
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
     PLAIN,

@@ -9,10 +9,10 @@ from itertools import islice
 
 from packaging.version import Version
 
-from relcon.buildfiles.conditionals import SHELL, Conditional, conditional_of
+from relcon.buildfiles.editing.conditionals import SHELL, Conditional, conditional_of
+from relcon.buildfiles.editing.respelling import MODELS, opposites, respellings, tests_at
+from relcon.buildfiles.editing.sequences import with_quotes
 from relcon.buildfiles.flow import Flow, Place
-from relcon.buildfiles.respelling import MODELS, opposites, respellings, tests_at
-from relcon.buildfiles.sequences import with_quotes
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.syntax import Assign
 from relcon.changes import Splice

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from relcon.buildfiles import indirection, infix
-from relcon.buildfiles.cmakedefaults import chosen_by_cmake
-from relcon.buildfiles.cmakevariables import assignments_of
-from relcon.buildfiles.cmakewords import (
+from relcon.buildfiles.languages.cmake.defaults import chosen_by_cmake
+from relcon.buildfiles.languages.cmake.variables import assignments_of
+from relcon.buildfiles.languages.cmake.words import (
     BY_NAME,
     Command,
     as_list,

@@ -6,10 +6,16 @@ from itertools import chain, pairwise, takewhile
 
 from tree_sitter import Node
 
-from relcon.buildfiles import indirection, shellfilters, templates, versions
+from relcon.buildfiles import indirection, templates, versions
 from relcon.buildfiles.languages import plain, powershell
-from relcon.buildfiles.shellcommands import ASKS, Commands
-from relcon.buildfiles.shellwords import Outer, is_glob
+from relcon.buildfiles.languages.shell.commands import ASKS
+from relcon.buildfiles.languages.shell.variables import (
+    SETS_A_NAMED,
+    TO_LATER_STEPS,
+    WRITES_A_NAMEREF,
+    Variables,
+)
+from relcon.buildfiles.languages.shell.words import Outer, is_glob
 from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.syntax import (
     Assign,
@@ -23,22 +29,19 @@ from relcon.buildfiles.syntax import (
     If,
     Include,
     Jump,
-    Keyword,
     Logic,
     Name,
     Operation,
-    Reach,
     Run,
     Statement,
     StatementLayout,
     While,
     constant,
     idle,
-    made_unknown,
     negation,
     pinned,
 )
-from relcon.buildfiles.values import Text, join
+from relcon.buildfiles.values import Text
 from relcon.gpu.words import MAJOR
 
 FILES = r"\.(sh|bash|zsh|sbatch|slurm|env|envrc|ebuild)|(^|/)PKGBUILD"
@@ -54,13 +57,8 @@ _PRINTS = re.compile(r"echo|printf|cat|grep|sed|awk|(log|print|warn|info|err|usa
 _PROSE = re.compile(r"(?i)=|[a-z] [a-z]{2}")
 _FAILS = re.compile(r"exit\s+-?[1-9]\d*|(die|fail|fatal|abort)(\s.*)?", re.DOTALL)
 _REDIRECTION = re.compile(rf"[ \t]*(\\\r?\n\s*)?([12&]?>|\|\s*(sudo )?(tee\b|{_SHELL})).*")
-_TO_LATER_STEPS = re.compile(r"GITHUB_ENV|BASH_ENV|\.env|\.bashrc")
-_TO_A_READER = re.compile(r"&[12]|/dev/|SUMMARY|\.(log|md)\b")
 _POWERSHELL = re.compile(r"^\s*\$[\w:]+\s*\+?=", re.MULTILINE)
-_SETTING = re.compile(r"""(["']?)(?:export )?([\w${}]+)=(.*)\1""", re.DOTALL)
 _USUAL_TOOLKIT = re.compile(rf"(?im)^(?:export )?\w*cuda\w*=(?:\W*\w+:-)?\W?({MAJOR}\.\d)")
-_WRITES_A_NAMEREF = re.compile(r"(?s)(?:local|declare) -n (\w+)=.*?(?<![\w$])\1(\[.*?\])?\+?=")
-_SETS_A_NAMED = re.compile(r"""(eval|export) "?\$\{?\w+\}?"?\+?=|printf -v "?\$""")
 
 
 def parse(text: Text) -> Sequence[Statement]:
@@ -85,15 +83,14 @@ def takes_a_script(words: Sequence[Text]) -> bool:
 
 
 def _sets_by_name(function: str) -> bool:
-    return bool(_WRITES_A_NAMEREF.search(function) or _SETS_A_NAMED.search(function))
+    return bool(WRITES_A_NAMEREF.search(function) or SETS_A_NAMED.search(function))
 
 
-class _Script(Commands):
+class _Script(Variables):
     """Reads a script's syntax tree into statements."""
 
     def __init__(self, text: Text, outer: Outer = None) -> None:
         super().__init__(text, outer)
-        self._function, self._locals = "", set[str]()
         self._by_name = set[str]()
         """The functions that set a variable which they are told the name of."""
 
@@ -139,79 +136,8 @@ class _Script(Commands):
         body = self._body([node])
         # The grammar puts what comes before a command, such as `A=1 &&`, into its stage.
         is_command = node.type in ("command", "list", "redirected_statement")
-        is_handed_on = _TO_LATER_STEPS.search(self._destination(node))
+        is_handed_on = TO_LATER_STEPS.search(self._destination(node))
         return body if is_command or is_handed_on else [Block(self._at(node), body)]
-
-    def _assignment(self, node: Node) -> Assign:
-        target, sign, *rest = node.children
-        at = self._span(rest) if rest else self._text.slice(sign.end_byte, sign.end_byte)
-        name, _, key = self._at(target).text.removesuffix("]").partition("[")
-        is_array, grows = bool(rest) and rest[0].type == "array", sign.type == "+="
-        value = self._array(rest[0]) if is_array else self._value(at)
-        if key:
-            item = Operation(at, "table", [Keyword(at, key.strip("\"'"), value)])
-            value = Operation(at, "add", [Name(at.slice(0, 0), name), item])
-        elif grows:
-            value = Operation(
-                at, "chain" if is_array else "concat", [Name(at.slice(0, 0), name), value]
-            )
-        if name == "IFS":
-            self._words.split_at(at.text)
-        whole = (
-            node.parent
-            if node.parent and len(node.parent.children) == 2 and "decl" in node.parent.type
-            else node
-        )
-        replaces = self._at(sign).reading("=") if grows else None
-        layout = StatementLayout(" " if is_array else "", replaces, self._at(whole).reading(""))
-        return Assign(at, name, value, layout, self._reach(name))
-
-    def _value(self, at: Text) -> Expression:
-        """Read the word of an assignment. What is pasted into it may end it early."""
-        word = self._words.word(at)
-        for part in word.arguments if isinstance(word, Operation) else ():
-            if isinstance(part, Operation) and part.name == "pasted":
-                part.name = "first_word"
-        return word
-
-    def _array(self, node: Node) -> Expression:
-        at = self._at(node)
-        inside = at.slice(1, len(at.text) - 1).without(r"(?<!\S)#.*")
-        words = [inside.slice(*span) for span in self._words.spans(inside)]
-        keyed = [(word, re.match(r"\[\W?([^]\"']*)\W?\]=", word.text)) for word in words]
-        values = [(word.slice(key.end()), key[1]) for word, key in keyed if key]
-        items = [Keyword(value, key, self._words.word(value)) for value, key in values]
-        return Operation(at, "table", items) if items else self._words.fields(at, words)
-
-    def _reach(self, name: str) -> Reach:
-        return "global" if self._function and name not in self._locals else "local"
-
-    def _declaration(self, node: Node) -> Iterator[Statement]:
-        keyword, *children = node.children
-        options = self._at(node).text.split()
-        is_an_alias = "-n" in options and _WRITES_A_NAMEREF.match(self._text.text, node.start_byte)
-        for child in children:
-            at = self._at(child)
-            if keyword.type in ("local", "declare") and "-g" not in options:
-                self._locals.add(at.text.partition("=")[0])
-            if child.type == "variable_assignment":
-                yield (setting := self._assignment(child))
-                yield from self._named_in(at, [setting.at] if is_an_alias else [])
-            elif keyword.type == "unset" and (item := re.match(r"\W?(\w+)\[", at.text)):
-                yield from self._named_in(at, [at.group(item, 1)])
-            elif child.type == "variable_name" and keyword.type in ("unset", "local"):
-                yield Assign(
-                    at.slice(0, 0), at.text, constant(at, None), reach=self._reach(at.text)
-                )
-            else:
-                yield from self._setting(at, "global")
-
-    def _setting(self, at: Text, reach: Reach) -> Iterator[Statement]:
-        """Read a `NAME=VALUE` that is a command's argument, perhaps all in quotes."""
-        if setting := _SETTING.fullmatch(at.text):
-            value, quote = at.group(setting, 3), at.slice(0, len(setting[1]))
-            word = self._words.word(join([quote, value, quote]))
-            yield Assign(value, setting[2], word, reach=reach)
 
     def _is_prefix(self, setting: Node, command: Node) -> bool:
         """Tell whether no line ends between an assignment and the program."""
@@ -238,11 +164,6 @@ class _Script(Commands):
         body += self._named_in(at, words[1:]) if words[0].text in self._by_name else ()
         toolkit = versions.toolkit_in(templates.written_in(at)) if prefixes or inner else None
         return pinned(at, toolkit, [Block(at, body)]) if prefixes or inner else body
-
-    def _named_in(self, at: Text, words: Sequence[Text]) -> Iterator[Assign]:
-        """Make unknown the variables that these words name."""
-        for name in filter(str.isidentifier, (word.text.strip("\"'") for word in words)):
-            yield made_unknown(at, name, self._reach(name))
 
     def _inner(self, words: Sequence[Text]) -> list[Statement] | None:
         """Read the words that `eval` or `bash -c` runs. None if they are no sound script."""
@@ -272,7 +193,7 @@ class _Script(Commands):
                     Assign(word, default[1], self._words.word(word), reach=self._reach(default[1]))
                 ]
             case "read" | "mapfile" | "readarray" | "eval", _:
-                is_script = program == "eval" and not _SETS_A_NAMED.match(at.text)
+                is_script = program == "eval" and not SETS_A_NAMED.match(at.text)
                 return (is_script and self._inner(words)) or list(self._read(node, words))
             case "printf", [Text(text="-v"), name, *given]:
                 printed = Operation(at, "", list(map(self._words.word, given)))
@@ -284,26 +205,6 @@ class _Script(Commands):
             case "echo", [_, *_]:
                 return list(self._echo(node, words)) or [idle(at)]
         return [idle(at)] if _PRINTS.fullmatch(program) else []
-
-    def _read(self, node: Node, words: list[Text]) -> Iterator[Statement]:
-        """Read a command that sets the variables that it names."""
-        at = self._at(node)
-        value: Expression = Operation(at, "")
-        split = re.fullmatch(
-            r"""(?:IFS=\W?([;, ])\W? )?read (?:-r ?-?|-)a \w+ <<< ?(.+)""", at.text
-        )
-        if split:
-            pattern = constant(at, f"[{split[1] or ' '}]")
-            value = Operation(at, "words", [self._words.word(at.group(split, 2)), pattern])
-        fields = re.fullmatch(r"""IFS=\W?([.,;])\W? read (?:-r )?\w+ [\w ]+ <<< ?(.+)""", at.text)
-        names = filter(
-            None, (re.match(r"[\"']?([A-Za-z_$][\w{}]*)(=|$)", word.text) for word in words)
-        )
-        for number, name in enumerate(names, 1):
-            if fields:
-                whole = self._words.word(at.group(fields, 2))
-                value = shellfilters.field(at, whole, fields[1], number)
-            yield Assign(at, name[1], value, reach=self._reach(name[1]))
 
     def _echo(self, node: Node, words: list[Text]) -> Iterator[Statement]:
         at = self._span(node.children_by_field_name("argument"))
@@ -322,14 +223,6 @@ class _Script(Commands):
                 return found[0]
             node = node.parent
         return ""
-
-    def _written(self, line: Text, destination: str) -> Iterator[Statement]:
-        """Read a `NAME=VALUE` that goes into a file. Later steps of a job read some such files."""
-        if _TO_LATER_STEPS.search(destination):
-            yield from self._setting(line, "caller")
-        elif not _TO_A_READER.search(destination):
-            inner = line.slice(1, len(line.text) - 1) if line.text.startswith("'") else line
-            yield from (Block(line, [each]) for each in self._setting(inner, "local"))
 
     def _heredoc(self, node: Node) -> Iterator[Statement]:
         """Read the script that a shell is fed, or the settings that `cat` writes to a file."""

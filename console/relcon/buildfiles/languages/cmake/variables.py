@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from relcon.buildfiles import infix
-from relcon.buildfiles.cmakewords import Command, as_list, as_string, matched_group
+from relcon.buildfiles.languages.cmake.words import Command, as_list, as_string, matched_group
 from relcon.buildfiles.syntax import (
     MATCH,
     Assign,

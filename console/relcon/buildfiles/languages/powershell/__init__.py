@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import reduce
 from itertools import pairwise
 
-from relcon.buildfiles import infix, switches
+from relcon.buildfiles import infix
 from relcon.buildfiles.indirection import in_one_case
+from relcon.buildfiles.languages.powershell import switches
 from relcon.buildfiles.syntax import (
     Assign,
     Call,

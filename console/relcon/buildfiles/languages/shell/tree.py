@@ -7,7 +7,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from relcon.buildfiles import templates
-from relcon.buildfiles.shellwords import Outer
+from relcon.buildfiles.languages.shell.words import Outer
 from relcon.buildfiles.values import Text
 
 _BASH = Language(tree_sitter_bash.language())

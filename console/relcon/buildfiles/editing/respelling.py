@@ -9,7 +9,7 @@ from itertools import islice
 
 from packaging.version import Version
 
-from relcon.buildfiles.conditionals import SHELL, Conditional, is_later_arm
+from relcon.buildfiles.editing.conditionals import SHELL, Conditional, is_later_arm
 from relcon.buildfiles.evaluator import questions_in
 from relcon.buildfiles.flow import Flow, Place
 from relcon.buildfiles.syntax import Call, Compare, Expression, If, Logic, Name

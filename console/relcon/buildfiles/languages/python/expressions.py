@@ -68,7 +68,7 @@ _RATTLERS_MATCH = re.compile(r"""match\(\w+, *["'][<>=!\d.*, ]+["']\)""")
 _ON_ITSELF = {"copy": "chain", "lower": "lower", "upper": "upper"}
 
 
-def expression(text: Text) -> Expression:
+def read_expression(text: Text) -> Expression:
     """Read one expression, as a template or a conda selector has it."""
     with suppress(Unparsable):
         match (module := PythonTree(text.strip())).root.body:
@@ -286,7 +286,7 @@ def _string(at: Text) -> Expression:
             is_brace = field["code"] is None
             parts.append(literal(body.slice(position, field.start() + is_brace)))
             if not is_brace:
-                value = expression(body.group(field, "code"))
+                value = read_expression(body.group(field, "code"))
                 parts.append(
                     Operation(body.group(field), "" if field["rest"] else "concat", [value])
                 )

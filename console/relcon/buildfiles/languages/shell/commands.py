@@ -6,9 +6,10 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from relcon.buildfiles import infix, shellfilters
-from relcon.buildfiles.shelltree import ShellTree
-from relcon.buildfiles.shellwords import Outer, Words, as_number
+from relcon.buildfiles import infix
+from relcon.buildfiles.languages.shell import filters
+from relcon.buildfiles.languages.shell.tree import ShellTree
+from relcon.buildfiles.languages.shell.words import Outer, Words, as_number
 from relcon.buildfiles.syntax import (
     Call,
     Choice,
@@ -56,9 +57,9 @@ class Commands(ShellTree):
             case [("command", command)]:
                 return self._printed(at, command)
             case [("pipeline", pipeline)]:
-                first, *filters = pipeline.named_children
+                first, *stages = pipeline.named_children
                 value = self.output(self._at(first), [first])
-                for each in filters:
+                for each in stages:
                     value = self._filtered(at, value, self._arguments(each), first)
                 return value
             case [("list", chain)]:
@@ -97,7 +98,7 @@ class Commands(ShellTree):
         """Read one stage of a pipeline."""
         if words and words[0].text == "bc" and (asked := self._arguments(first)[1:]):
             return self._words.arithmetic(asked[0], "number")
-        return shellfilters.filtered(at, value, [word.text.strip("\"'") for word in words])
+        return filters.filtered(at, value, [word.text.strip("\"'") for word in words])
 
     def _test(self, node: Node) -> Expression:
         at = self._at(node)
@@ -136,10 +137,10 @@ class Commands(ShellTree):
         first = first.named_children[0] if negated else first
         at = self._span([first, stages[-1]])
         test: Expression = Call(at, at.text, result="?")
-        if len(stages) == 2 and (pattern := shellfilters.sought(self._at(stages[1]).text)):
+        if len(stages) == 2 and (pattern := filters.sought(self._at(stages[1]).text)):
             printed = self.output(self._at(first), [first])
             test = Compare(at, "matches", printed, constant(at, pattern))
         elif len(stages) == 2 and _IS_SORTED.fullmatch(self._at(stages[1]).text):
             lines = self.output(self._at(first), [first])
-            test = Compare(at, "==", lines, shellfilters.filtered(at, lines, ["sort", "-V"]))
+            test = Compare(at, "==", lines, filters.filtered(at, lines, ["sort", "-V"]))
         return negation(test) if negated else test

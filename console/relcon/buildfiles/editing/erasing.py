@@ -2,7 +2,7 @@
 
 import re
 
-from relcon.buildfiles.conditionals import conditional_of, is_later_arm
+from relcon.buildfiles.editing.conditionals import conditional_of, is_later_arm
 from relcon.buildfiles.flow import Place
 from relcon.buildfiles.syntax import Assign, Block, ForToolkit, If
 from relcon.buildfiles.values import Text
