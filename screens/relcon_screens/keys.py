@@ -76,7 +76,7 @@ class Keymap:
 def declared_bindings() -> dict[str, Binding]:
     """Return every binding of the console, by id."""
     bindings: dict[str, Binding] = {}
-    for module in modules_of("relcon_screens"):
+    for module in modules_of("relcon_screens", nested=True):
         for member in vars(module).values():
             if isinstance(member, type) and member.__module__ == module.__name__:
                 bindings |= {binding.id: binding for binding in bindings_of(member) if binding.id}
