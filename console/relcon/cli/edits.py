@@ -1,16 +1,20 @@
 """What the commands that edit files share: their options, the write, and the report."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from relcon.changes import Change
-from relcon.checks.runner import Checked
 from relcon.cli import options
 from relcon.cli.blocks import Findings, Line, ReportPart, Verbatim
 from relcon.cli.outputs import EditOutput, FindingOutput, edits_output, findings_output
 from relcon.cli.report import Output, Report
-from relcon.edits.session import EditSession, review
 from relcon.findings import Skipped
+from relcon.project import Project
 from relcon.text import counted, listing
+
+if TYPE_CHECKING:  # These load the whole engine, which `arch list` and `matrix list` do not need.
+    from relcon.checks.runner import Checked
+    from relcon.edits.session import EditSession
 
 edit_options = options.together(options.ignore, options.dry_run, options.regenerate)
 
@@ -24,16 +28,25 @@ class EditsOutput(Output):
     """The commands that were run."""
 
 
+def open_session() -> "EditSession":
+    from relcon.edits.session import EditSession
+
+    return EditSession.open(Project.open())
+
+
 def review_and_write(
-    session: EditSession,
+    session: "EditSession",
     overrides: Mapping[str, object] = {},
-    unfixed: Checked | None = None,
+    unfixed: "Checked | None" = None,
     *,
     ignore: Sequence[str],
     dry_run: bool,
     regenerate: bool,
 ) -> Report[EditsOutput]:
     """Report what the staged changes introduce, beside what `fix` left, and write them."""
+    from relcon.checks.runner import Checked
+    from relcon.edits.session import review
+
     change, unfixed = session.pending, unfixed or Checked()
     introduced = review(session.release, overrides, options.names(ignore))
     findings = tuple(dict.fromkeys([*introduced.findings, *unfixed.findings]))

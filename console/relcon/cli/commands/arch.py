@@ -12,12 +12,13 @@ from msgspec import structs
 from relcon.archlists.model import ArchList, Role, Site
 from relcon.archlists.resolution import Resolution
 from relcon.archlists.scan import Scan, scan
+from relcon.buildfiles.worktree import Worktree
 from relcon.cli import options
 from relcon.cli.blocks import Line, ReportPart, Table
-from relcon.cli.edits import EditsOutput, edit_options, review_and_write
+from relcon.cli.edits import EditsOutput, edit_options, open_session, review_and_write
 from relcon.cli.report import Output, Report, reporting
 from relcon.config.model import Cpu, Target
-from relcon.edits.session import EditSession
+from relcon.edits import writing
 from relcon.gpu.arch import PTX, SASS, Arch, CodeKind, parse_codes
 from relcon.project import Project
 from relcon.release.lists.choice import chosen_sites, environment_of
@@ -98,8 +99,8 @@ def command() -> None:
 @reporting
 def list_sites(sites: tuple[str, ...], **build: Any) -> Report[ArchListOutput]:
     """Show where archs are spelled; for a toolkit or a target, also the effective lists."""
-    session, target = _open(**build)
-    project, tree = session.project, session.release.tree
+    writing.recover(project := Project.open())
+    tree, target = Worktree.of(project), _target(project, **build)
     target = structs.replace(target, sites=_from_root(project, sites) or target.sites)
     found = scan(tree)
     shown = chosen_sites(found, target.sites)
@@ -164,8 +165,8 @@ def _edit(
     in_place: bool = False,
     **build: Any,
 ) -> Report[EditsOutput]:
-    session, target = _open(**build)
-    project, tree = session.project, session.release.tree
+    session = open_session()
+    project, tree, target = session.project, session.release.tree, _target(session.project, **build)
     sites = _from_root(project, sites)
     plan = partial(plan_edit, sites=sites, whole_branch=whole_branch, in_place=in_place)
     session.stage(plan(project, tree, target, add=add, remove=remove))
@@ -178,9 +179,8 @@ def _edit(
     return replace(done, blocks=[*done.blocks, *unread])
 
 
-def _open(target_name: str | None, **flags: object) -> tuple[EditSession, Target]:
-    session = EditSession.open(Project.open())
-    return session, session.project.target(target_name, **options.given(**flags))
+def _target(project: Project, target_name: str | None, **flags: object) -> Target:
+    return project.target(target_name, **options.given(**flags))
 
 
 def _unread(found: Scan) -> list[Line]:

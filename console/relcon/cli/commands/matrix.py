@@ -10,9 +10,8 @@ from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change
 from relcon.cli import options
 from relcon.cli.blocks import Findings, Line, Table
-from relcon.cli.edits import EditsOutput, edit_options, review_and_write
+from relcon.cli.edits import EditsOutput, edit_options, open_session, review_and_write
 from relcon.cli.report import Output, Report, reporting
-from relcon.edits.session import EditSession
 from relcon.findings import Skipped
 from relcon.matrix.editing.plans import plan_add, plan_remove, plan_set
 from relcon.matrix.editing.settings import Settings, toolkit_release
@@ -126,7 +125,7 @@ def _edit(
     plan: Callable[[Project, Worktree, list[Row]], Change],
     **choices: Any,
 ) -> Report[MatrixEditOutput]:
-    session = EditSession.open(Project.open())
+    session = open_session()
     before = session.release
     change = plan(before.project, before.tree, to_edit(before.rows, selectors))
     unread = frozenset(fault.path for fault in before.matrix.unreadable)
