@@ -190,17 +190,18 @@ def test_a_choice_of_nothing_is_refused(repo, relcon, choice, complaint):
     assert complaint in relcon.refuses("revert", "#1", "--onto", "main", *choice)
 
 
-def test_matching_lines_are_not_undone_if_that_breaks_the_syntax(repo, relcon, revert):
+@pytest.mark.parametrize("path", ["pins.py", "pins.cmake"])
+def test_matching_lines_are_not_undone_if_that_breaks_the_syntax(repo, relcon, revert, path):
     def pins(version):
         return {
-            "pins.py": f'add(\n    "nccl-cuda{version}.txz")\n',
+            path: f'add(\n    "nccl-cuda{version}.txz")\n',
             "cuda.txt": f"CUDA={version}\n",
         }
 
     repo.land("Pin", pins("13.0"))
     repo.land("Move to 13.3 (#1)", pins("13.3"))
     refusal = relcon.refuses("revert", "#1", "--onto", "main", "--matching", "13.3")
-    assert "would break the syntax of pins.py" in refusal
+    assert f"would break the syntax of {path}" in refusal
     branch = revert("#1", "--matching", "13.3", "--only", "*.txt")["branch"]
     assert repo.read(branch, "cuda.txt") == "CUDA=13.0\n"
 

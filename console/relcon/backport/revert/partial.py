@@ -1,13 +1,9 @@
 """Undoing some of the changes to one file: chosen lines, or all that name a version."""
 
-import ast
 import codecs
-import json
 import re
-import tomllib
-import warnings
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -15,13 +11,9 @@ from relcon.backport.revert import rewrites
 from relcon.backport.revert.outline import Outline, is_list_item
 from relcon.backport.revert.rewrites import Names
 from relcon.backport.revert.separators import bare, mended
+from relcon.buildfiles.languages import statements_of
+from relcon.buildfiles.source import Source, Unparsable
 from relcon.git.diffs import FileDiff
-
-_PARSERS: dict[str, Callable[[str], object]] = {
-    "py": ast.parse,
-    "json": json.loads,
-    "toml": tomllib.loads,
-}
 
 
 def naming(text: str) -> Names:
@@ -186,10 +178,13 @@ class PartialUndo:
 
 
 def _parses(path: str, text: str) -> bool:
+    """Tell whether a file is sound, if it is JSON or in a language of build files."""
+    source = Source(path, text.encode("utf-8", "surrogateescape"))
     try:
-        with warnings.catch_warnings(action="ignore"):
-            _PARSERS.get(path.rpartition(".")[2], str)(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        if path.endswith(".json"):
+            source.check_json()
+        statements_of(source)
+    except Unparsable:
         return False
     return True
 
