@@ -494,7 +494,19 @@ def test_one_that_it_only_shows_is_none(tmp_path, script):
         "for ((i = 0; i < n; i++)); do sizes+=($((total / n))); done",
         "for file do echo $file; done",
         'exec 3<>"$fifo"',
+        "size=$(( ((page + 127) / 128) * 128 ))",
+        "for((i=0; n > (1 << (2 * i)); i++)); do :; done",
+        "if [[ ($A = a && ($B = 'b'*)) || ($C = c/*) ]]; then :; fi",
+        'cat >"$dir/env.sh" <<END\nexport PATH="${dir}/bin:\\${PATH:-}"\nEND',
+        'cat <<END\nRun:\n\nmerge \\"$old\\" \\"${old}_h\\"\nEND',
+        "let 'bit = 1 << width'",
     ],
 )
 def test_what_the_shell_accepts_is_read(tmp_path, line):
-    assert Tree(tmp_path, {"a.sh": f"{line}\nCUDAARCHS=80-real"}).sites() == ["2 list 80"]
+    sites = Tree(tmp_path, {"a.sh": f"{line}\nCUDAARCHS=80-real"}).sites()
+    assert sites == [f"{len(line.splitlines()) + 1} list 80"]
+
+
+def test_a_heredoc_mark_in_a_message_hides_no_list(tmp_path):
+    script = 'echo "notes<<EOF" >>out\nCUDAARCHS=80-real\ncat <<EOF\ndone\nEOF\n'
+    assert Tree(tmp_path, {"a.sh": script}).sites() == ["2 list 80"]

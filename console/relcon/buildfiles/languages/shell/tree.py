@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -11,13 +12,19 @@ from relcon.buildfiles.languages.shell.words import Outer
 from relcon.buildfiles.values import Text
 
 _BASH = Language(tree_sitter_bash.language())
+_BALANCED = reduce(lambda inner, _: rf"(?:[^()\n]|\({inner}\))*", range(5), r"[^()\n]*")
 # The grammar fails on much that is valid inside these, so it gets them as plain words.
 _OPAQUE = re.compile(
     rf"""{templates.PASTED} | \$\{{(?:[^{{}}\n]|\{{[^{{}}\n]*\}})*\}}
-    | \$\(\((?:[^()\n]|\([^()\n]*\))*\)\)
-    | (?<![^\s;&|(!{{])(?P<open>\[\[?|\(\()
+    | \$\(\({_BALANCED}\)\)
+    | (?<![^\s;&|(!{{])(?:(?P<square>\[\[?)|\(\()
       (?>"[^"\n]*"|'[^'\n]*'|\\\r?\n|(?<=[&|])\s+|[^"'\n])*?
-      (?:\s\]\]?|\)\))(?=\s*(?:$|[;&|)}}\#]|then\b|\\\r?$|[12]?>))""",
+      (?(square)\s\]\]?|\)\))(?=\s*(?:$|[;&|)}}\#]|then\b|\\\r?$|[12]?>))""",
+    re.VERBOSE | re.MULTILINE,
+)
+_HEREDOC = re.compile(
+    r"""^(?P<head>(?:"[^"\n]*"|'[^'\n]*'|[^"'#<\n])*+ <<-?[ ]*["'\\]?(?P<word>[A-Za-z_]\w*+).*)
+    (?<!\\) (?P<body>\n(?s:.*?)) (?:(?=(?P<end>^\t*(?P=word)[ ]?$))|\Z)""",
     re.VERBOSE | re.MULTILINE,
 )
 
@@ -60,10 +67,15 @@ def _for_the_grammar(text: str, is_recipe: bool) -> bytes:
             end = templates.closing(text, found.end() - 1)
             text = text[: found.start()] + "_" * (end - found.start()) + text[end:]
         text = text.replace("\0", "$")
-    text = re.sub(r"\bfor ?\(\(.*?\)\)(?!\))", lambda loop: "while ".ljust(len(loop[0]), "_"), text)
+    text = re.sub(rf"\bfor ?\(\({_BALANCED}\)\)", lambda m: "while ".ljust(len(m[0]), "_"), text)
     text = re.sub(r"(\bfor \w+)\s(?=do\b)", r"\1;", text).replace("<>", "< ")
     text = _OPAQUE.sub(lambda match: "_" * len(match[0]), text)
     text = re.sub(r"\{%.*?%\}", lambda match: " " * len(match[0]), text)
     text = text.replace("\\\r\n", " \\\n").replace("\r", " ")
+    text = _HEREDOC.sub(_without_body, text)
     text = re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", text)  # A heredoc's last line.
     return text.encode("ascii", "replace") + b"\n"
+
+
+def _without_body(heredoc: re.Match[str]) -> str:
+    return heredoc["head"] + re.sub(r"\S", ".", heredoc["body"]) if heredoc["end"] else heredoc[0]
