@@ -155,6 +155,20 @@ def test_a_switch_that_sounds_like_a_list_is_not_taken_for_an_unset_one(tmp_path
     assert Tree(tmp_path, files).effective() == ["it depends on `WANT_EVERY_GPU_ARCH`", "90"]
 
 
+@pytest.mark.parametrize("name", ["MY_DISABLE_CUDA", "SKIP_CUDA", "STATIC_CUDA", "AVOID_CUDA"])
+def test_a_switch_that_ends_in_cuda_is_not_taken_for_the_toolkits_version(tmp_path, name):
+    files = {
+        "a.cmake": f"if(NOT DEFINED ENV{{{name}}})\n  set(CUDAARCHS 80-real)\nendif()",
+        "b.sh": f'if [ -z "${name}" ]; then CUDAARCHS=90-real; fi',
+    }
+    assert Tree(tmp_path, files).effective("12.8") == ["80", "90"]
+
+
+def test_reading_a_cmake_property_does_not_set_a_variable_of_its_name(tmp_path):
+    script = "set(CUDA_ARCHITECTURES 80-real)\nget_target_property(shown app CUDA_ARCHITECTURES)"
+    assert Tree(tmp_path, {"a.cmake": script}).effective() == ["80"]
+
+
 def test_a_function_that_names_a_bound_is_for_no_one_toolkit(tmp_path):
     tree = Tree(tmp_path, {"a.py": 'def archs_before_cu13():\n    CUDA_ARCHS = "70-real"'})
     assert tree.effective("12.6") == ["70"]

@@ -51,6 +51,7 @@ _MAY_HAVE_A_PATCH = re.compile(r"^(?!\W*cuda_compiler_version).*(compiler|toolki
 _IS_THE_MAJOR = re.compile(r"\W*(CUDA|CUDAToolkit)_VERSION_MAJOR\W*")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")
+_IS_NO_SWITCH = re.compile(r"ver|major|minor|^((desired|matrix|input)_)?(cuda|cu|ctk)(_|$)")
 _SWITCH = re.compile(rf"(?i)cuda|gpu|nvcc|{OTHER_BACKEND}| runs$|__main__")
 _USES_CUDA = re.compile(
     r"(?!.*(profil|(?<!la)test))(\w+_)?(cuda|cublas|gpu|nvcc|cudatoolkit)(_(toolkit|support|build))?"
@@ -227,7 +228,8 @@ def _answer(
 
 
 def _is_toolkit_variable(question: Question) -> bool:
-    names = (name for name in question.about[:2] if name.isidentifier())
+    """Tell whether it surely asks about the version. `STATIC_CUDA` may as well be a switch."""
+    names = (n for n in question.about[:2] if n.isidentifier() and _IS_NO_SWITCH.search(snake(n)))
     is_toolkit = (holds_toolkit(name) or part_of_toolkit((name,)) for name in names)
     return question.relation != "exists" and any(is_toolkit)
 

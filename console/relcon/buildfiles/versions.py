@@ -23,7 +23,7 @@ _VERSION_NAME = re.compile(
     r"(\w+_)?(cuda|cu|ctk|toolkit|cudatoolkit|nvcc)(_?(compiler|toolkit|short|full))?"
     r"(_?ver(sion)?)?|gpu_arch_version"
 )
-_SWITCH = r"use|with|enable|has|have|build|is|new|old|recent|modern|legacy"
+_SWITCH = r"use|with(out)?|(en|dis)able|skip|force|has|have|build|is|new|old|recent|modern|legacy"
 _NEVER_AN_ARCH = re.compile(rf"cu(da)?-?{MAJOR}[\d.]+|(11\.[1-9]|12\.[2-9]|1[3-9]\.\d)(\.\d+)?")
 
 RELEASE = rf"(?:9|{MAJOR})\.\d\d?(?:\.\d+)?"

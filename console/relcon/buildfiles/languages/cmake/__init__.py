@@ -199,10 +199,11 @@ def _call(command: Command) -> Iterator[Statement]:
 def _results(command: Command) -> Iterator[str]:
     """Yield the names that a command may set. CMake's own take a result at any position."""
     words, is_builtin = command.words, command.name in ("string", "file", "cmake_language")
+    ends = [0] if re.fullmatch(r"get_(\w+_)?property", command.name) else [0, len(words) - 1]
     if words[:1] == ["EVAL"]:
         yield from re.findall(r"(?<![\w{])[A-Za-z_]\w+", command.span(2).text)
     for index, word in enumerate(words) if not _SETS_NOTHING.fullmatch(command.name) else ():
-        is_result = index in (0, len(words) - 1) or _RESULT_FOLLOWS.fullmatch(words[index - 1])
+        is_result = index in ends or _RESULT_FOLLOWS.fullmatch(words[index - 1])
         if (is_result or is_builtin) and command.arguments[index].text.isidentifier():
             yield word
 
