@@ -1,10 +1,13 @@
 """An edit for one build gives it a branch of its own, in the idiom of the file."""
 
+import subprocess
+
 import pytest
 
 from relcon.archlists.request import Refusal, Shared
 from relcon.errors import RelconError
 from support.lists import Tree, text
+from support.tools import need
 
 G = "-gencode=arch=compute_{0},code=sm_{0}".format
 DROP_70 = {"remove": "70", "cuda": "13.0"}
@@ -434,3 +437,35 @@ def test_an_arm_of_a_conditional_expression_is_split(tmp_path):
     tree = Tree(tmp_path, {"setup.py": line.format("")})
     tree.edit(**DROP_70)
     assert tree.read("setup.py") == line.format('"9.0" if cuda_version >= (13, 0) else ')
+
+
+def test_no_arch_is_added_to_a_branch_that_no_known_toolkit_takes(tmp_path):
+    script = "if(CUDA_VERSION VERSION_LESS 8.0)\n  set(CUDA_ARCHS 30 35)\nendif()\n"
+    with pytest.raises(RelconError, match="no arch list is set for a toolkit that relcon knows"):
+        Tree(tmp_path, {"a.cmake": script}).plan(add="120")
+
+
+@pytest.mark.parametrize(
+    ("command", "old"),
+    [
+        ('set_target_properties(app PROPERTIES CUDA_ARCHITECTURES "70;80" FOLDER x)', "70;80"),
+        ("set_target_properties(app PROPERTIES CUDA_ARCHITECTURES 80 FOLDER x)", "80"),
+        ("set_property(TARGET app PROPERTY CUDA_ARCHITECTURES 70 80)", "70;80"),
+    ],
+)
+def test_a_targets_property_is_split_as_cmake_reads_it(tmp_path, command, old):
+    need("cmake")
+    script = f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(app NONE)
+        add_custom_target(app)
+        if(CUDA_VERSION VERSION_GREATER_EQUAL 11.0)
+          {command}
+        endif()
+        get_target_property(shown app CUDA_ARCHITECTURES)
+        message("<${{shown}}>")
+        """
+    Tree(tmp_path, {"CMakeLists.txt": text(script)}).edit(add="120", cuda="12.8")
+    for cuda, archs in [("12.6", old), ("12.8", f"{old};120-real")]:
+        cmake = ["cmake", "-S", tmp_path, "-B", tmp_path / cuda, f"-DCUDA_VERSION={cuda}"]
+        assert f"<{archs}>" in subprocess.run(cmake, capture_output=True, text=True).stderr

@@ -42,24 +42,29 @@ def splits(
     if syntax is SHELL:
         yield from lines.new_case(groups)
         yield from ([each] for test in tests for each in lines.in_line(test))
-        yield from (found for test in tests for found in _hoisted(flow, place, test))
+    for test in tests if syntax.assignment else ():
+        yield from _hoisted(flow, place, syntax, test)
 
 
-def _hoisted(flow: Flow, place: Place, test: str) -> Iterator[list[Splice]]:
-    """Move a value out of a shell command, into a variable that a branch sets before it."""
+def _hoisted(flow: Flow, place: Place, syntax: Conditional, test: str) -> Iterator[list[Splice]]:
+    """Move a value out of a command, into a variable that a branch sets before it."""
     value, name = place.statement.at, "cuda_archs"
     text = value.source.text
     later = (each.statement.at for each in flow.places if each.order > place.order)
     command = next((at for at in later if value.within(at.source, at.start, at.end)), None)
-    if not command or re.search(rf"\b{name}\b", text) or re.search("[\"']", value.as_written):
+    has_quotes = '"' in syntax.assignment and re.search("[\"']", value.as_written)
+    if not command or re.search(rf"\b{name}\b", text) or has_quotes:
         return
     start = command.source.line_start(command.start)
     if text[:start].rstrip().endswith(("\\", "&", "|")):
         return
-    setting = f'{_indent_of(text[start:])}{name}="{value.as_written}"'
-    branch = _branch(value.source, SHELL, test, setting, twice=True) + value.source.newline
-    quoted = Splice(*with_quotes(value), f'"${{{name}}}"')
-    for reference in (Splice(value.start, value.end, f"${{{name}}}"), quoted):
+    setting = _indent_of(text[start:]) + syntax.assignment.format(name, value.as_written)
+    branch = _branch(value.source, syntax, test, setting, twice=True) + value.source.newline
+    bare = Splice(value.start, value.end, f"${{{name}}}")
+    quoted = Splice(*with_quotes(value), f'"{bare.text}"')
+    # Without quotes, CMake would make an argument of each entry.
+    is_an_argument = syntax is not SHELL and text[value.start - 1].isspace()
+    for reference in [quoted] if is_an_argument else [bare, quoted]:
         yield [Splice(start, start, branch), reference]
 
 

@@ -24,6 +24,8 @@ class Conditional:
     """Tests for the CPU and the OS that work in any file."""
     conda: Sequence[str] = ()
     """Tests that work in a script of conda-build, which may be cross-compiling."""
+    assignment: str = ""
+    """How a variable is set, where a value can move out of its command into one."""
 
 
 SHELL = Conditional(
@@ -38,6 +40,7 @@ SHELL = Conditional(
         '[[ "${cuda_compiler_version}" == 12.* ]]',
         '[[ "${target_platform}" == "linux-aarch64" ]]',
     ],
+    '{}="{}"',
 )
 _BY_LANGUAGE = {
     "shell": SHELL,
@@ -49,6 +52,7 @@ _BY_LANGUAGE = {
         "endif()",
         "NOT {}",
         platforms=["CMAKE_HOST_WIN32", 'CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64"'],
+        assignment="set({} {})",
     ),
     "python": Conditional(
         "if {}:",

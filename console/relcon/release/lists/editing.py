@@ -253,7 +253,8 @@ class _Edit:
             message = f"only the list at {each.place} would change, and {self._passed_over[each]}"
             raise RelconError(message, f"To change it, add `--site {each.place}`.")
         if self._has_nowhere_to_add:
-            raise RelconError(f"no arch list is set{self._build.qualifier}", "Write one first.")
+            build = self._build.qualifier or " for a toolkit that relcon knows"
+            raise RelconError(f"no arch list is set{build}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
             for outcome in self._resolve(arch_list).outcomes:
                 if outcome.gap and not outcome.archs:

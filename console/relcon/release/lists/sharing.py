@@ -61,6 +61,8 @@ class Sharing:
         if self.build.os == "windows" and "windows" not in self._systems:
             return []
         toolkits = [] if self.build.cuda else self._toolkits_with_a_list()
+        if not (self.build.cuda or toolkits or self.remove) and self._is_for_no_known_toolkit:
+            return []
         return [replace(self.build, cuda=cuda) for cuda in toolkits] or [self.build]
 
     @cached_property
@@ -137,6 +139,12 @@ class Sharing:
         """Whether each row's toolkit rejects every new arch."""
         verdicts = [rejects(self.project.facts, r.toolkit, a) for r in self._rows for a in self.add]
         return bool(verdicts) and all(verdicts)
+
+    @property
+    def _is_for_no_known_toolkit(self) -> bool:
+        """Whether its conditions keep every one from the list, as `CUDA_VERSION < 8` does."""
+        builds = (replace(self.build, cuda=cuda) for cuda in known_releases(self.project.facts))
+        return asks_toolkit(self.arch_list) and not any(self._resolve(b).outcomes for b in builds)
 
     @cached_property
     def _users(self) -> list[Environment]:
