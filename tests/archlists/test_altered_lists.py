@@ -237,10 +237,24 @@ def test_the_lists_do_not_depend_on_where_objects_lie_in_memory(tmp_path):
     assert len({tuple(each.sinks[0][1] for each in t.scan().lists) for t in trees}) == 1
 
 
-@pytest.mark.parametrize("stage", ["{ read line; CUDAARCHS=90; }", "CUDAARCHS=90"])
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "{ read line; CUDAARCHS=90; }",
+        "CUDAARCHS=90",
+        "if true; then CUDAARCHS=90; fi 2>&1 | cat",
+        "widen 2>&1 | cat",
+    ],
+)
 def test_what_a_stage_of_a_pipeline_sets_is_lost(tmp_path, stage):
-    tree = Tree(tmp_path, {"a.sh": f"export CUDAARCHS=80\necho | {stage}\ncmake ..\n"})
+    function = "widen() { CUDAARCHS=90; }\n" * ("widen" in stage)
+    tree = Tree(tmp_path, {"a.sh": f"export CUDAARCHS=80\n{function}echo | {stage}\ncmake ..\n"})
     assert tree.effective()[0] == "80 /80"
+
+
+def test_a_loop_that_prints_in_an_unknown_way_hides_no_list(tmp_path):
+    script = 'SMS="70 80"\nF=$(for a in $SMS; do printf -- "-arch=sm_%s " $a; done)\nnvcc $F a.cu'
+    assert Tree(tmp_path, {"a.sh": script}).effective() == ["70 80 /?"]
 
 
 def test_a_new_arch_stays_out_of_a_branch_that_python_chooses(tmp_path):

@@ -181,6 +181,7 @@ def gencode(*numbers, joint=" "):
         ("a.cmake", "target_compile_options(a PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:%s>)", " "),
         ("Makefile", "GENCODE = \\\n\t%s\n", " \\\n\t"),
         ("a.sh", "bash <<EOF\nnvcc %s a.cu\nEOF\n", " "),
+        ("a.sh", "bash - <<EOF\nnvcc %s a.cu\nEOF\n", " "),
     ],
 )
 def test_a_lone_flag_gets_its_neighbour_as_the_place_needs_it(tmp_path, path, form, joint):

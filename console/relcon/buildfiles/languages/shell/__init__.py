@@ -46,7 +46,7 @@ from relcon.gpu.words import MAJOR
 
 FILES = r"\.(sh|bash|zsh|sbatch|slurm|env|envrc|ebuild)|(^|/)PKGBUILD"
 SHEBANG = r"(ba|z|da)?sh\b"
-_SHELL = r"(?<![\w.])(ba|z|da)?sh\b( -+\w+| pipefail)*"
+_SHELL = r"(?<![\w.])(ba|z|da)?sh\b( -+\w*| pipefail)*"
 _TO_A_SHELL = re.compile(rf"\|\s*(sudo )?{_SHELL}")
 _FEEDS_A_SHELL = re.compile(rf".*{_SHELL} *<<|\s*cat *<<.*{_TO_A_SHELL.pattern}")
 SHELL_WITH_SCRIPT = re.compile(rf"{_SHELL} -\w*c$")
@@ -91,8 +91,10 @@ class _Script(Variables):
 
     def __init__(self, text: Text, outer: Outer = None) -> None:
         super().__init__(text, outer)
+        self._defined = set[str]()
+        """The script's functions so far."""
         self._by_name = set[str]()
-        """The functions that set a variable which they are told the name of."""
+        """Those that set a variable which they are told the name of."""
 
     def statements(self) -> list[Statement]:
         return self._body(self.root.named_children)
@@ -133,11 +135,13 @@ class _Script(Variables):
 
     def _stage(self, node: Node) -> Sequence[Statement]:
         """Read one stage of a pipeline. It runs in a subshell, so what it sets is lost."""
-        body = self._body([node])
+        body, inner = self._body([node]), node.child_by_field_name("body")
+        inner = inner if inner and node.type == "redirected_statement" else node
         # The grammar puts what comes before a command, such as `A=1 &&`, into its stage.
-        is_command = node.type in ("command", "list", "redirected_statement")
+        is_own = not self._defined.isdisjoint(word.text for word in self._arguments(inner)[:1])
+        may_set = is_own or inner.type not in ("command", "list")
         is_handed_on = TO_LATER_STEPS.search(self._destination(node))
-        return body if is_command or is_handed_on else [Block(self._at(node), body)]
+        return [Block(self._at(node), body)] if may_set and not is_handed_on else body
 
     def _is_prefix(self, setting: Node, command: Node) -> bool:
         """Tell whether no line ends between an assignment and the program."""
@@ -245,6 +249,7 @@ class _Script(Variables):
         outer = self._function, self._locals
         name = self._function = self._at(node.named_children[0]).text
         self._locals = set()
+        self._defined.add(name)
         self._by_name |= {name} if _sets_by_name(at.text) else set()
         body = self._body(nodes)
         if nodes and ASKS.match(self._at(nodes[-1]).text):

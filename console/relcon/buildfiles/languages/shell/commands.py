@@ -72,8 +72,9 @@ class Commands(ShellTree):
             case [("for_statement", loop)] if words := loop.children_by_field_name("value"):
                 name, body = self._at(loop.named_children[0]).text, loop.named_children[-1]
                 items = self._words.fields(self._span(words), list(map(self._at, words)))
-                lines = Each(at, name, items, self.output(self._at(body), body.named_children))
-                return Operation(at, "join", [lines, constant(at, "\n")])
+                line = self.output(self._at(body), body.named_children)
+                if not isinstance(line, Call) and getattr(line, "name", None) != "":
+                    return Operation(at, "join", [Each(at, name, items, line), constant(at, "\n")])
             case [("if_statement", ladder)] if len(ladder.named_children) in (2, 3):
                 test, then, *rest = ladder.named_children
                 otherwise = self.output(at, rest[0].named_children) if rest else constant(at, "")
