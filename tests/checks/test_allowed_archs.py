@@ -47,6 +47,14 @@ CHECKED = [
         PYTHON + "def check():\n    for a in CUDA_ARCHS:\n        if a not in SUPPORTED_ARCHS:\n"
         "            raise ValueError(a)\ncheck()\n",
     ),
+    *(
+        (
+            "setup.py",
+            PYTHON + "def check():\n    for a in CUDA_ARCHS:\n        assert a in SUPPORTED_ARCHS\n"
+            f"try:\n    check()\nexcept {handler}\n",
+        )
+        for handler in ("KeyboardInterrupt:\n    pass", "Exception:\n    raise SystemExit(1)")
+    ),
 ]
 
 

@@ -161,7 +161,7 @@ class _Reader(ExpressionReader):
     def _try(self, node: ast.Try, function: str) -> list[Statement]:
         """Read a `try`. Either its whole body runs, or it fails at once."""
         at, rest = self._at(node), self.body([*node.body, *node.orelse], function)
-        _mark_caught(rest if node.handlers else ())
+        _mark_caught(rest if self._scopes.recovers(node) else ())
         for arm in (self.body(handler.body, function) for handler in node.handlers):
             if any(isinstance(statement, Assign) for statement in arm):
                 rest = [If(at.slice(0, 0), Operation(at.reading("except"), ""), arm, rest)]

@@ -11,6 +11,7 @@ from relcon.buildfiles.syntax import Assign, Function, Statement, nested
 
 _IN_PLACE = re.compile(r"append|add|insert|extend|(\w+_)?update|remove|discard|pop|clear")
 _MAY_CHANGE = re.compile(rf"{_IN_PLACE.pattern}|del|[-+|&*:]=")
+_ENDS = re.compile(r"raise\b|(sys\.|os\._)?exit\((?!0?\))")
 _CALLED = re.compile(r"(\w+)\s*\(")
 _OWN_SCOPE = ast.FunctionDef | ast.ClassDef | ast.Lambda
 _HOLDS_STATEMENTS = ast.If | ast.Try | ast.ExceptHandler | ast.With | ast.For | ast.While
@@ -80,13 +81,31 @@ class Scopes:
     def guarded(self) -> set[str]:
         """The functions that may run inside a `try`, which would catch what they raise."""
         tries = (node for node in ast.walk(self._module) if isinstance(node, ast.Try))
-        pending, found = [each for node in tries if node.handlers for each in node.body], set[str]()
+        pending, found = (
+            [each for node in tries if self.recovers(node) for each in node.body],
+            set[str](),
+        )
         while pending:
             calls = (node for node in ast.walk(pending.pop()) if isinstance(node, ast.Call))
             new = {getattr(call.func, "id", "") for call in calls} & self._functions.keys() - found
             found |= new
             pending += (self._functions[name] for name in new)
         return found
+
+    def recovers(self, statement: ast.Try) -> bool:
+        """Tell whether a `try` may catch what the module itself raises, and go on."""
+        return any(
+            not handler.type or self._raised & set(re.findall(r"\w+", ast.unparse(handler.type)))
+            for handler in statement.handlers
+            if not _ENDS.match(ast.unparse(handler.body[-1]))
+        )
+
+    @cached_property
+    def _raised(self) -> set[str]:
+        raises = (node.exc for node in ast.walk(self._module) if isinstance(node, ast.Raise))
+        classes = (ast.unparse(getattr(each, "func", each)) for each in raises if each)
+        usual = ("BaseException", "Exception", "AssertionError", "SystemExit")
+        return {*usual, *(name.rpartition(".")[2] for name in classes)}
 
     def is_given(self, function: str, position: int, parameter: str) -> bool:
         """Tell whether the module calls a function, and each call passes this parameter."""
