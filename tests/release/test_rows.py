@@ -198,3 +198,18 @@ def test_a_default_is_not_built_by_a_script_that_passes_its_own(tmp_path):
     files = {"CMakeLists.txt": default, "a.sh": "cmake -DCMAKE_CUDA_ARCHITECTURES=80 ."}
     reached = rows_by_list(*opened(tmp_path, "sh a.sh", files))
     assert [each.path for each in reached if reached[each]] == ["a.sh"]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_built"),
+    [
+        ("make TARGET_CUDA_ARCH=x86_64", True),
+        ('echo "CUDA_ARCH=$CUDA_ARCH" && make', True),
+        ("make CUDA_ARCH=sm_80", False),
+        ("make CUDA_ARCH=${{ inputs.arch }}", False),
+    ],
+)
+def test_a_default_is_built_unless_the_job_gives_a_list(tmp_path, command, is_built):
+    files = {"Makefile": "CUDA_ARCH ?= sm_60\nall:\n\tnvcc -arch=$(CUDA_ARCH) a.cu\n"}
+    reached = rows_by_list(*opened(tmp_path, command, files))
+    assert [bool(reached[each]) for each in reached if each.path == "Makefile"] == [is_built]

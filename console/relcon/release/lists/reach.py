@@ -38,16 +38,15 @@ def builds_with(tree: Worktree, commands: Text, arch_list: ArchList, build: Envi
     """
     path, code = arch_list.path, _code(tree, commands)
     names = {site.name for site in arch_list.sites if site.name}
-    is_given = any(f"{name}=" in code for name in names)
     if _is_named(tree, commands, path):
         return True
     if "/" not in path and is_opened(code, path):
-        return not (is_given and arch_list.is_a_default)
+        return not (arch_list.is_a_default and any(_gives(tree, commands, n) for n in names))
     if is_aside(path) or not _is_reached(tree, code, path, build):
         return False
     others = (site for site in scan(tree).sites if site.role and site.path != path)
     is_set_elsewhere = arch_list.is_a_default and any(site.name in names for site in others)
-    return not is_set_elsewhere and not is_given
+    return not is_set_elsewhere and not any(f"{name}=" in code for name in names)
 
 
 def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
@@ -59,6 +58,26 @@ def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
         if is_of_archs and f"/{arch_list.path}".endswith(tuple(files)):
             return True
     return False
+
+
+def _gives(tree: Worktree, commands: Text, name: str) -> bool:
+    """Tell whether the commands give a variable a list of their own, or one that CI fills in."""
+    texts = [commands, *_scripts(tree, commands)]
+    if re.search(rf"""(-D|\b){re.escape(name)}=["']?\$\{{\{{""", _code(tree, commands)):
+        return True
+    values = (
+        (at, text) for text in texts for at in _values_by_name(tree).get((text.path, name), ())
+    )
+    return any(text.start <= at.start <= text.end for at, text in values)
+
+
+@lru_cache(maxsize=4)
+def _values_by_name(tree: Worktree) -> dict[tuple[str, str], list[Text]]:
+    """Return what the statements of all lists assign, by file and variable."""
+    found: dict[tuple[str, str], list[Text]] = {}
+    for site in (site for each in scan(tree).lists for site in each.statements):
+        found.setdefault((site.path, site.name), []).append(site.at)
+    return found
 
 
 def _is_reached(tree: Worktree, code: str, path: str, build: Environment) -> bool:
