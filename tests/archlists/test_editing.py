@@ -713,10 +713,18 @@ def test_a_single_arch_beside_other_flags_is_replaced_in_its_place(tmp_path):
 
 @pytest.mark.parametrize("option", ["-ptx", "--cubin"])
 def test_nvcc_gets_no_second_arch_for_bare_ptx_or_a_cubin(tmp_path, option):
-    makefile = f"ARCH = -arch=sm_80\nall:\n\tnvcc {option} $(ARCH) a.cu\n"
+    makefile = f"ARCH = -arch=sm_80\nall:\n\tnvcc $(ARCH) b.cu\n\tnvcc {option} $(ARCH) a.cu\n"
     with pytest.raises(RelconError, match="for one arch only"):
         Tree(tmp_path, {"Makefile": makefile}).plan(add="90")
-    assert Tree(tmp_path, {"Makefile": makefile + "\tnvcc $(ARCH) b.cu\n"}).plan(add="90").change
+    dumping = "ARCH = -arch=sm_80\nall:\n\tnvcc $(ARCH) a.cu && cuobjdump -ptx a.out\n"
+    assert Tree(tmp_path, {"Makefile": dumping}).plan(add="90").change
+
+
+def test_a_statement_that_is_edited_by_itself_gets_the_quotes_that_it_needs(tmp_path):
+    line = "set_target_properties(app PROPERTIES CUDA_ARCHITECTURES {})\n".format
+    tree = Tree(tmp_path, {"a.cmake": line("80")})
+    tree.edit(add="90", sites=["a.cmake:1"])
+    assert tree.read("a.cmake") == line('"80;90-real"')
 
 
 def test_a_plain_arch_stays_out_of_a_list_of_arch_specific_code(tmp_path):

@@ -33,7 +33,7 @@ from relcon.gpu.dialects import Dialect
 
 Role = Literal["list", "fragment", "subset", "unresolved"]
 
-_ONE_ARCH = re.compile(r"(?<![\w-])--?(ptx|cubin|optix-ir)(?![\w-])")
+_ONE_ARCH = re.compile(r"(?s)\A(?:(?!cuobjdump).)*(?<![\w-])--?(ptx|cubin|optix-ir)(?![\w-])")
 _NUMBER = re.compile(r"(?<![\d.xX])\d\d?\.?\d(?![\d.])")
 
 
@@ -297,12 +297,14 @@ class ArchList:
 
     @property
     def takes_one_arch(self) -> bool:
-        """Whether nvcc only makes bare PTX or cubins with it, which hold a single arch."""
+        """Whether nvcc makes bare PTX or a cubin with it, which holds a single arch."""
+        if any(len({arch.number for arch in site.archs}) > 1 for site in self.sites):
+            return False
         names = {site.name for site in self.statements}
         commands = (place for place in self.flow.places if isinstance(place.statement, Run))
         takers = [each.statement.at.text for each in commands if names & names_in(each.nodes[:1])]
         takers += (site.text for site in self.sites if not site.name)
-        return bool(takers) and all(map(_ONE_ARCH.search, takers))
+        return any(map(_ONE_ARCH.search, takers))
 
     @cached_property
     def has_names(self) -> bool:

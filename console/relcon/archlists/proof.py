@@ -15,6 +15,8 @@ def is_as_asked(revision: Revision, edited: ArchList, facts: Facts) -> bool:
     """Tell whether the edited list, evaluated afresh, says what was asked and nothing else."""
     if revision.request.only and not revision.added <= edited.written:
         return False  # A statement that is edited by itself may lie on no build's path.
+    if revision.request.only and _is_cut_off(revision, edited, facts):
+        return False
     growth = sum(change.growth for change in revision.changes.values())
     if _entry_count(edited) < _entry_count(revision.arch_list) + growth:
         return False  # What was written is no entry, but has changed the code.
@@ -51,6 +53,19 @@ def is_as_sound(before: Resolution, now: Resolution) -> bool:
         {part for outcome in each.outcomes for part in outcome.residue()} for each in (before, now)
     )
     return is_now <= was and (bool(before.gap) or not now.gap) and now.cut_short <= before.cut_short
+
+
+def _is_cut_off(revision: Revision, edited: ArchList, facts: Facts) -> bool:
+    """Tell whether the changed values get to some build, but a new arch gets to none."""
+    if not any(
+        revision.changes.keys() & {*each.origins.values()} for each in revision.before.values()
+    ):
+        return False
+    now = [resolve(edited, build, facts) for build in revision.before]
+    arriving = {arch.number for each in now for arch in each.possible}
+    return not any(each.why for each in now) and any(
+        a.number not in arriving for a in revision.added
+    )
 
 
 def _paths_fit(revision: Revision, build: Environment, before: Resolution, now: Resolution) -> bool:

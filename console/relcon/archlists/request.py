@@ -130,7 +130,7 @@ def no_ptx(site: Site) -> Refusal:
 
 
 def one_output(site: Site) -> Refusal:
-    what = "is for bare PTX or a cubin, which nvcc makes for one arch only"
+    what = "goes into bare PTX or a cubin, which nvcc makes for one arch only"
     refusal = _of_the_list(site, what, "Put another arch in its place with `relcon arch replace`.")
     refusal.is_doubtful = True
     return refusal
