@@ -322,6 +322,8 @@ def test_an_arch_beside_its_familys_code_is_an_error_and_is_not_added(relcon, tm
         ("ops.vcxproj", "<Project>\r\n<CodeGeneration>compute_52,sm_52</CodeGeneration>\r\n"),
         ("ops.props", "<Project>\n<CodeGeneration>compute_$(CAP),sm_$(CAP)</CodeGeneration>\n"),
         ("kernels/build.rs", '// Once sm_35.\nbuild.flag("-arch=sm_52");\n'),
+        ("Cuda.props", "<Project>\n<CudaArch>sm_52</CudaArch>\n"),
+        ("a.sh", "cd src\nfind . | xargs sed -i 's/NATIVE/CUDAARCHS 52/'\n"),
         ("mix.exs", '# Was CUDAARCHS=35.\nenv = ~s/TORCH_CUDA_ARCH_LIST="5.2"/\n'),
         ("a.sh", 'echo "Try -arch=sm_35"\necho "FLAGS += -arch=sm_52" >> Makefile.config\n'),
         ("a.sh", "grep -q arch=compute_35 log\nsed -i 's/NATIVE/CUDAARCHS 52/' CMakeLists.txt\n"),

@@ -65,20 +65,25 @@ def test_a_list_of_code_for_one_gpu_takes_no_other_gpus_arch(tmp_path):
     assert Tree(tmp_path / "b", hopper).plan(add="120a").change.paths == set(hopper)
 
 
-@pytest.mark.parametrize(
-    ("path", "archs", "edit"),
-    [
-        ("benchmarks/a.sh", "7.0;8.0", {"remove": "70", "cuda": "13.0"}),
-        ("kernels.sh", "9.0a;10.0a", {"add": "80"}),
-    ],
-)
-def test_an_edit_that_only_a_list_passed_over_needs_is_refused(tmp_path, path, archs, edit):
-    files = {"build.sh": 'TORCH_CUDA_ARCH_LIST="8.0"', path: f'TORCH_CUDA_ARCH_LIST="{archs}"'}
-    with pytest.raises(RelconError, match=f"only the list at {path}:1 would change"):
-        Tree(tmp_path, files).plan(**edit)
+def test_an_edit_that_only_a_list_passed_over_needs_is_refused(tmp_path):
+    files = {"build.sh": "CUDAARCHS=80", "benchmarks/a.sh": 'CUDAARCHS="70;80"'}
+    with pytest.raises(RelconError, match=r"only the list at benchmarks/a\.sh:1 would change"):
+        Tree(tmp_path, files).plan(remove="70", cuda="13.0")
+
+
+def test_an_edit_that_passed_over_a_list_can_be_repeated(tmp_path):
+    tree = Tree(tmp_path, {"build.sh": 'CUDAARCHS="80;90"', "kernels.sh": "CUDAARCHS=90a"})
+    assert tree.edit(add="120").change.paths == {"build.sh"}
+    again = tree.plan(add="120").change
+    assert (again.paths, [each.path for each in again.omissions]) == (set(), ["kernels.sh"])
 
 
 def test_an_image_gets_no_arch_that_its_toolkit_rejects(tmp_path):
     image = "ARG CUDAARCHS=80\nFROM nvidia/cuda:12.6.3-devel-ubuntu24.04\nARG CUDAARCHS\nRUN make\n"
     with pytest.raises(RelconError, match="a toolkit that builds sm_120"):
         Tree(tmp_path, {"Dockerfile": image}).plan(add="120")
+    (note,) = Tree(tmp_path, {"a.sh": "CUDAARCHS=80"}).plan(add="120").change.omissions
+    assert (note.path, note.message) == (
+        "Dockerfile",
+        "This list gets no sm_120, which its toolkit rejects",
+    )

@@ -11,22 +11,23 @@ from relcon.buildfiles.source import Source, Unparsable, is_aside
 _NEVER_BUILDS = re.compile(
     r"(?i)\.(md|mdx|rst|txt|adoc|tex|html?|svg|ipynb|log|out|patch|diff|csv|tsv|jsonl?|lock|utf8"
     r"|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|ptx|ll|mlir|pyi?|pyx)$|readme|change(s|log)|news$"
+    r"|issue_template|\.clangd$|\.vscode/"
 )
-"""Prose, data and compiled code. Python, whose reader sees every string, needs no net."""
+"""Prose, data, compiled code and editors' settings. Python's reader sees every string."""
 _GIVES_ARCHS = re.compile(
-    r"""arch=compute_|-arch[= ]["']?(sm|compute)_|-gpu-arch=sm_|\bcompute_[^\s,]+,(sm|compute)_"""
-    r"""|gencodes?\(["']"""
+    r"""arch=compute_|-(arch|code)[= ]["']?(sm|compute)_|-gpu-arch=sm_"""
+    r"""|\bcompute_[^\s,]+,(sm|compute)_|gencodes?\(["']"""
     r"""|(?i:(?<!min_)(?<!max_)cuda_?arch(s|itectures|_list|_bin)?|cuda_compute_capabilities)"""
-    r"""["'\\=:{ ]+(default\W+)?(sm_|compute_)?\d\.?\d"""
+    r"""["'\\=:{> ]+(default\W+)?(sm_|compute_)?\d\.?\d"""
 )
 _ONLY_BUILDS = re.compile(r"(?i)\.(m4|ac|gradle|pro|gypi?)$|(^|/)build\.(rs|jl|zig)$")
 """In these files, any arch is for the build."""
 _ANY_ARCH = re.compile(r"\b(compute|sm)_(\d\d+[af]?\b|[$%{])")
 _ONLY_MENTIONS = re.compile(
     r"""(?ix) (^|\s)(\#|//|<!--) | ^\s*(::|--\s|[%*;]|(@?rem|dnl)\s)  # A comment.
-    | ^\W*(echo|print\w*|message|log\w*|info|warn\w*|err\w*|write-\w+|die)\b(?!.*>(?![&/]))
-    | ^[\s-]*name:\s | \b(e\.g|example|usage|description|default\s+is|such\s+as)\b
-    | [=!]=\s | \b(strequal|match|matches|find|grep)\b"""
+    | ^\W*(echo|print\w*|message|option|log\w*|info|warn\w*|err\w*|write-\w+|die)\b(?!.*>(?![&/]))
+    | ^[\s-]*name:\s | \b(e\.g|example|usage|description|please|default\s+is|such\s+as)\b
+    | [=!]=\s | \b(strequal|match|matches|grep)\b | [(.:]find\b"""
 )
 """Before an arch, these show a comment, a message that goes into no file, help, or a test."""
 _PRINTED_HEREDOC = re.compile(r"""(?ms)\bcat (>&2 )?<<-? *\W?(\w+)\W?( *1?>&2)?\r?$.*?^\s*\2\b""")

@@ -11,7 +11,8 @@ from msgspec import structs
 
 from relcon.archlists.model import ArchList, Role, Site
 from relcon.archlists.resolution import Resolution
-from relcon.archlists.scan import Scan, scan
+from relcon.archlists.scan import scan
+from relcon.buildfiles.source import Unparsable
 from relcon.buildfiles.worktree import Worktree
 from relcon.cli import options
 from relcon.cli.blocks import Line, ReportPart, Table
@@ -116,7 +117,7 @@ def list_sites(sites: tuple[str, ...], **build: Any) -> Report[ArchListOutput]:
         blocks += _effective_blocks(arch_list, resolution, target)
     if any(build.values()) and not effective:
         blocks.append(Line(target_list(project, tree, target).why or "Set by `archs`", "note"))
-    return Report(output, [*blocks, *_unread(found)])
+    return Report(output, [*blocks, *_unread(found.skipped)])
 
 
 @command.command("add")
@@ -172,7 +173,7 @@ def _edit(
     session.stage(plan(project, tree, target, add=add, remove=remove))
     flags = options.given(cuda=target.cuda, cpu=target.cpu, os=target.os)
     overrides = {} if project.config.targets else flags
-    unread = _unread(scan(tree))
+    unread = _unread(scan(tree).faults)
     done = review_and_write(
         session, overrides, ignore=ignore, dry_run=dry_run, regenerate=regenerate
     )
@@ -183,8 +184,8 @@ def _target(project: Project, target_name: str | None, **flags: object) -> Targe
     return project.target(target_name, **options.given(**flags))
 
 
-def _unread(found: Scan) -> list[Line]:
-    return [Line(f"Skipped: {fault}", "warning") for fault in found.skipped]
+def _unread(faults: Iterable[Unparsable]) -> list[Line]:
+    return [Line(f"Skipped: {fault}", "warning") for fault in faults]
 
 
 def _from_root(project: Project, sites: Iterable[str]) -> tuple[str, ...]:

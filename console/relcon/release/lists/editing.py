@@ -37,7 +37,6 @@ from relcon.release.lists.sharing import Sharing
 from relcon.release.lists.shipping import shipping
 from relcon.text import listing
 
-_IS_TIED = "it has only code that is tied to a GPU"
 _BY_HAND = "If a release is built this way, see to it by hand."
 
 
@@ -132,7 +131,7 @@ class _Edit:
         why = {each: "no release seems to need it" for each in self._lists if each not in shipped}
         special = [e for e in self._lists if e in shipped and self._is_for_other_archs(e)]
         if len(special) < len(shipped):
-            why |= dict.fromkeys(special, _IS_TIED)
+            why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
         return why
 
     def _is_for_other_archs(self, arch_list: ArchList) -> bool:
@@ -264,12 +263,9 @@ class _Edit:
                     )
 
     def _may_be_meant(self, passed_over: ArchList) -> bool:
-        """Tell whether a list lacks a new arch's GPUs, or keeps one that the toolkit rejects."""
-        archs, facts = self._resolve(passed_over).possible, self.project.facts
-        if any(rejects(facts, self._build.cuda, arch) for arch in archs & self.remove):
-            return True
-        is_open = self._passed_over[passed_over] == _IS_TIED and not self.in_place
-        return is_open and bool(archs and {a.number for a in self.add} - {a.number for a in archs})
+        """Tell whether a list keeps an arch that is to go, and that the toolkit rejects."""
+        kept = self._resolve(passed_over).possible & self.remove
+        return any(rejects(self.project.facts, self._build.cuda, arch) for arch in kept)
 
     def _computed(self, arch_list: ArchList) -> Iterator[Omission]:
         """Yield the branches in which code computes what the others spell out."""
@@ -288,6 +284,10 @@ class _Edit:
         for site in (each.sites[0] for each in self._meant if each.is_computed_for_a_tool):
             message = "This list was left as it is, since only a run tells its archs"
             yield Omission(site.path, site.line, message, _BY_HAND, is_doubtful=True)
+        for site in (e.sites[0] for e in self._meant if self._sharing[e].is_out_of_reach):
+            new, fix = listing(dialects.headline(self.add)), "Move it to a newer toolkit first."
+            message = f"This list gets no {new}, which its toolkit rejects"
+            yield Omission(site.path, site.line, message, fix, is_doubtful=True)
         for arch_list, why in self._passed_over.items():
             archs, site = self._resolve(arch_list).possible, arch_list.sites[0]
             lacking = self.add - archs - {arch.plain for arch in family_code(archs)}

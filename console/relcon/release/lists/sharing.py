@@ -125,17 +125,17 @@ class Sharing:
     def _only_rows(self) -> Sequence[Row]:
         """The rows of a list in a workflow or a Dockerfile, if the edit must go by those alone."""
         if is_dockerfile(self.arch_list.path):
-            return self._rows if self.build == Environment() and self._is_out_of_reach else []
+            return self._rows if self.build == Environment() and self.is_out_of_reach else []
         is_limited = (
             self.build != Environment()
-            or self._is_out_of_reach
+            or self.is_out_of_reach
             or (self.rejected and asks_toolkit(self.arch_list))
         )
         is_complete = not any(row.layout.job and row.layout.job.computed for row in self._rows)
         return self._rows if is_workflow(self.arch_list.path) and is_limited and is_complete else []
 
     @property
-    def _is_out_of_reach(self) -> bool:
+    def is_out_of_reach(self) -> bool:
         """Whether each row's toolkit rejects every new arch."""
         verdicts = [rejects(self.project.facts, r.toolkit, a) for r in self._rows for a in self.add]
         return bool(verdicts) and all(verdicts)
