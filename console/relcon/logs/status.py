@@ -53,14 +53,15 @@ _BUILD_FAILED = re.compile(
     r"|Compilation failed|Build (?:failed|FAILED|did NOT)|BUILD FAILED"
     r"|Finished: (?:FAILURE|ABORTED)|non-zero code: [1-9]"
     r"|errors occurred|failed to solve|Failed (?:building|to build)|exited-with-error"
-    r"|failed(?<=\d failed)(?<!\b0 failed)|tests failed(?<!\b0 tests failed)|tests FAILED"
+    r"|failed(?<=\d failed)|tests failed|tests FAILED"
     r"|error(?<=\d error)(?<!\b0 error)s? in \d"
 )
+_NONE_FAILED = re.compile(r"(?i)(?<![\w.])(?:0|no|none|nothing)(?: of them| \w+s)? failed")
 # These reports of a failed build hold the reason themselves, unless they are a wrapper's.
 _OWN_REASON = re.compile(r"\.  Stop\.$|ninja: error|error MSB\d+|failed to solve")
 # The shell, small tools and scripts complain without a word such as "error". A script may go on
 # after that, so these count only on the last line.
-_SAYS_FAILED = re.compile(r"failed(?<= failed)(?<!\b0 failed)(?<!tests failed)[.!]?\s*$")
+_SAYS_FAILED = re.compile(r"failed(?<= failed)[.!]?\s*$")
 _COMPLAINT = re.compile(
     r"(?!(?i:note|info)|.*(?i:warning|ignored))\S+: (?:.*: )?"
     r"(?:(?:[Cc]annot|can't|[Ff]ailed to) |not found$|No such file|Permission denied"
@@ -170,11 +171,12 @@ def _error_kind(line: LogLine) -> ErrorKind | None:
     # `text` has lost these two, which look like prefixes.
     if "##[error]" in (raw := line.raw) or "[  FAILED  ]" in raw:
         return "build"
+    text = _NONE_FAILED.sub("", line.text) if " failed" in line.text else line.text
     for kind, pattern in _PATTERNS.items():
-        if match := pattern.search(line.text):
+        if match := pattern.search(text):
             return None if _is_harmless(match) else kind
-    failed = _SAYS_FAILED.search(line.text)
-    complains = _COMPLAINT.match(line.text) or (failed and not _is_harmless(failed))
+    failed = _SAYS_FAILED.search(text)
+    complains = _COMPLAINT.match(text) or (failed and not _is_harmless(failed))
     return "error" if complains and not line.below(_TAIL_LINES) else None
 
 
