@@ -213,8 +213,9 @@ class BuildPane(Pane):
 
 def _opened_log(project: Project, log: Path) -> _Log:
     causes = latest_causes(project, None, log)
-    tone, verdict = ("error", "failed") if causes else ("good", "shows no failure")
-    return _Log(marked(tone, f"{log.name} {verdict}"), LogIndex.unpacked(log), causes)
+    # No check mark: a script can fail without a word.
+    title = marked("error", f"{log.name} failed") if causes else f"No failure found in {log.name}"
+    return _Log(title, LogIndex.unpacked(log), causes)
 
 
 def _past_build(project: Project, build: Build) -> _Log:

@@ -91,6 +91,13 @@ async def test_an_opened_log_shows_its_cause_and_junk_is_named(tmp_path):
         user.sees("is binary, not a log")
 
 
+async def test_a_log_with_no_known_failure_is_not_shown_as_a_pass(tmp_path):
+    write(tmp_path, {"ci.log": "compiling\ngiving up\n"})
+    async with console(tmp_path, tmp_path / "ci.log") as user:
+        user.sees("No failure found in ci.log")
+        assert "✓" not in user.screen
+
+
 async def test_a_million_lines_are_read_only_where_they_show(tmp_path):
     write(tmp_path, {"big.log": b"step\n" * 999_999 + b"ld: cannot find -lzstd\n"})
     async with console(tmp_path, tmp_path / "big.log") as user:
