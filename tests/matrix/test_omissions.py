@@ -25,6 +25,10 @@ def found(relcon, *arguments, status):
         INSTALLER,
         "cuda_nvcc-windows-x86_64-12.4.131-archive.zip",
         "torch==2.5.1+cu124",
+        "torch==2.6.0.dev20241001+cu124",
+        "libnccl-devel-2.21.5-1+cuda12.4",
+        "https://example.invalid/attn-2.8.3+cu124torch2.5-cp312-cp312-linux_x86_64.whl",
+        "https://example.invalid/attn-3.0.0%2B20260511.cu124-cp39-abi3-linux_x86_64.whl",
         "libcurand-12-4-10.3.5-1",
     ],
 )
@@ -33,6 +37,15 @@ def test_a_value_that_cannot_be_known_is_left_and_named(relcon, tmp_path, value)
     findings = found(relcon, "set", "12.4", "--cuda", "12.8", status=1)
     assert ("edit-incomplete", "error", WORKFLOW, 4) in findings
     assert f"cuda: '12.8', get: '{value}'" in (tmp_path / WORKFLOW).read_text()
+
+
+@pytest.mark.parametrize(("new", "status"), [("12.8", 0), ("13.0", 1)])
+def test_a_release_for_one_major_is_named_when_the_major_changes(relcon, tmp_path, new, status):
+    wheel = "attn-2.8.3+cu12torch2.5-cp312-cp312-linux_x86_64.whl"
+    write(tmp_path, matrix(f"{{include: [{{cuda: '12.4', get: '{wheel}'}}]}}"))
+    findings = found(relcon, "set", "12.4", "--cuda", new, status=status)
+    assert findings == [("edit-incomplete", "error", WORKFLOW, 4)] * status
+    assert wheel in (tmp_path / WORKFLOW).read_text()
 
 
 def test_a_row_that_only_an_installer_gives_is_left_and_named(relcon, tmp_path):

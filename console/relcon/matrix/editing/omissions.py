@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from relcon.buildfiles.source import Source, is_workflow
 from relcon.buildfiles.values import Text
-from relcon.buildfiles.versions import before, spellings
+from relcon.buildfiles.versions import before, respellings, spellings
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import FileEdit, Omission
 from relcon.gpu.facts import Facts
@@ -116,8 +116,9 @@ class NewToolkit:
         fix = f"Look up the right one for CUDA {self.new}."
         own = (text for row in self.rows for text in _own_text(row))
         for text in (*own, *map(Text.at, self.copies)):
-            for old in filter(has_other_version, spellings(text, self.old)):
-                if not in_branch(old.source, old.start):
+            for splice in respellings(text, self.old, self.new):
+                old = Text.at(text.source, splice.start, splice.end)
+                if has_other_version(old) and not in_branch(old.source, old.start):
                     word = basename(word_around(old))
                     message = f"relcon cannot know what {word} is for CUDA {self.new}."
                     yield Omission(old.path, old.line, message, fix)
