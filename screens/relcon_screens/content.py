@@ -159,9 +159,11 @@ def against_limit(size: int, limit: int) -> Content:
 
 
 def finding_lines(findings: Iterable[Finding]) -> list[Paragraph]:
-    """Return a line for each finding, and a blank one after them."""
+    """Return a line for each finding, with its place, and a blank one after them."""
     shown: list[Paragraph] = [
-        marked(one.severity, f"{one.rule}: {one.message}") for one in findings
+        marked(one.severity, f"{one.rule}: {one.message}")
+        + plain(f" ({one.place})" if one.place else "", "muted")
+        for one in findings
     ]
     return [*shown, ""] if shown else []
 

@@ -123,7 +123,7 @@ async def test_an_edit_that_brings_an_error_is_not_written_as_a_pass(relcon, tmp
     assert "and errors remain" in relcon("-C", root, "arch", "remove", "75", "--dry-run").out
     async with console(root, size=(80, 24)) as user:
         await user.press("space", "3", "w")
-        user.sees("✗ runner-gpu-unsupported: Runner linux.g4dn.xlarge")
+        user.sees("✗ runner-gpu-unsupported: Runner linux.g4dn.xlarge", "workflows/ci.yml:7)")
         await user.press("y")
         user.sees("▲ Written: Drop sm_75", "and errors remain")
 
