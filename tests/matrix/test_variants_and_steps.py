@@ -1,3 +1,5 @@
+import pytest
+
 from support.lists import text
 from support.repos import write
 from support.workflows import columns
@@ -93,3 +95,20 @@ def test_of_several_test_runners_a_row_shows_the_oldest_gpu(relcon, tmp_path):
     """
     write(tmp_path, {".github/workflows/pull.yml": text(workflow)})
     assert columns(relcon, "gpu") == [("M60",)]
+
+
+@pytest.mark.parametrize(
+    ("job", "old", "new"),
+    [
+        ("steps: [{run: module load gcc/13 cuda/12.9.1}]", "cuda/12.9.1", "cuda/13.0.2"),
+        ("steps: [{run: ml CUDA/12.9.1}]", "CUDA/12.9.1", "CUDA/13.0.2"),
+        ("steps: [{run: spack load cuda@12.9}]", "cuda@12.9", "cuda@13.0"),
+        ("strategy: {matrix: {config: [cuda-12090, cpu]}}", "cuda-12090", "cuda-13000"),
+        ("env: {CUDA_VERSION: 12090}", "12090", "13000"),
+    ],
+)
+def test_a_module_or_an_encoded_version_gives_the_toolkit(relcon, tmp_path, job, old, new):
+    path, text = ".github/workflows/ci.yml", f"jobs:\n  a:\n    {job}\n"
+    write(tmp_path, {path: text})
+    relcon.json("matrix", "set", "12.9", "--cuda", "13.0.2")
+    assert (tmp_path / path).read_text() == text.replace(old, new)

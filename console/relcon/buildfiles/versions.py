@@ -30,16 +30,18 @@ RELEASE = rf"(?:9|{MAJOR})\.\d\d?(?:\.\d+)?"
 """A toolkit with its minor version, and perhaps its patch level."""
 
 _AS_VALUE = re.compile(
-    rf"(?i)(?:v|cu|cuda)?[-_]?({RELEASE}|{MAJOR}[-_]?\d|{MAJOR}(?:\.x)?)(?:[-_][a-z].*|\.\*)?"
+    rf"(?i)(?:v|cu|cuda)?[-_]?({RELEASE}|{MAJOR}0\d0|{MAJOR}[-_]?\d|{MAJOR}(?:\.x)?)"
+    r"(?:[-_][a-z].*|\.\*)?"
 )
 _IN_TAG = re.compile(
-    rf"(?i)(?<![a-z+])(?:cuda[-_:]?|cu)({RELEASE}|{MAJOR}_?\d)(?!\d)"
+    rf"(?i)(?<![a-z+])(?:cuda[-_:]?|cu)({RELEASE}|{MAJOR}0\d0|{MAJOR}_?\d)(?!\d)"
     rf"|(?<![\w.])({RELEASE})(?=-(?:cudnn\d*-)?(?:base|devel|runtime)-)"
 )
 _INSTALLED = re.compile(
     rf"(?<![\w/.-])cuda(?:-(?:toolkit|nvcc|compiler|minimal-build))?-({MAJOR}-\d)(?![\w.]|-\D)"
     rf"|(?<![\w-])cuda-?(?:toolkit|nvcc|compiler|version)==?({RELEASE})"
     rf"|/cuda_({RELEASE})_[\w.]+\.(?:run|exe)\b"
+    rf"|\b(?:(?:module|spack) +(?:load|add)|ml) (?:[^\n;&|]* )?(?i:cuda(?:toolkit)?)[/@]({RELEASE})"
 )
 _ALSO_AN_ARCH = {"10.0", "10.1", "10.3", "11.0", "12.0", "12.1"}
 _MAJOR_ALONE = re.compile(
@@ -135,8 +137,8 @@ def may_be_arch(version: str) -> bool:
 
 
 def dotted(spelling: str) -> str:
-    """Return `12.8` for `128` and `12-8`."""
-    return re.sub(r"^(\d\d)[-_]?(\d)$", r"\1.\2", spelling).lower().removesuffix(".x")
+    """Return `12.8` for `128`, `12-8` and `12080`."""
+    return re.sub(r"^(\d\d)(?:[-_]?(\d)|0(\d)0)$", r"\1.\2\3", spelling).lower().removesuffix(".x")
 
 
 def version_of(value: Text) -> Text | None:
