@@ -1,6 +1,9 @@
 import pytest
 
 from relcon.gpu.installed import choose_toolkit
+from relcon.project import Project
+from relcon.release.model import Release
+from relcon.release.starter import likeliest_build
 from support.nvcc import nvcc
 from support.repos import commit, write
 from support.workflows import PRODUCT
@@ -141,3 +144,11 @@ def test_a_packaging_scripts_list_is_preferred_to_the_default_that_it_replaces(r
     write(tmp_path, files | {"Dockerfile": "FROM nvidia/cuda:12.6.3-devel-ubi9"})
     (target,) = relcon.json("init")["targets"]
     assert target["keys"]["sites"] == ["package.sh"]
+
+
+def test_a_hosted_runner_decides_a_test_of_its_cpu(relcon, tmp_path):
+    script = 'if [ "$RUNNER_ARCH" = ARM64 ]; then CUDAARCHS=121; else CUDAARCHS="70;80"; fi\n'
+    job = "runs-on: windows-2025\n    env: {CUDA_VERSION: '12.6'}\n    steps: [{run: bash a.sh}]"
+    write(tmp_path, {".github/workflows/ci.yml": f"jobs:\n  a:\n    {job}\n", "a.sh": script})
+    assert relcon.json("check")["findings"] == []
+    assert likeliest_build(Release.of(Project.open(tmp_path)))["cpu"] == "x86_64"

@@ -30,6 +30,8 @@ from relcon.matrix.values import Values, flattened
 MAX_ROWS = 2_000
 """In one file, before exclusions. GitHub runs at most 256 for a job."""
 
+_HOSTED = re.compile(r"(ubuntu|windows)-(latest|[\d.]+)(?P<arm>-arm)?")
+
 RowKind = Literal["job", "docker", "table", "variant", "step", "script"]
 """A job of Actions or a template call of Azure; a Dockerfile; a table in a script or a data file;
 a conda variant; a Buildkite step or a GitLab job; a script that installs a toolkit."""
@@ -149,7 +151,17 @@ class Row:
     @cached_property
     def environment(self) -> Environment:
         """What is known of this build, to evaluate files with."""
-        return Environment(self.toolkit, self.cpu, self.platform, variables=self.variables)
+        arch = Text("ARM64" if self.runner_cpu == "aarch64" else "X64")
+        by_actions = dict.fromkeys(("RUNNER_ARCH", "runner.arch"), arch) if self.runner_cpu else {}
+        variables = {**self.variables, **by_actions}
+        return Environment(self.toolkit, self.cpu, self.platform, variables=variables)
+
+    @property
+    def runner_cpu(self) -> Cpu | None:
+        """That of a runner which GitHub hosts. A row may emulate another, or compile for it."""
+        if not (hosted := _HOSTED.fullmatch(self.runner or "")):
+            return None
+        return "aarch64" if hosted["arm"] else "x86_64"
 
     @property
     def runner(self) -> str | None:

@@ -4,7 +4,9 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from packaging.version import Version
@@ -99,13 +101,14 @@ def likeliest_build(release: Release) -> dict[str, object]:
     """Return the target keys that pick the list most likely to ship, for the newest toolkit."""
     built = built_toolkits(release.rows)
     newest_first = sorted(built or known_releases(release.project.facts), reverse=True)
-    for cuda in newest_first if built else (None, *newest_first):
-        lists = _shipping_lists(release, cuda)
+    platforms: list[dict[str, Any]] = [{}, {"cpu": "x86_64", "os": "linux"}]
+    for cuda, platform in product(newest_first if built else (None, *newest_first), platforms):
+        lists = _shipping_lists(release, Target(cuda, **platform))
         if sure := {each: found for each, found in lists.items() if found.archs}:
             its_rows = [row for row in release.rows if row.toolkit == cuda]
             best = _likeliest(release, cuda, its_rows, sure)[0]
             site = next(site for site in best.sites if site in sure[best].sites)
-            return {"cuda": cuda, "sites": (site.place,)}
+            return {"cuda": cuda, "sites": (site.place,), **platform}
     return {}
 
 
@@ -113,7 +116,11 @@ def build_of_row(release: Release, row: Row) -> dict[str, object]:
     """Return the target keys for a row's toolkit and platform, and for its lists if known."""
     reached = rows_by_list(release.project, release.tree)
     sites = tuple(each.place for each, rows in reached.items() if row in rows)
-    keys: dict[str, object] = {"cuda": row.toolkit, "cpu": row.cpu, "os": row.platform}
+    keys: dict[str, object] = {
+        "cuda": row.toolkit,
+        "cpu": row.cpu or row.runner_cpu,
+        "os": row.platform,
+    }
     return keys | {"sites": sites} if sites else keys
 
 
@@ -160,7 +167,7 @@ def _generator(tree: Worktree) -> str | None:
 
 def _sites(release: Release, cuda: Version | None, its_rows: list[Row]) -> ProposedKey:
     """Propose all the lists if they agree, and otherwise those most likely to ship."""
-    if not (lists := _shipping_lists(release, cuda)):
+    if not (lists := _shipping_lists(release, Target(cuda))):
         return _example("archs", "sm_80,sm_90,compute_90", "No arch list was found.")
     paths = list(dict.fromkeys(each.path for each in lists))
     named = release.target(None, cuda=cuda, sites=tuple(paths)).archs
@@ -178,8 +185,8 @@ def _sites(release: Release, cuda: Version | None, its_rows: list[Row]) -> Propo
     return _guess("sites", list(sites), f"since the lists differ. It may instead be {places}.")
 
 
-def _shipping_lists(release: Release, cuda: Version | None) -> dict[ArchList, Resolution]:
-    resolved = resolved_lists(release.project, release.tree, Target(cuda))
+def _shipping_lists(release: Release, target: Target) -> dict[ArchList, Resolution]:
+    resolved = resolved_lists(release.project, release.tree, target)
     lists = {each: found for each, found in resolved.items() if each.is_literal} or resolved
     return {each: lists[each] for each in shipping(release.project, release.tree, list(lists))}
 
