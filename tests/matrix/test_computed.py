@@ -237,6 +237,7 @@ def test_a_row_ships_if_what_it_builds_is_published(tmp_path, trigger, name, ste
         ("podman run --rm 'pytorch/manylinux-builder:cuda12.4' ./build.sh cu118", ["12.4"]),
         ("docker run --gpus all nvidia/cuda:12.8.1-base-ubi8 nvidia-smi; make", []),
         ("docker run pytorch/manylinux-builder:cuda12.4 rm -rf dist", []),
+        ("docker run nvidia/cuda:12.8.1-devel-ubi8 nvidia-smi\ndocker build .", []),
         ("# docker run nvidia/cuda:12.8.1-devel-ubi8 make", []),
     ],
 )

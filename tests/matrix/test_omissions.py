@@ -209,3 +209,11 @@ def test_a_pipeline_with_no_reader_is_named(relcon, tmp_path, edit):
     (why,) = relcon.json("matrix", "list")["skipped"]
     assert why.startswith(".circleci/config.yml:3: ")
     assert ("edit-incomplete", "error", ".circleci/config.yml", 3) in found(relcon, *edit, status=1)
+
+
+def test_the_summary_counts_only_the_rows_that_changed(relcon, tmp_path):
+    needed = "jobs:\n  b: {env: {CUDA_VERSION: '12.8'}}\n  c: {needs: b}\n"
+    files = matrix("{cuda: ['12.6', '12.8'], python: ['3.11', '3.12']}")
+    write(tmp_path, files | {".github/workflows/other.yml": needed})
+    done = relcon("matrix", "remove", "12.8", "--dry-run")
+    assert (done.status, "Remove 2 rows of CUDA 12.8" in done.out) == (1, True)

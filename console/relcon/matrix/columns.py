@@ -65,7 +65,7 @@ _DOCKER_RUN = re.compile(
     r"""(?P<image>[a-z][\w.-]*/[\w./-]+:(?![\w.-]*-(?:base|runtime)\b)\w[\w.-]*)(?![^\s"'])"""
 )
 """A container that a script starts. A `base` or `runtime` image has no compiler."""
-_BUILDS = re.compile(r"build|wheel|make|nvcc|pip\d? install|setup\.py")
+_BUILDS = re.compile(r"(?<!docker )(?<!podman )build|wheel|make|nvcc|pip\d? install|setup\.py")
 _QUOTED_RUNNER = re.compile(r"""runner["']?\s*:\s*["']…?([\w.-]+)""")
 
 

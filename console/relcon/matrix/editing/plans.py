@@ -69,7 +69,8 @@ class _Plan:
         """Edit the rows that can be edited, and report the others as omissions."""
         edits = tuple(edit for edit in self._edits() if edit.before != edit.after)
         link = {"Set": f" {self.settings} for", "Add": f" {self.settings} like"}.get(self.verb, "")
-        change = Change(f"{self.verb}{link} {_described(self.rows)}", edits)
+        edited = [row for row in self.rows if row not in self._refused] or self.rows
+        change = Change(f"{self.verb}{link} {_described(edited)}", edits)
         omissions = self._omissions(self.tree.after(change), edits)
         return replace(change, omissions=tuple(dict.fromkeys(omissions)))
 
