@@ -21,6 +21,8 @@ OLD, NEW = "70 80 /?", "75 90 /?"
         (f'if($env:CUDA_VERSION -eq "13.0")\n{{\n  {SET}\n}}', OLD),
         (f'if ($env:CUDA_VERSION -eq "11.8" -and\n  $true) {{\n  {SET}\n}}', OLD),
         (f'if ($false) {{ }}\nelseif ($env:CUDA_VERSION -like "12.*") {{ {SET} }}', NEW),
+        (f'if ("$env:CUDA_VERSION" -eq "12.8") {{ {SET} }}', NEW),
+        (f'if ("v$env:CUDA_VERSION" -ne "v12.8") {{ {SET} }}', OLD),
         (f"foreach ($a in @()) {{\n  {SET}\n}}", OLD),
         (f'try {{\n  {SET}\n}} catch {{\n  $CudaArchs = "89"\n}}', "it depends on `catch`"),
         (f"$step++\n{SET}", NEW),

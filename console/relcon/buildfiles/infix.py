@@ -26,6 +26,9 @@ Comparisons = Mapping[str, tuple[Relation, Order, bool]]
 Lexeme = Expression | str
 """An operand, or an operator in lower case."""
 
+StringReader = Callable[[Text], Expression]
+"""Reads what stands between quotes."""
+
 _LEVELS = (("||", "or", "-o", "-or"), ("&&", "and", "-a", "-and"))
 _ARITHMETIC = (("+", "-"), ("*", "/", "%"))
 _TOKEN = re.compile(
@@ -170,18 +173,18 @@ class Parser:
         return value
 
 
-def parse(text: Text, table: Comparisons = LOOSE) -> Expression:
+def parse(text: Text, table: Comparisons = LOOSE, string: StringReader = literal) -> Expression:
     """Parse an expression of GitHub Actions, Azure, GitLab, PowerShell, Groovy or arithmetic."""
     text = text.strip()
     matches = [match for match in _TOKEN.finditer(text.text) if not match["cast"]]
-    tokens = [(_token(text, match), *match.span()) for match in matches]
+    tokens = [(_token(text, match, string), *match.span()) for match in matches]
     return Parser(text, tokens, table, {}).parse()
 
 
-def _token(text: Text, match: re.Match[str]) -> Lexeme:
+def _token(text: Text, match: re.Match[str], string: StringReader) -> Lexeme:
     at, word = text.group(match), match[0].lower()
     if match["string"]:
-        return Constant(at, at.slice(1, len(word) - 1))
+        return concat(at, [string(at.slice(1, len(word) - 1))])
     if match["number"]:
         return Constant(at, Number(at.text, at.source, at.start, at.end))
     is_called = text.text.startswith("(", match.end())

@@ -52,6 +52,11 @@ def template(text: Text) -> Expression:
     return concat(text, list(parts(text)))
 
 
+def condition(text: Text) -> Expression:
+    """Read a test whose strings may hold references, as `"$version" -eq "12.8"` does."""
+    return infix.parse(text, string=lambda each: template(each) if each.text else literal(each))
+
+
 def command_line(text: Text) -> Expression:
     """Read a command of no shell in particular, as the list of its words without their quotes."""
     words = (text.group(word).without(_QUOTE) for word in _WORD.finditer(text.text))
