@@ -621,3 +621,21 @@ def test_a_list_stays_one_when_its_last_entry_goes_into_another(tmp_path):
 def test_a_bake_variable_on_one_line_is_a_list(tmp_path):
     tree = Tree(tmp_path, {"docker-bake.hcl": 'variable "CUDAARCHS" { default = "70;86" }\n'})
     assert tree.effective() == ["70 86 /70 /86"]
+
+
+def test_each_record_of_a_python_table_has_its_own_toolkit(tmp_path):
+    records = [{"cuda": cuda, "CUDAARCHS": f"{a}-real"} for cuda, a in [("11.8", 70), ("12.8", 90)]]
+    tree = Tree(tmp_path, {"a.py": f"BUILDS = {records}"})
+    assert (tree.effective("11.8"), tree.effective("12.8")) == (["70"], ["90"])
+
+
+def test_a_padded_test_for_an_empty_value_asks_whether_it_is_set(tmp_path):
+    script = 'set(CUDA_ARCHS "${GIVEN}")\nif("X${CUDA_ARCHS}" STREQUAL "X")\n'
+    tree = Tree(tmp_path, {"a.cmake": script + "  set(CUDA_ARCHS 70 80)\nendif()"})
+    assert tree.effective("12.8") == ["70 80 /?"]
+
+
+def test_a_parameter_that_is_pasted_into_a_string_is_not_that_text(tmp_path):
+    step = "if ('${{ parameters.ep }}' -eq 'cuda') { $env:CUDAARCHS = '80-real' }"
+    tree = Tree(tmp_path, {"a.yml": f"steps:\n- powershell: |\n    {step}\n"})
+    assert tree.effective("12.8") == ["80"]

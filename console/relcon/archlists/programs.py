@@ -222,7 +222,10 @@ def _asks_for_a_value(test: Expression) -> bool:
     if isinstance(test, Logic):
         return all(map(_asks_for_a_value, test.operands))
     right = test.right if isinstance(test, Compare) else None
-    return isinstance(right, Constant) and bool(to_text(right.value).text)
+    if not isinstance(test, Compare) or not isinstance(right, Constant):
+        return False
+    padding = re.match(r"\W?(\w*)\$", test.left.at.text)  # As in `"x$A" = x`.
+    return to_text(right.value).text not in ("", padding and padding[1])
 
 
 def _may_cut_archs(site: Site) -> bool:

@@ -5,8 +5,11 @@ found, evaluated and edited as any variable is.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import attrgetter
 
 from relcon.archlists.names import Hint, consumer, hint
 from relcon.archlists.terms import BREAK, HOLE, Term, is_setting
@@ -48,6 +51,7 @@ _SETTING = re.compile(
 _VALUE = re.compile(
     r""""([^"]*)"|'([^']*)'|((?:\\;|[^\s"'\\)])*(?: +\d\d?\.\d[\w+]*(?![^\s"']))*)"""
 )
+_START = attrgetter("start")
 _CUT_SHORT = {"unquoted": "first_field", "pasted": "first_word"}
 _DEFINES_MACROS = re.compile(r"(?i)(add|add_compile|target_compile)_definitions\b")
 _FOR_SOME_FILES = re.compile(
@@ -86,12 +90,20 @@ def _blocks(statement: Statement) -> Iterator[Statement]:
         return
     whole = statement.at
     if _WORTH_A_LOOK.search(whole.text):
-        # A version on the same command line says which toolkit the list is for.
-        toolkit = toolkit_in(written_in(whole))
+        nodes = (node for node in walk(statement.value) if isinstance(node, Operation))
+        tables = sorted((node.at for node in nodes if node.name == "table"), key=_START)
         is_lazy = isinstance(statement, Assign) and statement.lazy
         for setting in _hidden_in(statement):
             block = Block(setting.at, [setting], deferred=is_lazy)
-            yield from pinned(whole, None if "\n\n" in whole.text else toolkit, [block])
+            before = reversed(tables[: bisect_right(tables, setting.at.start, key=_START)])
+            record = next((at for at in before if setting.at.end <= at.end), whole)
+            yield from pinned(whole, _toolkit_named_in(record) or _toolkit_named_in(whole), [block])
+
+
+@lru_cache(maxsize=64)
+def _toolkit_named_in(at: Text) -> str | None:
+    """Return the toolkit that a command line or a record names, and that its lists are for."""
+    return None if "\n\n" in at.text else toolkit_in(written_in(at))
 
 
 def _hidden_in(statement: Assign | Run) -> Iterator[Assign]:

@@ -248,9 +248,6 @@ class _Edit:
         for arch_list in self._meant:
             if (found := self._resolve(arch_list)).cut_short and not found.outcomes:
                 raise not_followed(arch_list.sites[0], found.why)
-        for each in filter(self._may_be_meant, self._passed_over):
-            message = f"only the list at {each.place} would change, and {self._passed_over[each]}"
-            raise RelconError(message, f"To change it, add `--site {each.place}`.")
         if self._has_nowhere_to_add:
             build = self._build.qualifier or " for a toolkit that relcon knows"
             raise RelconError(f"no arch list is set{build}", "Write one first.")
@@ -261,6 +258,9 @@ class _Edit:
                         f"there is no entry to edit: {outcome.gap}",
                         "Write the archs out there, or name another list with `--site`.",
                     )
+        for each in filter(self._may_be_meant, self._passed_over):
+            message = f"only the list at {each.place} would change, and {self._passed_over[each]}"
+            raise RelconError(message, f"To change it, add `--site {each.place}`.")
 
     def _may_be_meant(self, passed_over: ArchList) -> bool:
         """Tell whether a list keeps an arch that is to go, and that the toolkit rejects."""
