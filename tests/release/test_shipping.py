@@ -87,3 +87,9 @@ def test_an_image_gets_no_arch_that_its_toolkit_rejects(tmp_path):
         "Dockerfile",
         "This list gets no sm_120, which its toolkit rejects",
     )
+
+
+def test_a_computed_list_of_another_toolkits_image_stops_no_edit(tmp_path):
+    image = "ARG BASE=nvidia/cuda:12.5.0-devel-ubi8\nFROM $BASE\nENV CUDA_DOCKER_ARCH=all\n"
+    tree = Tree(tmp_path, {"Dockerfile": image, "a.sh": "CUDAARCHS=80"})
+    assert not tree.plan(remove="70", cuda="13.0").change

@@ -253,7 +253,7 @@ class _Edit:
             raise RelconError(f"no arch list is set{build}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
             for outcome in self._resolve(arch_list).outcomes:
-                if outcome.gap and not outcome.archs:
+                if outcome.gap and not outcome.archs and not self._sharing[arch_list].is_for_others:
                     raise RelconError(
                         f"there is no entry to edit: {outcome.gap}",
                         "Write the archs out there, or name another list with `--site`.",
