@@ -3,6 +3,7 @@
 import pytest
 
 from support.lists import Tree, text
+from support.repos import commit
 
 FOUND = {
     "a CMake ladder, quoted or not": (
@@ -510,3 +511,9 @@ def test_what_the_shell_accepts_is_read(tmp_path, line):
 def test_a_heredoc_mark_in_a_message_hides_no_list(tmp_path):
     script = 'echo "notes<<EOF" >>out\nCUDAARCHS=80-real\ncat <<EOF\ndone\nEOF\n'
     assert Tree(tmp_path, {"a.sh": script}).sites() == ["2 list 80"]
+
+
+def test_a_build_file_with_the_ending_of_code_is_searched(tmp_path):
+    line = "ENV CUDAARCHS=80-real\n"
+    commit(tmp_path, "Start", {"sub/Dockerfile.cpp": f"FROM a\n{line}", "sub/a.cpp": line})
+    assert [site.path for site in Tree(tmp_path / "sub", {}).scan().sites] == ["Dockerfile.cpp"]

@@ -13,7 +13,7 @@ from relcon.archlists.model import ArchList, Site
 from relcon.archlists.recognition import MistypedArch, Recognition
 from relcon.archlists.settings import with_settings
 from relcon.archlists.signs import WORDS, is_promising, names_archs
-from relcon.archlists.strays import StrayArchs, first_stray, may_have_strays
+from relcon.archlists.strays import PROSE_AND_CODE, StrayArchs, first_stray, may_have_strays
 from relcon.buildfiles.flow import Flow
 from relcon.buildfiles.languages import language_of, may_be_build_file, statements_of
 from relcon.buildfiles.source import Source, Unparsable, is_aside
@@ -140,7 +140,7 @@ class Scan:
 def scan(tree: Worktree) -> Scan:
     """Find the lists. Only files that changed since an earlier scan are parsed again."""
     unreadable = activity.start(lambda: tree.unreadable(may_be_build_file))  # While git searches.
-    found = tree.search(WORDS, _may_hold_lists)
+    found = tree.search(WORDS, _may_hold_lists, seldom=PROSE_AND_CODE)
     sources = {s.path: s for s in found if language_of(s) and is_promising(s)}
     for source in unreadable():
         if language_of(source) and source.may_contain(names_archs):

@@ -8,12 +8,14 @@ from collections.abc import Container
 
 from relcon.buildfiles.source import Source, Unparsable, is_aside
 
+PROSE_AND_CODE = (".md", ".rst", ".html", ".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".cuh")
+"""The commonest endings of files that build nothing. They make up most of a large repository."""
 _NEVER_BUILDS = re.compile(
-    r"(?i)\.(md|mdx|rst|txt|adoc|tex|html?|svg|ipynb|log|out|patch|diff|csv|tsv|jsonl?|lock|utf8"
-    r"|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|ptx|ll|mlir|pyi?|pyx)$|readme|change(s|log)|news$"
+    r"(?i)\.(mdx?|txt|adoc|tex|htm|svg|ipynb|log|out|patch|diff|csv|tsv|jsonl?|lock|utf8"
+    r"|cxx|hh|inl|ptx|ll|mlir|pyi?|pyx)$|readme|change(s|log)|news$"
     r"|issue_template|\.clangd$|\.vscode/"
 )
-"""Prose, data, compiled code and editors' settings. Python's reader sees every string."""
+"""Other prose, data, compiled code and editors' settings. Python's reader sees every string."""
 _GIVES_ARCHS = re.compile(
     r"""arch=compute_|-(arch|code)[= ]["']?(sm|compute)_|-gpu-arch=sm_"""
     r"""|\bcompute_[^\s,]+,(sm|compute)_|gencodes?\(["']"""
@@ -44,6 +46,8 @@ class StrayArchs(Unparsable):
 
 
 def may_have_strays(path: str) -> bool:
+    if path.endswith(PROSE_AND_CODE):
+        return False
     is_cmake = path.endswith("CMakeLists.txt")
     return (is_cmake or not _NEVER_BUILDS.search(path)) and not is_aside(path)
 

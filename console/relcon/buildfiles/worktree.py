@@ -84,15 +84,21 @@ class Worktree:
     def read(self, path: str) -> Source | None:
         return None if (content := self.content(path)) is None else Source(path, content)
 
-    def search(self, words: Sequence[str], paths: Sequence[str] | PathTest = ()) -> list[Source]:
+    def search(
+        self,
+        words: Sequence[str],
+        paths: Sequence[str] | PathTest = (),
+        seldom: tuple[str, ...] = (),
+    ) -> list[Source]:
         """Return the text files that contain any of the words, in any letter case, sorted by path.
 
         `paths` narrows the search: a test, or globs for the whole path, where `*` crosses folders.
+        `seldom` are endings that the test nearly always turns down, so git need not read them.
         `unreadable` returns the files that could not be searched.
         """
         globs = () if callable(paths) else tuple(paths)
         wanted = paths if callable(paths) else _matcher(globs)
-        on_disk = _search(self._disk, tuple(words), globs, wanted)
+        on_disk = _search(self._disk, tuple(words), globs, wanted, seldom)
         return self._overlaid(on_disk, wanted, lambda content: _contains(content, words))
 
     def unreadable(self, wanted: PathTest) -> list[Source]:
@@ -140,9 +146,15 @@ class Worktree:
 
 @lru_cache(maxsize=32)
 def _search(
-    tree: Worktree, words: tuple[str, ...], globs: tuple[str, ...], wanted: PathTest
+    tree: Worktree,
+    words: tuple[str, ...],
+    globs: tuple[str, ...],
+    wanted: PathTest,
+    seldom: tuple[str, ...],
 ) -> list[Source]:
+    globs += tuple(f":!*{ending}" for ending in seldom)
     tracked = matching_files(tree.root, words, globs) if tree.files.searchable else []
+    tracked += (path for path in tree.files.searchable if path.endswith(seldom))
     found = []
     for path in filter(wanted, {*tracked, *tree.files.others}):
         activity.stop_if_cancelled()
