@@ -152,17 +152,22 @@ class Inspection:
     """It came from JSON, so nothing more can be read."""
 
     @cached_property
+    def binaries(self) -> tuple[File, ...]:
+        """The files that can hold code. A wheel may have a thousand others for each."""
+        return tuple(file for file in self.files if file.sections)
+
+    @cached_property
     def archs(self) -> dict[Arch, Code]:
         """The code of all containers, in order of arch."""
-        return by_arch(code for file in self.files for code in file.archs.values())
+        return by_arch(code for file in self.binaries for code in file.archs.values())
 
     @cached_property
     def bare_cubins(self) -> dict[Arch, Code]:
-        return by_arch(code for file in self.files for code in file.bare_cubins.values())
+        return by_arch(code for file in self.binaries for code in file.bare_cubins.values())
 
     @property
     def unknown(self) -> list[Tally]:
-        every = (one for file in self.files for section in file.sections for one in section.unknown)
+        every = (one for file in self.binaries for part in file.sections for one in part.unknown)
         groups = grouped(every, lambda one: one.name)
         return [Tally(name, *totals(group)) for name, group in sorted(groups.items())]
 
@@ -172,7 +177,7 @@ class Inspection:
 
         A GPU vendor's bare code counts, as one set, only if that vendor has no container.
         """
-        total = pooled(self.files)
+        total = pooled(self.binaries)
         for is_amd in {True, False} - {any(a.kind == GFX for a in archs) for archs in total}:
             if bare := frozenset(a for a in self.bare_cubins if (a.kind == GFX) == is_amd):
                 total[bare] = 1
@@ -181,13 +186,13 @@ class Inspection:
     def device_code(self, files: Sequence[File] | None = None) -> DeviceCode:
         """Return the code that GPUs choose from, in `files` or else in the whole artifact."""
         containers = self.containers if files is None else pooled(files)
-        files = self.files if files is None else files
+        files = self.binaries if files is None else files
         stock = Counter[frozenset[Arch]]()
         for group in (group for file in files for group in file.container_groups):
             if group.is_stock:
                 stock[group.archs] += group.count
         paths = {file.path for file in files}  # `files` may come from an earlier inspection.
-        kernels = [g for file in self.files if file.path in paths for g in file.kernel_groups]
+        kernels = [g for file in self.binaries if file.path in paths for g in file.kernel_groups]
         return DeviceCode(containers, stock, kernels if self.knows_stubs else None)
 
     @property
@@ -196,13 +201,13 @@ class Inspection:
 
         Files with device code decide, since a wheel may carry launchers for other CPUs.
         """
-        deciding = [file for file in self.files if file.cpu and file.loadable] or self.files
+        deciding = [file for file in self.binaries if file.cpu and file.loadable] or self.files
         cpus = {file.cpu for file in deciding if file.cpu}
         return cpus.pop() if len(cpus) == 1 else None
 
     @property
     def has_device_code(self) -> bool:
-        sections = (section for file in self.files for section in file.sections)
+        sections = (section for file in self.binaries for section in file.sections)
         return any(one.codes or one.bare_cubins or one.unknown for one in sections)
 
     @property

@@ -76,7 +76,7 @@ def _alternatives(inspection: Inspection, pattern: re.Pattern[str]) -> dict[str,
 
     Other files with the same start of path go with them. Files without a match go with all.
     """
-    binaries = [file for file in inspection.files if file.sections]
+    binaries = inspection.binaries
     matches = {file.path: found for file in binaries for found in pattern.finditer(file.path)}
     twins = Counter(pattern.sub("*", path) for path in matches)
     starts = {path: path[: found.end()] for path, found in matches.items()}
@@ -130,7 +130,7 @@ def is_bundled(facts: Facts, inspection: Inspection, file: File) -> bool:
 
 
 def _not_bundled(facts: Facts, inspection: Inspection) -> Iterator[File]:
-    for file in inspection.files:
+    for file in inspection.binaries:
         if (file.archs or file.bare_cubins) and not is_bundled(facts, inspection, file):
             yield file if vendor_of(facts, file) else _without_stock(file)
 

@@ -17,14 +17,14 @@ from relcon.gpu.toolkits import known_releases
 
 def drivers_for(facts: Facts, package: Inspection) -> Drivers:
     return Drivers(
-        facts, any(f.kind == "dll" for f in package.files if f.containers or f.bare_cubins)
+        facts, any(f.kind == "dll" for f in package.binaries if f.loadable or f.bare_cubins)
     )
 
 
 def toolkit_of(facts: Facts, package: Inspection) -> Version | None:
     """Return the newest toolkit that built the package's own code, if its bytes say."""
-    toolkits = (toolkit_of_file(facts, file) for file in own_files(facts, package) or package.files)
-    return max(filter(None, toolkits), default=None)
+    files = own_files(facts, package) or package.binaries
+    return max(filter(None, (toolkit_of_file(facts, file) for file in files)), default=None)
 
 
 def oldest_toolkit(facts: Facts, archs: Iterable[Arch]) -> Version | None:
@@ -58,7 +58,7 @@ def need_of(
         if variant.containers and verdict.runs not in ("native", "jit", "partial"):
             continue
         needs = list(filter(None, [drivers.for_gpu(gpu)]))
-        for file in (file for file in variant.files if file.sections):
+        for file in variant.binaries:
             toolkit = toolkit_of_file(facts, file)
             # NVIDIA promises that its own libraries run on any driver of their major.
             if toolkit and (file.cuda_major or file.path not in own):
