@@ -163,6 +163,17 @@ def test_a_pick_without_a_trailer_keeps_its_author_and_date(repo, queue, date, e
     assert ("same author, date and subject" in item["why"]) == (state == "present")
 
 
+def test_an_author_and_date_that_two_changes_share_prove_neither(repo, queue):
+    first = repo.land("Bump the version", {"a.txt": numbered(l3="2.0")})
+    (repo.root / "a.txt").write_text(numbered(l3="2.0", l20="11.0"))
+    repo.git("commit", "--all", f"--reuse-message={first}")
+    with repo.on():
+        repo.land("Diverge", {"a.txt": numbered(l20="10.1")})
+        repo.git("cherry-pick", first)
+    assert states(queue()) == [(None, "present"), (None, "conflict")]
+    assert states(queue(repo.git("rev-parse", "HEAD"))) == [(None, "conflict")]
+
+
 def test_a_pick_that_sits_elsewhere_is_not_picked_twice(repo, queue):
     fix = repo.land("Fix (#1)", {"a.txt": numbered(l3="line 3\nfix")})
     with repo.on():

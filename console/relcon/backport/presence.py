@@ -174,7 +174,8 @@ class Presence:
         by_patch, by_author = defaultdict(list), defaultdict(list)
         for id in near:
             by_patch[patches[id]].append(id)
-        for id in wanted:
+        # A script or a split gives several commits one author, date and subject, wanted or not.
+        for id in wanted.keys() | {commit.id for commit in history.only_trunk}:
             by_author[history[id].author, history[id].subject].append(id)
         matches = {}
         for commit in history.only_onto:
@@ -183,7 +184,7 @@ class Presence:
             if not sources:
                 # Git keeps the author and the date in a pick, also where it writes no trailer.
                 twins = by_author[commit.author, commit.subject]
-                if len(twins) == 1 and self._is_adapted(commit, twins):
+                if len(twins) == 1 and twins[0] in wanted and self._is_adapted(commit, twins):
                     found.insert(0, (twins[0], "author"))
                 found += [(id, "patch") for id in by_patch[patches[commit.id]] if patches[id].files]
             matches[commit.id] = found
