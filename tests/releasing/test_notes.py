@@ -57,6 +57,24 @@ def test_reverts_are_netted_out(repo, changes):
     assert changes("--from", "v1.0.0") == [(4, "Fix 4")]
 
 
+def test_a_released_change_that_is_reverted_and_picked_again_is_not_news(repo, changes):
+    with repo.on():
+        repo.git("cherry-pick", "-x", repo.fixes[1])
+        repo.git("tag", "v1.0.1")
+        repo.revert("HEAD")
+        repo.git("cherry-pick", "-x", repo.fixes[2], repo.fixes[1])
+    assert changes() == [(2, "Fix 2")]
+    assert changes("--from", "v1.0.0") == [(1, "Fix 1"), (2, "Fix 2")]
+
+
+def test_a_pick_that_is_squashed_with_a_revert_is_news(repo, changes):
+    with repo.on():
+        own = repo.land("Work around it (#8)", {"hack.txt": "hack\n"})
+        body = f"This reverts commit {own}.\n\n(cherry picked from commit {repo.fixes[1]})"
+        repo.land(f"Use the real fix (#9)\n\n{body}", {"hack.txt": None, "1.txt": "1\n"})
+    assert changes() == [(1, "Fix 1")]
+
+
 def test_a_revert_that_also_takes_a_released_change_is_news(repo, changes):
     with repo.on():
         repo.git("cherry-pick", "-x", repo.fixes[1])

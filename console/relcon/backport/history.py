@@ -104,6 +104,29 @@ class History:
         events = self.events(self.trunk, {})
         return {change: event for change, event in events.items() if event.evidence == "revert"}
 
+    @cached_property
+    def reverts_by_patch(self) -> dict[str, list[Commit]]:
+        """By recent commit, the earlier ones that its patch reverts.
+
+        It must be the exact reverse of one, unless its subject calls it a revert.
+        """
+        counts = Counter(self.paths.values())
+        suspects = [id for id, paths in self.paths.items() if counts[paths] > 1]
+        # The branch's own patches are needed later, and one batch is quicker than two.
+        patches = self.patches(suspects + [commit.id for commit in self.only_onto])
+        found = {}
+        for own in (self.only_trunk, self.only_onto):
+            recent, latest = self._before_the_cut + own, dict[Patch, Commit]()
+            for commit in (each for each in recent if each.id in patches):
+                patch = patches[commit.id]
+                if patch.inverse in latest and patch != patch.inverse:
+                    found[commit.id] = [latest[patch.inverse]]
+                latest[patch] = commit
+            for revert in filter(messages.is_vague_revert, own):
+                if revert.id in self.paths and revert.id not in found:
+                    found[revert.id] = self._vaguely_reverted(revert, recent)
+        return found
+
     def landing_of(self, commit: Commit, log: BranchLog | None = None) -> Commit:
         """Return the merge of the pull request that has a commit, or the commit."""
         merge = (log or self.trunk).merge_of.get(commit.id, commit)
@@ -118,7 +141,7 @@ class History:
         ids = map(self._full_id, messages.reverted_ids(commit))
         if named := [self._commits[id] for id in ids if id in self._commits]:
             return named
-        by_patch = self._reverts_by_patch.get(commit.id, [])
+        by_patch = self.reverts_by_patch.get(commit.id, [])
         if numbers := self.reader.reverted_pulls(commit):
             return list(dict.fromkeys([*self._numbered(numbers, commit), *by_patch]))
         title = None if by_patch else messages.reverted_title(commit)
@@ -168,7 +191,7 @@ class History:
     @cached_property
     def _possible_picks_and_reverts(self) -> set[str]:
         """A quick filter, which spares most commits the patterns of `messages`."""
-        return self._reverts_by_patch.keys() | {
+        return self.reverts_by_patch.keys() | {
             id
             for id, commit in self._commits.items()
             if "icked from" in (text := commit.message) or "evert" in text or "Back out" in text
@@ -178,29 +201,6 @@ class History:
     def _before_the_cut(self) -> list[Commit]:
         shared = [id for id in self.onto.position if id in self.trunk.position]
         return [self[id] for id in shared[-SHARED_COMMITS_COMPARED:]]
-
-    @cached_property
-    def _reverts_by_patch(self) -> dict[str, list[Commit]]:
-        """By recent commit, the earlier ones that its patch reverts.
-
-        It must be the exact reverse of one, unless its subject calls it a revert.
-        """
-        counts = Counter(self.paths.values())
-        suspects = [id for id, paths in self.paths.items() if counts[paths] > 1]
-        # The branch's own patches are needed later, and one batch is quicker than two.
-        patches = self.patches(suspects + [commit.id for commit in self.only_onto])
-        found = {}
-        for own in (self.only_trunk, self.only_onto):
-            recent, latest = self._before_the_cut + own, dict[Patch, Commit]()
-            for commit in (each for each in recent if each.id in patches):
-                patch = patches[commit.id]
-                if patch.inverse in latest and patch != patch.inverse:
-                    found[commit.id] = [latest[patch.inverse]]
-                latest[patch] = commit
-            for revert in filter(messages.is_vague_revert, own):
-                if revert.id in self.paths and revert.id not in found:
-                    found[revert.id] = self._vaguely_reverted(revert, recent)
-        return found
 
     def _vaguely_reverted(self, revert: Commit, recent: Sequence[Commit]) -> list[Commit]:
         """Find what a revert undoes, among recent commits and the pull requests in its subject."""

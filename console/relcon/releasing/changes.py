@@ -36,7 +36,10 @@ def changes_since(pair: BranchPair, start: str) -> list[QueueItem]:
             reverts = (e.by for e in map(presence.events.get, ids) if e and not e.is_applied)
             is_reverted = any(position[revert.id] > position[commit.id] for revert in reverts)
             is_released = item.commits[0] in released or history.landing_of(commit).id in released
-            if not (is_reverted or is_released or _reverts_only(pair, item, seen)):
+            # A pick that brings back what the branch had reverted is a revert too, by its patch.
+            undone = history.reverted_by(history[item.commits[0]])
+            undone = undone or history.reverts_by_patch.get(commit.id, [])
+            if not (is_reverted or is_released or _are_among(pair, undone, seen)):
                 changes.append(replace(item, commits=(commit.id,), title=_title(pair, item)))
             seen |= ids
     return by_pull_request(changes)
@@ -82,11 +85,9 @@ def _is_own_revert(pair: BranchPair, commit: Commit) -> bool:
     return any(each.id not in pair.history.trunk.position for each in reverted)
 
 
-def _reverts_only(pair: BranchPair, item: QueueItem, ids: set[str]) -> bool:
-    """Tell whether the item is a revert, and all that it reverts is among these commits."""
-    history = pair.history
-    reverted = history.reverted_by(history[item.commits[0]])
-    wholes = [{part.id for part in (each, *history.merged_commits(each))} for each in reverted]
+def _are_among(pair: BranchPair, commits: Sequence[Commit], ids: set[str]) -> bool:
+    """Tell whether there are commits, and `ids` has each of them or one that it merged."""
+    wholes = [{part.id for part in (each, *pair.history.merged_commits(each))} for each in commits]
     return bool(wholes) and all(whole & ids for whole in wholes)
 
 
