@@ -206,6 +206,12 @@ def test_matching_lines_are_not_undone_if_that_breaks_the_syntax(repo, relcon, r
     assert repo.read(branch, "cuda.txt") == "CUDA=13.0\n"
 
 
+def test_a_new_file_of_only_matching_lines_goes_whole(repo, revert):
+    repo.land("Add 13.3 (#1)", {"pins.json": '{"cuda": "13.3"}\n', "b.txt": "kept\n"})
+    branch = revert("#1", "--matching", "13.3")["branch"]
+    assert repo.git("diff", "--name-status", "main", branch) == "D\tpins.json"
+
+
 def test_later_work_on_the_same_lines_is_an_ordinary_conflict(repo, revert):
     repo.land("Fix (#1)", {"a.txt": numbered(l1="fix"), "b.txt": "kept\n"})
     repo.land("Rework", {"a.txt": numbered(l1="rework")})

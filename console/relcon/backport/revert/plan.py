@@ -147,12 +147,13 @@ class Revert:
             return {file.path: file.old}
         undoing = self._undoing(file)
         undoing.undo_matching(names)
-        if undoing.breaks_syntax():
+        entries = self._stored(file, undoing)
+        if entries[file.path] and undoing.breaks_syntax():
             raise RelconError(
                 f"undoing only the lines that name {text} would break the syntax of {file.path}",
                 "Leave that file out with --only, and revert its part with --hunks or --lines.",
             )
-        return self._stored(file, undoing)
+        return entries
 
     def _undoing(self, file: FileDiff) -> PartialUndo:
         old, new = (self._objects.read(side.id) if side else b"" for side in (file.old, file.new))
