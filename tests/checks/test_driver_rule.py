@@ -100,6 +100,20 @@ def test_a_folder_is_an_alternative_with_all_that_it_holds(relcon, tmp_path, old
     assert [gpu["runs"] for gpu in gpus] == [v100, "native", "none"]
 
 
+def test_a_gpu_needs_the_driver_of_the_folder_that_it_loads(relcon, tmp_path):
+    members = {
+        "demo/sm80/ops.so": library(container(sass(80))),
+        "demo/sm86/ops.so": library(container(sass(86), ptx(86, (8, 8)))),
+    }
+    cut = ("prune", wheel(tmp_path, members), "--drop", "sm_86", "-o", "out.whl")
+
+    refused = relcon.json(*cut, "--gpu", "A10G", "--driver", "535", status=1)
+
+    assert refused["refusal"] == "A10G would need driver 575.51.03, and 535 was promised"
+    assert relcon.json(*cut, "--gpu", "A100", "--driver", "535")["written"]
+    assert found(relcon, "out.whl", "--gpu", "A10G", "--driver", "535", status=1)
+
+
 def test_a_promise_is_a_branch_or_an_exact_version(relcon, tmp_path):
     artifact = shipping(tmp_path, sass(80, zstd=True))
     assert found(relcon, artifact, "--driver", "550") == []

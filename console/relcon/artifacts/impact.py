@@ -7,7 +7,7 @@ from relcon.artifacts.inspection import with_stubs_found
 from relcon.artifacts.model import File, Inspection, grouped
 from relcon.artifacts.ownership import arch_folders, own_files
 from relcon.artifacts.symbols import demangle, template_name
-from relcon.gpu.arch import SASS, Arch
+from relcon.gpu.arch import Arch
 from relcon.gpu.coverage import candidates
 from relcon.gpu.facts import Facts
 from relcon.gpu.gpus import Gpu
@@ -35,13 +35,9 @@ class _CodeInFolders(DeviceCode):
 def code_in(inspection: Inspection, files: Sequence[File] | None = None) -> DeviceCode:
     """Return the device code of `files`, or of the whole artifact, as each GPU would load it."""
     whole, folders = inspection.device_code(files), dict[Arch, DeviceCode]()
-    for name, folder in arch_folders(inspection).items():
-        paths, number = {file.path for file in folder.files}, int(name.rstrip("af"))
-        archs = {arch for arch in folder.archs if arch.number == number}
-        if not any(arch.kind == SASS for arch in archs):  # Its GPUs still look here first.
-            archs.add(Arch(SASS, number))
-        inside = files and [file for file in files if file.path in paths]
-        folders |= dict.fromkeys(archs, folder.device_code(inside))
+    for arch, folder in arch_folders(inspection).items():
+        paths = {file.path for file in folder.files}
+        folders[arch] = folder.device_code(files and [file for file in files if file.path in paths])
     return _CodeInFolders(whole.containers, whole.stock, whole.kernels, folders)
 
 

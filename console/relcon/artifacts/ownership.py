@@ -11,9 +11,9 @@ from relcon.artifacts.device.fatbin import is_stock
 from relcon.artifacts.model import File, Inspection
 from relcon.config.records import Record
 from relcon.gpu.arch import SASS, Arch
-from relcon.gpu.coverage import serves
+from relcon.gpu.coverage import candidates, serves
 from relcon.gpu.facts import Facts
-from relcon.gpu.gpus import known_gpus
+from relcon.gpu.gpus import Gpu, known_gpus
 from relcon.text import matches_glob
 
 _TOOLKIT_IN_PATH = re.compile(r"(?<![a-z])(?:cu|cuda|rocm)[-_]?(\d{2,3}|\d\d?[._]\d)(?!\d)")
@@ -57,18 +57,30 @@ def own_files(
     return tuple(matching or own)
 
 
-def variants(inspection: Inspection) -> list[Inspection]:
+def variants(inspection: Inspection, gpu: Gpu | None = None) -> list[Inspection]:
     """Split an artifact that holds builds for several toolkits or archs into one for each.
 
     A user loads only one of `libx_cuda118.so` and `libx_cuda128.so`, or of `sm70/` and `sm75/`.
+    If a per-arch folder is meant for `gpu`, the others are left out.
     """
-    by_toolkit = _alternatives(inspection, _TOOLKIT_IN_PATH).values() or [inspection]
-    return [one for each in by_toolkit for one in arch_folders(each).values() or [each]]
+    found = []
+    for each in _alternatives(inspection, _TOOLKIT_IN_PATH).values() or [inspection]:
+        folders = arch_folders(each)
+        meant = candidates(frozenset(folders), gpu)[:1] if gpu else ()
+        found += [folders[arch] for arch in meant or folders] or [each]
+    return found
 
 
-def arch_folders(inspection: Inspection) -> dict[str, Inspection]:
-    """Return the artifact as each per-arch folder sees it, by that folder's arch, such as `75`."""
-    return _alternatives(inspection, _ARCH_IN_PATH)
+def arch_folders(inspection: Inspection) -> dict[Arch, Inspection]:
+    """Return the artifact as each per-arch folder sees it, by the archs that it is meant for."""
+    folders = dict[Arch, Inspection]()
+    for name, folder in _alternatives(inspection, _ARCH_IN_PATH).items():
+        number = int(name.rstrip("af"))
+        archs = [arch for arch in folder.archs if arch.number == number]
+        if not any(arch.kind == SASS for arch in archs):  # Its GPUs still look here first.
+            archs.append(Arch(SASS, number))
+        folders |= dict.fromkeys(archs, folder)
+    return folders
 
 
 def _alternatives(inspection: Inspection, pattern: re.Pattern[str]) -> dict[str, Inspection]:

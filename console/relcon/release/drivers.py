@@ -51,12 +51,13 @@ def need_of(
     cuda = toolkit_of(facts, package) or cuda or oldest_toolkit(facts, package.archs)
     if not cuda or gpu.is_amd:
         return None
-    ways = []
-    for variant in variants(package):
+
+    def way(variant: Inspection) -> tuple[bool, DriverNeed] | None:
+        """Return whether the GPU runs only a part of the variant, and what it needs for that."""
         verdict = judge(variant.device_code().after(cut).containers, gpu)
         # Without device code, a package still needs the driver of the libraries that it links.
         if variant.containers and verdict.runs not in ("native", "jit", "partial"):
-            continue
+            return None
         needs = list(filter(None, [drivers.for_gpu(gpu)]))
         for file in variant.binaries:
             toolkit = toolkit_of_file(facts, file)
@@ -67,8 +68,13 @@ def need_of(
                 needs += _code_needs(drivers, own[file.path], gpu, toolkit or cuda, cut)
         if all(need.cause == "gpu" for need in needs):
             needs.append(drivers.for_toolkit(cuda))
-        ways.append((verdict.runs == "partial", strictest(needs)))
-    return min(ways, key=lambda way: (way[0], way[1].driver))[1] if ways else None
+        return verdict.runs == "partial", strictest(needs)
+
+    # The GPU's own per-arch folder decides, unless it has no code to run there.
+    for meant_for in (gpu, None):
+        if ways := list(filter(None, map(way, variants(package, meant_for)))):
+            return min(ways, key=lambda one: (one[0], one[1].driver))[1]
+    return None
 
 
 def oldest_driver(
