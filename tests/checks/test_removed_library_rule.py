@@ -31,6 +31,7 @@ LINK = f"target_link_libraries(lib CUDA::{OLD})"
         ("build_cu128.sh", "cp /usr/lib/libcudart.so.12 out\n", None),
         ("load.py", 'NAMES = ["libcudart.so.13", "libcudart.so.12"]\n', None),
         ("setup.py", 'setup(ext_modules=[Extension("a", libraries=["nvToolsExt"])])\n', "warning"),
+        ("a.py", 'path = "/usr/local/cuda/lib64/libcudart.so.12"\n', "warning"),
         ("README.md", f"Link -l{OLD}\n", None),
     ],
 )

@@ -36,6 +36,8 @@ class LibraryUse:
     def links(self) -> bool:
         """Whether a missing library stops the build here. A search for one does not."""
         start = self.name.start
+        if self.name.path.endswith(".py") and ".so." in self.name.text:
+            return False  # Python loads a library by its soname, and often only if it is there.
         return bool(_LINKS.search(self.name.source.text, max(start - 500, 0), start))
 
     def applies_to(self, toolkit: Version) -> bool | None:
