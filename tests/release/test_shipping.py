@@ -93,3 +93,9 @@ def test_a_computed_list_of_another_toolkits_image_stops_no_edit(tmp_path):
     image = "ARG BASE=nvidia/cuda:12.5.0-devel-ubi8\nFROM $BASE\nENV CUDA_DOCKER_ARCH=all\n"
     tree = Tree(tmp_path, {"Dockerfile": image, "a.sh": "CUDAARCHS=80"})
     assert not tree.plan(remove="70", cuda="13.0").change
+
+
+def test_flags_that_are_named_for_their_archs_are_the_last_to_take_another(tmp_path):
+    flags = '{0} = ["-gencode=arch=compute_{1},code=sm_{1}"]\n'.format
+    files = {"a.py": flags("cflags_sm80_sm90", "80"), "setup.py": flags("cc_flag", "90a")}
+    assert Tree(tmp_path, files).plan(add="120").change.paths == {"setup.py"}

@@ -130,9 +130,10 @@ class _Edit:
         shipped = set(shipping(self.project, self.tree, self._lists))
         why = {each: "no release seems to need it" for each in self._lists if each not in shipped}
         special = [e for e in self._lists if e in shipped and self._is_for_other_archs(e)]
-        if len(special) < len(shipped):
-            why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
-        return why
+        # Some list must take the edit. One whose very name ties it to a GPU is the last choice.
+        choices = special, list(filter(_is_named_for_its_archs, special))
+        tied = next((each for each in choices if len(each) < len(shipped)), [])
+        return why | dict.fromkeys(tied, "it has only code that is tied to a GPU")
 
     def _is_for_other_archs(self, arch_list: ArchList) -> bool:
         """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to archs not edited."""
