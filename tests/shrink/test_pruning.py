@@ -319,8 +319,9 @@ def test_containers_left_without_code_are_reported_and_judged_so(relcon, tmp_pat
     assert verdicts["H100"] == "partial"
 
 
-def test_the_hollow_container_of_a_device_link_is_not_missed(relcon):
-    built = compiled("sm_80,compute_80")
+@pytest.mark.parametrize("flags", [[], ["--cudart=static"], ["--cudart=static", "-O3"]])
+def test_the_hollow_container_of_a_device_link_is_not_missed(relcon, flags):
+    built = compiled("sm_80,compute_80", *flags)
 
     result = relcon.json("prune", built, "--drop", "sm_80", "-o", "libjit.so")
 

@@ -14,8 +14,10 @@ from relcon.gpu.gpus import Gpu
 
 Sets = list[frozenset[Arch]]
 
-_LINKED_WRAPPER = b"\xb1\x43\x62\x46\x02\0\0\0"
-"""The magic and version of the record that registers a device-linked container."""
+_WRAPPER = b"\xb1\x43\x62\x46"
+"""The magic of the record that registers a container."""
+_LINKED_WRAPPER = _WRAPPER + b"\x02\0\0\0"
+"""The same with its version, for a device-linked container."""
 
 
 def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int], ...]:
@@ -32,7 +34,10 @@ def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int],
     if prelink:
         loaded = _with_inputs(loaded, prelink, links)
     else:
-        loaded = _without_emptied_links(loaded, hollow, links)
+        # With -O, the compiler drops the unused wrapper of a link that has no inputs.
+        wrappers = _count_wrappers(anatomy, blob, _WRAPPER)
+        lacks_one = 0 < wrappers == len(loaded) + len(hollow) - 1
+        loaded = _without_emptied_links(loaded, hollow, links or int(lacks_one))
     if not (loaded and anatomy.layout.linked):
         loaded += prelink
     if pooled := frozenset[Arch]().union(*(container.archs for container in stock)):
@@ -97,7 +102,11 @@ def _ptx(archs: frozenset[Arch]) -> frozenset[Arch]:
 
 def _count_links(anatomy: Anatomy, blob: Blob) -> int:
     """Count the device links in the file. If it has inputs but no wrappers, assume one."""
-    regions = [r for name in WRAPPERS if name in anatomy.parts for r in anatomy.parts[name].regions]
-    if not regions:
+    if not any(anatomy.parts[name].regions for name in WRAPPERS if name in anatomy.parts):
         return int(anatomy.layout.linked and any(name in anatomy.parts for name in PRELINK))
-    return sum(blob.peek(start, end - start).count(_LINKED_WRAPPER) for start, end, _ in regions)
+    return _count_wrappers(anatomy, blob, _LINKED_WRAPPER)
+
+
+def _count_wrappers(anatomy: Anatomy, blob: Blob, mark: bytes) -> int:
+    regions = (r for name in WRAPPERS if name in anatomy.parts for r in anatomy.parts[name].regions)
+    return sum(blob.peek(start, end - start).count(mark) for start, end, _ in regions)
