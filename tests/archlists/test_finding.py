@@ -508,9 +508,12 @@ def test_what_the_shell_accepts_is_read(tmp_path, line):
     assert sites == [f"{len(line.splitlines()) + 1} list 80"]
 
 
-def test_a_heredoc_mark_in_a_message_hides_no_list(tmp_path):
-    script = 'echo "notes<<EOF" >>out\nCUDAARCHS=80-real\ncat <<EOF\ndone\nEOF\n'
-    assert Tree(tmp_path, {"a.sh": script}).sites() == ["2 list 80"]
+@pytest.mark.parametrize(
+    "lines", ['echo "notes<<EOF" >>out', 'usage="Run:\ntool <<EOF\n"', 'sh -c "\ncat <<EOF\nEOF"']
+)
+def test_a_heredoc_mark_in_a_string_hides_no_list(tmp_path, lines):
+    script = f"{lines}\nCUDAARCHS=80-real\ncat <<EOF\ndone\nEOF\n"
+    assert Tree(tmp_path, {"a.sh": script}).sites() == [f"{len(lines.splitlines()) + 1} list 80"]
 
 
 def test_a_build_file_with_the_ending_of_code_is_searched(tmp_path):

@@ -469,3 +469,16 @@ def test_a_targets_property_is_split_as_cmake_reads_it(tmp_path, command, old):
     for cuda, archs in [("12.6", old), ("12.8", f"{old};120-real")]:
         cmake = ["cmake", "-S", tmp_path, "-B", tmp_path / cuda, f"-DCUDA_VERSION={cuda}"]
         assert f"<{archs}>" in subprocess.run(cmake, capture_output=True, text=True).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'add_custom_target(k COMMAND env "TORCH_CUDA_ARCH_LIST=7.0 8.0" pip wheel .)',
+        r"execute_process(COMMAND cmake -DCMAKE_CUDA_ARCHITECTURES=70\;80 .)",
+    ],
+)
+def test_a_list_that_cmake_hands_to_a_program_is_not_moved_into_a_variable(tmp_path, command):
+    script = f"if(CUDA_VERSION VERSION_GREATER_EQUAL 11.0)\n  {command}\nendif()\n"
+    with pytest.raises(Shared):
+        Tree(tmp_path, {"a.cmake": script}).plan(**DROP_70)

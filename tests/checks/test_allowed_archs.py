@@ -121,6 +121,12 @@ def test_a_stop_that_is_not_sure_or_not_about_an_entry_is_no_finding(relcon, tmp
             PYTHON + "def check():\n    for a in CUDA_ARCHS:\n        assert a == '80'\n"
             "def main():\n    check()\ntry:\n    main()\nexcept AssertionError:\n    pass",
         ),
+        (
+            "setup.py",
+            PYTHON + "class Odd(KeyError): ...\ndef check():\n    for a in CUDA_ARCHS:\n"
+            "        if a != '80':\n            raise Odd(a)\n"
+            "try:\n    check()\nexcept LookupError:\n    pass",
+        ),
         ("a.sh", 'SMS="75 80"\nfor a in $SMS; do case $a in *[^0-9]*) exit 1;; esac; done'),
         ("a.sh", 'SMS="75 80"\nfor a in $SMS; do ([ $a = 80 ] || exit 1) || true; done'),
         (

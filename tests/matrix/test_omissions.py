@@ -217,3 +217,10 @@ def test_the_summary_counts_only_the_rows_that_changed(relcon, tmp_path):
     write(tmp_path, files | {".github/workflows/other.yml": needed})
     done = relcon("matrix", "remove", "12.8", "--dry-run")
     assert (done.status, "Remove 2 rows of CUDA 12.8" in done.out) == (1, True)
+
+
+@pytest.mark.parametrize("label", ["py3.11+cu124", "ubuntu22.04+cuda12.4"])
+def test_a_label_with_a_plus_is_no_release(relcon, tmp_path, label):
+    write(tmp_path, matrix(f"{{include: [{{cuda: '12.4', name: {label}}}]}}"))
+    assert found(relcon, "set", "12.4", "--cuda", "12.8", status=0) == []
+    assert f"name: {label[:-1]}8" in (tmp_path / WORKFLOW).read_text()

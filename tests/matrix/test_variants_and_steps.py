@@ -112,3 +112,9 @@ def test_a_module_or_an_encoded_version_gives_the_toolkit(relcon, tmp_path, job,
     write(tmp_path, {path: text})
     relcon.json("matrix", "set", "12.9", "--cuda", "13.0.2")
     assert (tmp_path / path).read_text() == text.replace(old, new)
+
+
+@pytest.mark.parametrize("line", ["ml unload cuda/11.8", "module load gcc # not cuda/11.8"])
+def test_a_module_that_is_not_loaded_gives_no_toolkit(relcon, tmp_path, line):
+    write(tmp_path, {".gitlab-ci.yml": f"build:\n  script:\n    - '{line}'\n"})
+    assert relcon.json("matrix", "list")["rows"] == []

@@ -206,6 +206,8 @@ def test_a_default_is_not_built_by_a_script_that_passes_its_own(tmp_path):
         ("make TARGET_CUDA_ARCH=x86_64", True),
         ('echo "CUDA_ARCH=$CUDA_ARCH" && make', True),
         ("make CUDA_ARCH=sm_80", False),
+        ("make CUDA_ARCH=own", False),
+        ("SM=sm_80; make CUDA_ARCH=$SM", False),
         ("make CUDA_ARCH=${{ inputs.arch }}", False),
     ],
 )
@@ -213,3 +215,10 @@ def test_a_default_is_built_unless_the_job_gives_a_list(tmp_path, command, is_bu
     files = {"Makefile": "CUDA_ARCH ?= sm_60\nall:\n\tnvcc -arch=$(CUDA_ARCH) a.cu\n"}
     reached = rows_by_list(*opened(tmp_path, command, files))
     assert [bool(reached[each]) for each in reached if each.path == "Makefile"] == [is_built]
+
+
+def test_a_list_that_gets_an_arch_has_no_note_that_it_does_not(relcon, tmp_path):
+    script = "if(CUDA_VERSION VERSION_GREATER_EQUAL 13.0)\n  set(CUDAARCHS 80 90)\nendif()\n"
+    opened(tmp_path, "cmake .", {"CMakeLists.txt": script})
+    done = relcon.json("arch", "add", "110")
+    assert (len(done["edits"]), done["findings"]) == (1, [])

@@ -95,7 +95,9 @@ def test_a_computed_list_of_another_toolkits_image_stops_no_edit(tmp_path):
     assert not tree.plan(remove="70", cuda="13.0").change
 
 
-def test_flags_that_are_named_for_their_archs_are_the_last_to_take_another(tmp_path):
+def test_where_each_gpu_has_its_flags_the_list_must_be_named(tmp_path):
     flags = '{0} = ["-gencode=arch=compute_{1},code=sm_{1}"]\n'.format
     files = {"a.py": flags("cflags_sm80_sm90", "80"), "setup.py": flags("cc_flag", "90a")}
-    assert Tree(tmp_path, files).plan(add="120").change.paths == {"setup.py"}
+    with pytest.raises(RelconError, match="tied to a GPU"):
+        Tree(tmp_path, files).plan(add="120")
+    assert Tree(tmp_path, {}).plan(add="120", sites=["setup.py"]).change.paths == {"setup.py"}

@@ -298,7 +298,7 @@ class ArchList:
     @property
     def takes_one_arch(self) -> bool:
         """Whether nvcc makes bare PTX or a cubin with it, which holds a single arch."""
-        if any(len({arch.number for arch in site.archs}) > 1 for site in self.sites):
+        if all(len({arch.number for arch in site.archs}) > 1 for site in self.sites):
             return False
         names = {site.name for site in self.statements}
         commands = (place for place in self.flow.places if isinstance(place.statement, Run))

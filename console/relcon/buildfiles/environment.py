@@ -51,7 +51,7 @@ _MAY_HAVE_A_PATCH = re.compile(r"^(?!\W*cuda_compiler_version).*(compiler|toolki
 _IS_THE_MAJOR = re.compile(r"\W*(CUDA|CUDAToolkit)_VERSION_MAJOR\W*")
 _MAJOR_PART = re.compile(r"major|\[0\]|%%\.\*|-f ?1")
 _MINOR_PART = re.compile(r"minor|\[1\]|#\*\.|-f ?2")
-_IS_NO_SWITCH = re.compile(r"ver|major|minor|^((desired|matrix|input)_)?(cuda|cu|ctk)(_|$)")
+_IS_NO_SWITCH = re.compile(r"ver|major|minor|^((desired|target|matrix|input)_)?(cuda|cu|ctk)(_|$)")
 _SWITCH = re.compile(rf"(?i)cuda|gpu|nvcc|{OTHER_BACKEND}| runs$|__main__")
 _USES_CUDA = re.compile(
     r"(?!.*(profil|(?<!la)test))(\w+_)?(cuda|cublas|gpu|nvcc|cudatoolkit)(_(toolkit|support|build))?"

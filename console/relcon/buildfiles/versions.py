@@ -41,7 +41,8 @@ _INSTALLED = re.compile(
     rf"(?<![\w/.-])cuda(?:-(?:toolkit|nvcc|compiler|minimal-build))?-({MAJOR}-\d)(?![\w.]|-\D)"
     rf"|(?<![\w-])cuda-?(?:toolkit|nvcc|compiler|version)==?({RELEASE})"
     rf"|/cuda_({RELEASE})_[\w.]+\.(?:run|exe)\b"
-    rf"|\b(?:(?:module|spack) +(?:load|add)|ml) (?:[^\n;&|]* )?(?i:cuda(?:toolkit)?)[/@]({RELEASE})"
+    r"|\b(?:(?:module|spack) +(?:load|add)|ml(?! +(?:un|spider|av|show|rm|del)))"
+    rf"(?: +[\w./@+-]+){{0,20}}? +(?i:cuda(?:toolkit)?)[/@]({RELEASE})"
 )
 _ALSO_AN_ARCH = {"10.0", "10.1", "10.3", "11.0", "12.0", "12.1"}
 _MAJOR_ALONE = re.compile(

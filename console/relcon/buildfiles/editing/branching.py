@@ -15,6 +15,8 @@ from relcon.buildfiles.editing.sequences import with_quotes
 from relcon.buildfiles.flow import Flow, Place
 from relcon.buildfiles.source import Source
 from relcon.buildfiles.syntax import Assign
+from relcon.buildfiles.values import Text
+from relcon.buildfiles.versions import before
 from relcon.changes import Splice
 
 _LABELS = re.compile(r"([ \t]*)([^\s()#]+(?: *\| *[^\s()#]+)*)\)")
@@ -52,8 +54,7 @@ def _hoisted(flow: Flow, place: Place, syntax: Conditional, test: str) -> Iterat
     text = value.source.text
     later = (each.statement.at for each in flow.places if each.order > place.order)
     command = next((at for at in later if value.within(at.source, at.start, at.end)), None)
-    has_quotes = '"' in syntax.assignment and re.search("[\"']", value.as_written)
-    if not command or re.search(rf"\b{name}\b", text) or has_quotes:
+    if not command or re.search(rf"\b{name}\b", text) or not _is_movable(value, command, syntax):
         return
     start = command.source.line_start(command.start)
     if text[:start].rstrip().endswith(("\\", "&", "|")):
@@ -63,9 +64,16 @@ def _hoisted(flow: Flow, place: Place, syntax: Conditional, test: str) -> Iterat
     bare = Splice(value.start, value.end, f"${{{name}}}")
     quoted = Splice(*with_quotes(value), f'"{bare.text}"')
     # Without quotes, CMake would make an argument of each entry.
-    is_an_argument = syntax is not SHELL and text[value.start - 1].isspace()
-    for reference in [quoted] if is_an_argument else [bare, quoted]:
+    for reference in [bare, quoted] if syntax is SHELL else [quoted]:
         yield [Splice(start, start, branch), reference]
+
+
+def _is_movable(value: Text, command: Text, syntax: Conditional) -> bool:
+    """Tell whether a value would mean the same in a variable. In CMake, only a property's does."""
+    if syntax is SHELL:
+        return not re.search("[\"']", value.as_written)
+    is_of_a_property = re.match(r"(?i)set_\w*propert", command.text)
+    return bool(is_of_a_property) and before(value).rstrip().endswith("CUDA_ARCHITECTURES")
 
 
 class _Lines:

@@ -20,7 +20,7 @@ _TWO_VERSIONS = re.compile(
     r"\d[-_]\d{3}\.\d\d"  # An installer, with its driver's version.
     r"|(?<![\d.=])\d\d\.\d\.\d{2,}[\d.]*-\w"  # A component's archive or package.
     r"|-\d\d-\d-\d+\.|-(\d\d)-(\d)=(?!\1\.\2)\d"  # A package with its own version.
-    r"|\d\.\d[\w.-]*(?:\+|%2B)[\w.]*cu"  # A release that was made for one toolkit.
+    r"|(?<![a-z\d.])v?\d+\.\d[\w.-]*(?:\+|%2B)[\w.]*cu"  # A release that was made for one toolkit.
 )
 
 

@@ -130,10 +130,11 @@ class _Edit:
         shipped = set(shipping(self.project, self.tree, self._lists))
         why = {each: "no release seems to need it" for each in self._lists if each not in shipped}
         special = [e for e in self._lists if e in shipped and self._is_for_other_archs(e)]
-        # Some list must take the edit. One whose very name ties it to a GPU is the last choice.
-        choices = special, list(filter(_is_named_for_its_archs, special))
-        tied = next((each for each in choices if len(each) < len(shipped)), [])
-        return why | dict.fromkeys(tied, "it has only code that is tied to a GPU")
+        # Where all are such, they are the project's own choice, unless it keeps one for each GPU.
+        is_per_gpu = len(special) > 1 and any(map(_is_named_for_its_archs, special))
+        if len(special) < len(shipped) or is_per_gpu:
+            why |= dict.fromkeys(special, "it has only code that is tied to a GPU")
+        return why
 
     def _is_for_other_archs(self, arch_list: ArchList) -> bool:
         """Tell whether sm_90a or a name such as `SM90_ARCHS` ties a list to archs not edited."""
@@ -249,7 +250,7 @@ class _Edit:
         for arch_list in self._meant:
             if (found := self._resolve(arch_list)).cut_short and not found.outcomes:
                 raise not_followed(arch_list.sites[0], found.why)
-        if self._has_nowhere_to_add:
+        if self._meant and self._has_nowhere_to_add:
             build = self._build.qualifier or " for a toolkit that relcon knows"
             raise RelconError(f"no arch list is set{build}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
@@ -264,7 +265,9 @@ class _Edit:
             raise RelconError(message, f"To change it, add `--site {each.place}`.")
 
     def _may_be_meant(self, passed_over: ArchList) -> bool:
-        """Tell whether a list keeps an arch that is to go, and that the toolkit rejects."""
+        """Tell whether a list keeps an arch that the toolkit rejects, or no other is left."""
+        if self.add and not self.in_place and not self._meant:
+            return True
         kept = self._resolve(passed_over).possible & self.remove
         return any(rejects(self.project.facts, self._build.cuda, arch) for arch in kept)
 
@@ -285,7 +288,7 @@ class _Edit:
         for site in (each.sites[0] for each in self._meant if each.is_computed_for_a_tool):
             message = "This list was left as it is, since only a run tells its archs"
             yield Omission(site.path, site.line, message, _BY_HAND, is_doubtful=True)
-        for site in (e.sites[0] for e in self._meant if self._sharing[e].is_out_of_reach):
+        for site in (e.sites[0] for e in self._meant if self._sharing[e].gets_no_new_arch):
             new, fix = listing(dialects.headline(self.add)), "Move it to a newer toolkit first."
             message = f"This list gets no {new}, which its toolkit rejects"
             yield Omission(site.path, site.line, message, fix, is_doubtful=True)

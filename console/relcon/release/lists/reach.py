@@ -61,9 +61,9 @@ def rewrites(tree: Worktree, commands: Text, arch_list: ArchList) -> bool:
 
 
 def _gives(tree: Worktree, commands: Text, name: str) -> bool:
-    """Tell whether the commands give a variable a list of their own, or one that CI fills in."""
+    """Tell whether the commands give a variable a value, and do not only pass it on."""
     texts = [commands, *_scripts(tree, commands)]
-    if re.search(rf"""(-D|\b){re.escape(name)}=["']?\$\{{\{{""", _code(tree, commands)):
+    if re.search(rf"""(-D|\b){re.escape(name)}(:\w+)?=["']?(\w|\$\{{\{{)""", _code(tree, commands)):
         return True
     values = (
         (at, text) for text in texts for at in _values_by_name(tree).get((text.path, name), ())

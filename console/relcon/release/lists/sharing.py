@@ -108,6 +108,11 @@ class Sharing:
         return bool(self.toolkits and own) and self.toolkits.isdisjoint([None, own])
 
     @property
+    def gets_no_new_arch(self) -> bool:
+        """Whether only rows build with the list, and each one's toolkit rejects every new arch."""
+        return not self.build.cuda and self._is_out_of_reach and bool(self._only_rows)
+
+    @property
     def followers(self) -> list[Environment]:
         """The builds with the next toolkits, up to one that must stay as it is."""
         if not (own := self.build.cuda) or self._only_rows:
@@ -125,17 +130,17 @@ class Sharing:
     def _only_rows(self) -> Sequence[Row]:
         """The rows of a list in a workflow or a Dockerfile, if the edit must go by those alone."""
         if is_dockerfile(self.arch_list.path):
-            return self._rows if self.build == Environment() and self.is_out_of_reach else []
+            return self._rows if self.build == Environment() and self._is_out_of_reach else []
         is_limited = (
             self.build != Environment()
-            or self.is_out_of_reach
+            or self._is_out_of_reach
             or (self.rejected and asks_toolkit(self.arch_list))
         )
         is_complete = not any(row.layout.job and row.layout.job.computed for row in self._rows)
         return self._rows if is_workflow(self.arch_list.path) and is_limited and is_complete else []
 
     @property
-    def is_out_of_reach(self) -> bool:
+    def _is_out_of_reach(self) -> bool:
         """Whether each row's toolkit rejects every new arch."""
         verdicts = [rejects(self.project.facts, r.toolkit, a) for r in self._rows for a in self.add]
         return bool(verdicts) and all(verdicts)

@@ -1,6 +1,7 @@
 """Which variables Python code changes besides those that it assigns in its own scope."""
 
 import ast
+import builtins
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -102,10 +103,15 @@ class Scopes:
 
     @cached_property
     def _raised(self) -> set[str]:
-        raises = (node.exc for node in ast.walk(self._module) if isinstance(node, ast.Raise))
-        classes = (ast.unparse(getattr(each, "func", each)) for each in raises if each)
-        usual = ("BaseException", "Exception", "AssertionError", "SystemExit")
-        return {*usual, *(name.rpartition(".")[2] for name in classes)}
+        """The names of what the module may raise, and of their base classes."""
+        nodes = list(ast.walk(self._module))
+        raised = [getattr(n.exc, "func", n.exc) for n in nodes if isinstance(n, ast.Raise)]
+        raised += (base for n in nodes if isinstance(n, ast.ClassDef) for base in n.bases)
+        names = {ast.unparse(each).rpartition(".")[2] for each in raised if each}
+        classes = (
+            getattr(builtins, name, None) for name in (*names, "AssertionError", "SystemExit")
+        )
+        return names | {base.__name__ for each in classes for base in getattr(each, "__mro__", ())}
 
     def is_given(self, function: str, position: int, parameter: str) -> bool:
         """Tell whether the module calls a function, and each call passes this parameter."""

@@ -23,7 +23,8 @@ _OPAQUE = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _HEREDOC = re.compile(
-    r"""^(?P<head>(?:"[^"\n]*"|'[^'\n]*'|[^"'#<\n])*+ <<-?[ ]*["'\\]?(?P<word>[A-Za-z_]\w*+).*)
+    r"""^(?P<head>(?>(?:"[^"\n]*"|'[^'\n]*'|[^"'#<\n])*)
+    <<-?[ ]*["'\\]?(?P<word>[A-Za-z_]\w*+).*)
     (?<!\\) (?P<body>\n(?s:.*?)) (?:(?=(?P<end>^\t*(?P=word)[ ]?$))|\Z)""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -32,7 +33,9 @@ _HEREDOC = re.compile(
 class ShellTree:
     def __init__(self, text: Text, outer: Outer = None) -> None:
         self._text = text
-        self.root = Parser(_BASH).parse(_for_the_grammar(text.text, bool(outer))).root_node
+        self.root = _parsed(code := _for_the_grammar(text.text, bool(outer)))
+        if self.root.has_error and "<<" in code:  # It also fails on some heredocs.
+            self.root = _parsed(_HEREDOC.sub(_without_body, code))
 
     @property
     def fault(self) -> int | None:
@@ -59,8 +62,13 @@ class ShellTree:
         return self._text.slice(nodes[0].start_byte, nodes[-1].end_byte)
 
 
-def _for_the_grammar(text: str, is_recipe: bool) -> bytes:
-    """Return the script with one byte for each character, and what the grammar trips on hidden."""
+def _parsed(code: str) -> Node:
+    """Parse a script with one byte for each character, so that the offsets hold for both."""
+    return Parser(_BASH).parse(code.encode("ascii", "replace") + b"\n").root_node
+
+
+def _for_the_grammar(text: str, is_recipe: bool) -> str:
+    """Return the script at the same length, with what the grammar trips on hidden."""
     if is_recipe:
         text = text.replace("$$", "_\0")
         while found := re.search(r"\$[({]", text):
@@ -72,10 +80,10 @@ def _for_the_grammar(text: str, is_recipe: bool) -> bytes:
     text = _OPAQUE.sub(lambda match: "_" * len(match[0]), text)
     text = re.sub(r"\{%.*?%\}", lambda match: " " * len(match[0]), text)
     text = text.replace("\\\r\n", " \\\n").replace("\r", " ")
-    text = _HEREDOC.sub(_without_body, text)
-    text = re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", text)  # A heredoc's last line.
-    return text.encode("ascii", "replace") + b"\n"
+    return re.sub(r"(?m)^(\t*[A-Za-z_]+) \n", r"\1\n\n", text)  # A heredoc's last line.
 
 
 def _without_body(heredoc: re.Match[str]) -> str:
-    return heredoc["head"] + re.sub(r"\S", ".", heredoc["body"]) if heredoc["end"] else heredoc[0]
+    if not heredoc["end"] or "<<" in heredoc["body"]:  # Its mark may stand in a string.
+        return heredoc[0]
+    return heredoc["head"] + re.sub(r"\S", ".", heredoc["body"])
