@@ -25,5 +25,7 @@ def test_look(snap_compare, tmp_path, monkeypatch, keys, size, theme, no_colour)
         user = User(pilot)
         await user.settle()
         await user.press(*keys)
+        pilot.app.tick.publish(None)  # The header shows a job until the tick after its end.
+        await user.settle()
 
     assert snap_compare(RelconApp(kernels(tmp_path)), terminal_size=size, run_before=play)
