@@ -222,3 +222,8 @@ def test_a_list_that_gets_an_arch_has_no_note_that_it_does_not(relcon, tmp_path)
     opened(tmp_path, "cmake .", {"CMakeLists.txt": script})
     done = relcon.json("arch", "add", "110")
     assert (len(done["edits"]), done["findings"]) == (1, [])
+
+
+def test_a_computed_list_is_not_called_done_because_rows_use_another_toolkit(relcon, tmp_path):
+    opened(tmp_path, "cmake .", {"CMakeLists.txt": "set(CMAKE_CUDA_ARCHITECTURES native)\n"})
+    assert "no entry to edit" in relcon.refuses("arch", "remove", "70", "--cuda", "13.0")

@@ -18,6 +18,7 @@ from relcon.archlists.resolution import (
 )
 from relcon.archlists.scan import scan
 from relcon.buildfiles.environment import Environment, builds_in_words
+from relcon.buildfiles.languages.docker import is_dockerfile
 from relcon.buildfiles.worktree import Worktree
 from relcon.changes import Change, Omission
 from relcon.config.model import Target
@@ -254,8 +255,10 @@ class _Edit:
             build = self._build.qualifier or " for a toolkit that relcon knows"
             raise RelconError(f"no arch list is set{build}", "Write one first.")
         for arch_list in [each for each in self._meant if each.is_literal] or self._meant:
+            if is_dockerfile(arch_list.path) and self._sharing[arch_list].is_for_others:
+                continue  # Any other file may yet be built with the named toolkit.
             for outcome in self._resolve(arch_list).outcomes:
-                if outcome.gap and not outcome.archs and not self._sharing[arch_list].is_for_others:
+                if outcome.gap and not outcome.archs:
                     raise RelconError(
                         f"there is no entry to edit: {outcome.gap}",
                         "Write the archs out there, or name another list with `--site`.",
