@@ -62,7 +62,8 @@ class Worktree:
 
     def at(self, commit: str) -> "Worktree":
         """Return the files of a commit, or of a git tree. Nothing is checked out."""
-        return Worktree(self.root, overlay=differences(self.root, commit), disk=self._disk)
+        overlay = dict.fromkeys(self._disk.files.untracked) | differences(self.root, commit)
+        return Worktree(self.root, overlay=overlay, disk=self._disk)
 
     def since(self, earlier: "Worktree") -> "Worktree":
         """Return the same files, with all that differs from `earlier` as the pending change."""
@@ -141,7 +142,7 @@ class Worktree:
         """The files on disk."""
         if is_checkout(self.root):
             return list_files(self.root)
-        return FileList(others=list(_walk(self.root)))
+        return FileList(untracked=list(_walk(self.root)))
 
 
 @lru_cache(maxsize=32)

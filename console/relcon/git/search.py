@@ -15,10 +15,16 @@ _REGULAR_FILE = "100"
 class FileList:
     searchable: list[str] = field(default_factory=list)
     """The tracked files that `git grep` reads from disk."""
-    others: list[str] = field(default_factory=list)
-    """Untracked files, and those marked skip-worktree or assume-unchanged."""
+    untracked: list[str] = field(default_factory=list)
+    marked: list[str] = field(default_factory=list)
+    """Tracked, but marked skip-worktree or assume-unchanged."""
     sparse: dict[str, str] = field(default_factory=dict)
     """The blob of each file that git need not keep on disk."""
+
+    @property
+    def others(self) -> list[str]:
+        """The files that `git grep` does not read from disk."""
+        return self.untracked + self.marked
 
 
 def list_files(root: Path) -> FileList:
@@ -28,9 +34,9 @@ def list_files(root: Path) -> FileList:
     for entry in names(listed):
         tag, (details, _, path) = entry[0], entry.partition("\t")
         if tag == "?":
-            files.others.append(entry[2:])
+            files.untracked.append(entry[2:])
         elif details.startswith(_REGULAR_FILE, 2):
-            (files.searchable if tag == "H" else files.others).append(path)
+            (files.searchable if tag == "H" else files.marked).append(path)
             if tag in "Ss":
                 files.sparse[path] = details.split()[2]
     return files
@@ -53,7 +59,7 @@ def local_blobs(root: Path, blobs: Collection[str]) -> dict[str, bytes]:
 
 
 def differences(root: Path, commit: str) -> dict[str, bytes | None]:
-    """Return the content in `commit` of each file under `root` that may differ on disk.
+    """Return the content in `commit` of each tracked file under `root` that may differ on disk.
 
     The content is None for a file that the commit lacks.
     """
@@ -63,8 +69,7 @@ def differences(root: Path, commit: str) -> dict[str, bytes | None]:
         for details, path in zip(changed[::2], changed[1::2], strict=True)
     }
     contents = _read_blobs(root, list(filter(None, blobs.values())))
-    untracked = names(run_git(root, "ls-files", "-z", "--others", "--exclude-standard"))
-    return dict.fromkeys(untracked) | {path: contents.get(blob) for path, blob in blobs.items()}
+    return {path: contents.get(blob) for path, blob in blobs.items()}
 
 
 def _read_blobs(root: Path, blobs: Collection[str]) -> dict[str, bytes]:
