@@ -520,3 +520,8 @@ def test_a_build_file_with_the_ending_of_code_is_searched(tmp_path):
     line = "ENV CUDAARCHS=80-real\n"
     commit(tmp_path, "Start", {"sub/Dockerfile.cpp": f"FROM a\n{line}", "sub/a.cpp": line})
     assert [site.path for site in Tree(tmp_path / "sub", {}).scan().sites] == ["Dockerfile.cpp"]
+
+
+@pytest.mark.parametrize("path", ["kernel.CU", "flags.H", "Guide.RST"])
+def test_prose_and_code_have_no_strays_in_any_letter_case(tmp_path, path):
+    assert not Tree(tmp_path, {path: "nvcc -arch=sm_70 a.cu\n"}).scan().strays

@@ -46,7 +46,7 @@ class StrayArchs(Unparsable):
 
 
 def may_have_strays(path: str) -> bool:
-    if path.endswith(PROSE_AND_CODE):
+    if path.lower().endswith(PROSE_AND_CODE):
         return False
     is_cmake = path.endswith("CMakeLists.txt")
     return (is_cmake or not _NEVER_BUILDS.search(path)) and not is_aside(path)
