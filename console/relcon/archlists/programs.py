@@ -221,11 +221,10 @@ def _asks_for_a_value(test: Expression) -> bool:
     """Tell whether a test only compares with values, and so does not ask if a variable is set."""
     if isinstance(test, Logic):
         return all(map(_asks_for_a_value, test.operands))
-    right = test.right if isinstance(test, Compare) else None
-    if not isinstance(test, Compare) or not isinstance(right, Constant):
+    if not isinstance(test, Compare) or not isinstance(test.right, Constant):
         return False
     padding = re.match(r"\W?(\w*)\$", test.left.at.text)  # As in `"x$A" = x`.
-    return to_text(right.value).text not in ("", padding and padding[1])
+    return to_text(test.right.value).text not in ("", padding and padding[1])
 
 
 def _may_cut_archs(site: Site) -> bool:

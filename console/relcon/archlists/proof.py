@@ -57,15 +57,13 @@ def is_as_sound(before: Resolution, now: Resolution) -> bool:
 
 def _is_cut_off(revision: Revision, edited: ArchList, facts: Facts) -> bool:
     """Tell whether the changed values get to some build, but a new arch gets to none."""
-    if not any(
-        revision.changes.keys() & {*each.origins.values()} for each in revision.before.values()
-    ):
+    origins = {site for each in revision.before.values() for site in each.origins.values()}
+    if origins.isdisjoint(revision.changes):
         return False
     now = [resolve(edited, build, facts) for build in revision.before]
     arriving = {arch.number for each in now for arch in each.possible}
-    return not any(each.why for each in now) and any(
-        a.number not in arriving for a in revision.added
-    )
+    is_sure = not any(each.why for each in now)
+    return is_sure and any(arch.number not in arriving for arch in revision.added)
 
 
 def _paths_fit(revision: Revision, build: Environment, before: Resolution, now: Resolution) -> bool:

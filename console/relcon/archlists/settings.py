@@ -89,11 +89,11 @@ def _blocks(statement: Statement) -> Iterator[Statement]:
     if not isinstance(statement, Assign | Run) or hint(getattr(statement, "name", "")) < Hint.NONE:
         return
     whole = statement.at
-    if _WORTH_A_LOOK.search(whole.text):
+    if _WORTH_A_LOOK.search(whole.text) and (settings := list(_hidden_in(statement))):
         nodes = (node for node in walk(statement.value) if isinstance(node, Operation))
         tables = sorted((node.at for node in nodes if node.name == "table"), key=_START)
         is_lazy = isinstance(statement, Assign) and statement.lazy
-        for setting in _hidden_in(statement):
+        for setting in settings:
             block = Block(setting.at, [setting], deferred=is_lazy)
             before = reversed(tables[: bisect_right(tables, setting.at.start, key=_START)])
             record = next((at for at in before if setting.at.end <= at.end), whole)

@@ -52,7 +52,7 @@ def template(text: Text) -> Expression:
     return concat(text, list(parts(text)))
 
 
-def condition(text: Text) -> Expression:
+def script_test(text: Text) -> Expression:
     """Read a test whose strings may hold references, as `"$version" -eq "12.8"` does."""
     return infix.parse(text, string=lambda each: template(each) if each.text else literal(each))
 

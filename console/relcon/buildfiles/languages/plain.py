@@ -18,7 +18,7 @@ from relcon.buildfiles.syntax import (
     constant,
     idle,
 )
-from relcon.buildfiles.templates import condition, template
+from relcon.buildfiles.templates import script_test, template
 from relcon.buildfiles.values import Text
 
 FILES = r"\.(nix|hcl|cfg|ini|spec|groovy)|(^|/)(Jenkinsfile|justfile)"
@@ -97,7 +97,7 @@ def _value(at: Text) -> Expression:
 def _follow(line: Text, nesting: Nesting) -> None:
     braces = _BRACES.fullmatch(line.text)
     assert braces
-    test = condition(line.group(braces, "test")) if braces["test"] else None
+    test = script_test(line.group(braces, "test")) if braces["test"] else None
     if braces["else"]:
         nesting.otherwise(test, reopen=not braces["close"])
         return

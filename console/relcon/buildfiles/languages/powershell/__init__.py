@@ -29,7 +29,7 @@ from relcon.buildfiles.syntax import (
     idle,
     nested,
 )
-from relcon.buildfiles.templates import PASTED, command_line, condition, template
+from relcon.buildfiles.templates import PASTED, command_line, script_test, template
 from relcon.buildfiles.values import Text
 
 FILES = r"\.psm?1"
@@ -134,7 +134,7 @@ def _compound(line: Text) -> list[Statement]:
         case "if", [_, _, *_]:
             rest = _block(groups.pop()) if len(groups) % 2 else []
             for test, body in reversed(list(pairwise(groups))[::2]):
-                rest = [If(at, condition(test), _block(body), rest)]
+                rest = [If(at, script_test(test), _block(body), rest)]
             return rest
         case "foreach", [head, body] if loop := _LOOP.fullmatch(head.text):
             items = head.group(loop, 2)
@@ -201,7 +201,7 @@ def _operand(at: Text) -> Expression:
         return Operation(at, "index", [infix.parse(at.group(item, n)) for n in (1, 2)])
     if choice := _CHOICE.fullmatch(text):
         test, then, otherwise = (at.group(choice, n).strip() for n in (1, 2, 3 if choice[3] else 4))
-        return Choice(at, condition(test), _value(then), _value(otherwise))
+        return Choice(at, script_test(test), _value(then), _value(otherwise))
     if re.fullmatch(r"""\"[^"]*"|'[^']*'""", text):
         return template(at.slice(1, len(text) - 1))
     is_plain = re.fullmatch(rf"{PASTED}|\$\(\w+\)|\$[\w:]+|[\w.+-]*\d[\w.+-]*|", text)

@@ -13,7 +13,7 @@ from relcon.buildfiles.syntax import (
     constant,
     negation,
 )
-from relcon.buildfiles.templates import closing, condition, template
+from relcon.buildfiles.templates import closing, script_test, template
 from relcon.buildfiles.values import Text
 
 _OPENING = re.compile(r"(?i)switch\s*(?P<options>(?:-\w+\s*)*)\((?P<subject>.*?)\)\s*\{(?<!\$\{)")
@@ -66,10 +66,10 @@ def _arms(whole: Text, position: int) -> Iterator[tuple[Text, Text, int]]:
 def _test(subject: Text, relation: Relation, label: Text) -> Expression:
     inside = label.slice(1, len(label.text) - 1)
     if label.text.startswith("{"):
-        return condition(inside.without(r"\$(_|PSItem)\b", subject.text))
+        return script_test(inside.without(r"\$(_|PSItem)\b", subject.text))
     wanted = inside if label.text[0] in "\"'" else label
     at = label.reading(f"{subject.text} {relation} {wanted.text}")
-    return Compare(at, relation, condition(subject), template(wanted))
+    return Compare(at, relation, script_test(subject), template(wanted))
 
 
 def _unless(tests: Sequence[Expression], arm: If) -> If:

@@ -82,10 +82,8 @@ class Scopes:
     def guarded(self) -> set[str]:
         """The functions that may run inside a `try`, which would catch what they raise."""
         tries = (node for node in ast.walk(self._module) if isinstance(node, ast.Try))
-        pending, found = (
-            [each for node in tries if self.recovers(node) for each in node.body],
-            set[str](),
-        )
+        pending = [each for node in tries if self.recovers(node) for each in node.body]
+        found = set[str]()
         while pending:
             calls = (node for node in ast.walk(pending.pop()) if isinstance(node, ast.Call))
             new = {getattr(call.func, "id", "") for call in calls} & self._functions.keys() - found
