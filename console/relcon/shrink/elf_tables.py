@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from relcon.artifacts.blob import Blob, Damaged
-from relcon.artifacts.device.fatbin import WRAPPERS
+from relcon.artifacts.device.fatbin import LINKED_WRAPPER, WRAPPERS
 
 PT_NULL, PT_LOAD, PT_INTERP, PT_NOTE, PT_PHDR, PT_GNU_PROPERTY = 0, 1, 3, 4, 6, 0x6474E553
 SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_RELR = 2, 4, 8, 9, 11, 19
@@ -32,7 +32,7 @@ _TABLE_TAGS = (4, 5, 6, 7, 23, 36, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFF
 """The dynamic tags that hold the address of one of the loader's tables."""
 _RELA = struct.Struct("<QI4xQ")
 _WRAPPER = struct.Struct("<II")
-_WRAPPER_MAGIC, _LINKED_VERSION = 0x466243B1, 2
+_WRAPPER_MAGIC, _LINKED_VERSION = _WRAPPER.unpack(LINKED_WRAPPER)
 
 
 class UnknownLayout(Exception):

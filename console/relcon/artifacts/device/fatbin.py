@@ -17,6 +17,10 @@ from relcon.gpu.arch import LTO, PTX, SASS, Arch
 from relcon.gpu.coverage import UNKNOWN_CODE
 
 MAGIC = b"\x50\xed\x55\xba"
+WRAPPER_MAGIC = b"\xb1\x43\x62\x46"
+"""Starts the record that registers a container."""
+LINKED_WRAPPER = WRAPPER_MAGIC + b"\x02\0\0\0"
+"""The same with its version, for a device-linked container."""
 CONTAINER_HEADER = struct.Struct("<8sQ")
 """Magic, version and header size; then the total size of the entries that follow."""
 SMALLEST_ENTRY = 64

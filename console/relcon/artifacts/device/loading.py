@@ -5,7 +5,14 @@ from collections import Counter
 from relcon.artifacts.anatomy import Anatomy
 from relcon.artifacts.archives.spool import SHORT_JUMP
 from relcon.artifacts.blob import Blob
-from relcon.artifacts.device.fatbin import LOADED, PRELINK, WRAPPERS, is_stock
+from relcon.artifacts.device.fatbin import (
+    LINKED_WRAPPER,
+    LOADED,
+    PRELINK,
+    WRAPPER_MAGIC,
+    WRAPPERS,
+    is_stock,
+)
 from relcon.artifacts.device.functions import is_hollow
 from relcon.artifacts.formats.layout import UNSECTIONED
 from relcon.gpu.arch import LTO, PTX, SASS, Arch
@@ -13,11 +20,6 @@ from relcon.gpu.coverage import runs
 from relcon.gpu.gpus import Gpu
 
 Sets = list[frozenset[Arch]]
-
-_WRAPPER = b"\xb1\x43\x62\x46"
-"""The magic of the record that registers a container."""
-_LINKED_WRAPPER = _WRAPPER + b"\x02\0\0\0"
-"""The same with its version, for a device-linked container."""
 
 
 def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int], ...]:
@@ -35,7 +37,7 @@ def loadable(anatomy: Anatomy, blob: Blob) -> tuple[tuple[frozenset[Arch], int],
         loaded = _with_inputs(loaded, prelink, links)
     else:
         # With -O, the compiler drops the unused wrapper of a link that has no inputs.
-        wrappers = _count_wrappers(anatomy, blob, _WRAPPER)
+        wrappers = _count_wrappers(anatomy, blob, WRAPPER_MAGIC)
         lacks_one = 0 < wrappers == len(loaded) + len(hollow) - 1
         loaded = _without_emptied_links(loaded, hollow, links or int(lacks_one))
     if not (loaded and anatomy.layout.linked):
@@ -104,7 +106,7 @@ def _count_links(anatomy: Anatomy, blob: Blob) -> int:
     """Count the device links in the file. If it has inputs but no wrappers, assume one."""
     if not any(anatomy.parts[name].regions for name in WRAPPERS if name in anatomy.parts):
         return int(anatomy.layout.linked and any(name in anatomy.parts for name in PRELINK))
-    return _count_wrappers(anatomy, blob, _LINKED_WRAPPER)
+    return _count_wrappers(anatomy, blob, LINKED_WRAPPER)
 
 
 def _count_wrappers(anatomy: Anatomy, blob: Blob, mark: bytes) -> int:
